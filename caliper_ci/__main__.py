@@ -1,0 +1,3 @@
+from caliper_ci.cli.main import main
+
+main()

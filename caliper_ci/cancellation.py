@@ -1,0 +1,40 @@
+"""SIGINT, SIGTERM and SIGHUP, treated alike."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+
+from caliper_ci.errors import Cancelled
+
+
+class Cancellation:
+    def __init__(self) -> None:
+        self.requested = False
+        self.stopping = threading.Event()
+        """Tells attempts to stop. A fault that ends the run sets it too."""
+        self._deferred = False
+
+    def listen(self) -> None:
+        # As a container's first process, Python ignores SIGTERM unless it has a handler.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            under_nohup = number is signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
+            if not under_nohup:
+                signal.signal(number, lambda *_: self.request())
+
+    def request(self) -> None:
+        if self.requested:
+            return  # a second signal must not interrupt the saving that the first one started
+        self.requested = True
+        self.stopping.set()
+        if not self._deferred:
+            raise Cancelled
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """In here a signal only sets `stopping`, so that the run can wind down in order."""
+        self._deferred = True
+        try:
+            yield
+        finally:
+            self._deferred = False

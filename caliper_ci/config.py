@@ -1,0 +1,247 @@
+"""Settings: `.caliper-ci.yml`, under the flags and inputs that beat it."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+
+from caliper_ci.documents.schema import Strict, requirement, validated
+from caliper_ci.documents.yaml_file import load_yaml
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.tree import Tree, parents
+
+CONFIG_FILE = ".caliper-ci.yml"
+CONFIG_FILES = (CONFIG_FILE, ".caliper-ci.yaml")
+TRUSTED_KEYS = (
+    "pass_env",
+    "sandbox",
+    "sandbox_image",
+    "sandbox_packages",
+    "allow_unisolated",
+    "evals_repo",
+    "comment_template",
+    "agent",
+)
+"""Keys that widen what a pull request's code can reach, so that only the base may set them."""
+
+
+def _fraction(value: object) -> object:
+    if isinstance(value, str):
+        number = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*", value)
+        if not number:
+            raise ValueError('Write a fraction such as 0.8, or a percentage such as "80%"')
+        return float(number[1]) / (100 if number[2] else 1)
+    return value
+
+
+def _rate(value: object) -> object:
+    value = _fraction(value)
+    if isinstance(value, int | float) and not 0 <= value <= 1:
+        raise ValueError('Write a fraction from 0 to 1, such as 0.8, or a percentage such as "80%"')
+    return value
+
+
+def _names(value: object) -> object:
+    """One name stands for a list of one, and a number, as a case's id often is, for its digits."""
+    items = [value] if isinstance(value, str | int) else value
+    return [str(item) if type(item) is int else item for item in items] if isinstance(items, list) else value
+
+
+def _neighbours(value: object) -> object:
+    names = value if value in ("none", "all", None) else _names(value)
+    if names not in ("none", "all", None) and not (
+        isinstance(names, list) and all(isinstance(n, str) for n in names)
+    ):
+        raise ValueError("Write none, all, or a list of skills' names")
+    return names
+
+
+def _repo(value: object) -> object:
+    return {"repo": value} if isinstance(value, str) else value
+
+
+def _home_path(value: str) -> str:
+    path = value.removeprefix("~/").rstrip("/")
+    if not all(re.fullmatch(r"[\w.@+ -]+", part) and part != ".." for part in path.split("/")):
+        raise ValueError("Write a path under the home folder, such as .agents/skills")
+    return path
+
+
+HomePath = Annotated[str, AfterValidator(_home_path)]
+Names = Annotated[list[str], BeforeValidator(_names, json_schema_input_type=list[str | int] | str | int)]
+Percentage = Annotated[str, Field(pattern=r"^[0-9.]+ ?%?$")]
+Rate = Annotated[
+    float, BeforeValidator(_rate, json_schema_input_type=Annotated[float, Field(ge=0, le=1)] | Percentage)
+]
+Increase = Annotated[
+    float,
+    Field(ge=0, allow_inf_nan=False),
+    BeforeValidator(_fraction, json_schema_input_type=float | Percentage),
+]
+Count = Annotated[int, Field(ge=1)]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Thresholds(Strict):
+    regressions: Literal["fail", "warn"] | None = None
+    min_success: Rate | None = None
+    min_checks: Rate | None = None
+    min_activation: Rate | None = None
+    min_lift: Rate | None = None
+    max_drop: Rate | None = None
+    max_token_increase: Increase | None = None
+    max_wall_increase: Increase | None = None
+    must_pass: Names = Field(default_factory=list)
+    protect_tasks: bool = False
+
+
+class PerSkill(Strict):
+    """Settings for every skill, which an entry of `skills` can override."""
+
+    load: Literal["explicit", "auto"] | None = None
+    neighbours: Annotated[
+        Literal["none", "all"] | list[str] | None,
+        BeforeValidator(_neighbours, json_schema_input_type=list[str] | str | None),
+    ] = None
+    start_folder: str | dict[str, dict[str, str]] | None = None
+    skip: Names | None = None
+    held_out: Names | None = None
+    checklist: str | None = None
+    rubric: str | None = None
+    thresholds: Thresholds = Thresholds()
+
+
+class SkillSettings(PerSkill):
+    evals: Names = Field(default_factory=list)
+    watch: Names = Field(default_factory=list)
+
+
+class EvalsRepo(Strict):
+    repo: str
+    ref: str = "HEAD"
+
+
+class DeclaredAgent(Strict):
+    """What `model: command` runs."""
+
+    command: Annotated[list[str], Field(min_length=1)]
+    skills_folder: HomePath
+    package: Annotated[str, Field(pattern=r"^(@?\w[\w./-]*@|\w[\w.,\[\]-]*==)\d[\w.+-]*$")] | None = None
+    """To install it: NAME@VERSION from npm, or NAME==VERSION from PyPI."""
+    api: Literal["openai", "anthropic", "none"] = "openai"
+    output: Literal["text", "json"] = "text"
+    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = Field(default_factory=dict)
+    files: dict[HomePath, str] = Field(default_factory=dict)
+
+
+class Config(PerSkill):
+    model: Annotated[Names, Field(min_length=1)] = Field(default_factory=lambda: ["claude-code"])
+    agent: DeclaredAgent | None = None
+    judge_model: str | None = None
+    k: Count = 3
+    workers: Count = 4
+    timeout: Amount = 600
+    fail_fast: Annotated[int, Field(ge=0)] = 0
+    sandbox: Literal["auto", "docker", "local"] = "auto"
+    sandbox_image: str | None = None
+    sandbox_packages: list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+=:~-]*$")]] = Field(
+        default_factory=list
+    )
+    allow_unisolated: bool = False
+    pass_env: list[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]] = Field(default_factory=list)
+    confirm_gains: bool = False
+    blind: bool = False
+    max_attempts: Count = 200
+    max_cost: Amount = 10
+    max_minutes: Amount = 60
+    comment_template: str | None = None
+    ignore: Names = Field(default_factory=list)
+    evals_repo: Annotated[
+        EvalsRepo | None, BeforeValidator(_repo, json_schema_input_type=EvalsRepo | str | None)
+    ] = None
+    skills: dict[str, SkillSettings] = Field(default_factory=dict)
+
+    def for_skill(self, folder: str) -> PerSkill:
+        merged: PerSkill = self
+        for settings in self._settings_for(folder):
+            keys = settings.model_fields_set & (PerSkill.model_fields.keys() - {"thresholds"})
+            merged = merged.model_copy(update={key: getattr(settings, key) for key in keys})
+        return merged
+
+    def ignores(self, path: str) -> bool:
+        return any(matches(pattern, path) for pattern in self.ignore)
+
+    def binds(self, path: str) -> bool:
+        """Whether some skill's `evals` may cover this file."""
+        places = (place for settings in self.skills.values() for place in settings.evals)
+        return any(matches(place.replace("{skill}", "*"), path) for place in places)
+
+    def has_neighbours(self) -> bool:
+        return any(scope.neighbours not in (None, "none") for scope in (self, *self.skills.values()))
+
+    def thresholds_for(self, folder: str) -> Thresholds:
+        merged = self.thresholds
+        for settings in self._settings_for(folder):
+            merged = merged.model_copy(update=settings.thresholds.model_dump(exclude_unset=True))
+        return merged
+
+    def _settings_for(self, folder: str) -> list[SkillSettings]:
+        """The entries of `skills` that match, the most specific last."""
+        matching = [pattern for pattern in self.skills if matches(pattern, folder)]
+        return [self.skills[key] for key in sorted(matching, key=lambda key: len(re.sub(r"[*?]", "", key)))]
+
+    def overridden(self, flags: Mapping[str, Any]) -> "Config":
+        """This config under flags or inputs, which are named as its keys and may be strings."""
+        bars = {key: value for key, value in flags.items() if key in Thresholds.model_fields}
+        data = self.model_dump(exclude_unset=True) | {k: v for k, v in flags.items() if k not in bars}
+        for scope in (data, *data.get("skills", {}).values()):
+            scope["thresholds"] = scope.get("thresholds", {}) | bars
+        try:
+            return Config.model_validate(data, strict=False)
+        except ValidationError as error:
+            first = error.errors()[0]
+            flag = next(str(key) for key in reversed(first["loc"]) if key in flags).replace("_", "-")
+            cause = f"The flag or input '{flag}' cannot be '{first['input']}'."
+            raise BadInput(Problem(cause, requirement(first))) from None
+
+
+def matches(pattern: str, path: str) -> bool:
+    """Whether a folder or glob in the config covers `path`, itself or through a folder around it."""
+    pattern = pattern.removeprefix("./").rstrip("/").removesuffix("/**")
+    return any(fnmatchcase(candidate or ".", pattern or ".") for candidate in (path, *parents(path)))
+
+
+def unmatched_settings(config: Config, folders: Collection[str]) -> list[Problem]:
+    """An entry of `skills` that matches nothing would gate nothing, in silence."""
+    return [
+        Problem(
+            f"'{pattern}' under `skills` matches no skill.", "Give its folder, from the root.", CONFIG_FILE
+        )
+        for pattern in config.skills
+        if not any(matches(pattern, folder) for folder in folders)
+    ]
+
+
+def config_path(tree: Tree) -> str | None:
+    return next(filter(None, (tree.find_file(name) for name in CONFIG_FILES)), None)
+
+
+def config_of(tree: Tree, check_engine: Callable[[str], object]) -> Config:
+    """The defaults, if the tree has none."""
+    path = config_path(tree)
+    return read_config(tree, path, check_engine) if path else Config()
+
+
+def read_config(tree: Tree, path: str, check_engine: Callable[[str], object]) -> Config:
+    """`check_engine` raises BadInput for a model that cannot be run."""
+    document = load_yaml(path, tree.read(path))
+    config = Config() if document.data is None else validated(Config, document)
+    for key, spelling in [*(("model", model) for model in config.model), ("judge_model", config.judge_model)]:
+        try:
+            if spelling is not None:
+                check_engine(spelling)
+        except BadInput as error:
+            raise BadInput(*(document.problem([key], p.cause, p.fix) for p in error.problems)) from None
+    return config

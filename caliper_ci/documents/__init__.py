@@ -1,0 +1,1 @@
+"""Reading YAML and JSON that people wrote, with limits and with line numbers for errors."""

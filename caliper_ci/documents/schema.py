@@ -1,0 +1,83 @@
+"""Validation by pydantic, reported in the user's terms: file, line, cause and fix."""
+
+import difflib
+from typing import Any, ClassVar, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, RootModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from caliper_ci.documents.document import Document, Keys
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.redact import clip
+
+
+class Strict(BaseModel):
+    """A mapping that a person wrote, in which an unknown key or a wrong type is a mistake."""
+
+    model_config: ClassVar[ConfigDict] = ConfigDict(
+        extra="forbid", frozen=True, strict=True, defer_build=True
+    )
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+EXPECTED_TYPES = {
+    "string_type": ("text", "Put the value in quotes."),
+    "int_type": ("a whole number", "Write it without quotes or units."),
+    "float_type": ("a number", "Write it without quotes or units."),
+    "bool_type": ("true or false", "Write it without quotes."),
+    "list_type": ("a list", "Write it as [a, b], or one `- item` a line."),
+    "dict_type": ("a mapping", "Write it as `key: value` lines."),
+    "model_type": ("a mapping", "Write it as `key: value` lines."),
+}
+
+
+def validated(model: type[Model], document: Document) -> Model:
+    try:
+        return model.model_validate(document.data)
+    except ValidationError as error:
+        raise BadInput(*(_problem(model, document, details) for details in error.errors()[:20])) from None
+
+
+def _problem(model: type[BaseModel], document: Document, error: ErrorDetails) -> Problem:
+    keys = error["loc"]
+    key = next((str(part) for part in reversed(keys) if isinstance(part, str)), None)
+    subject = "The file" if key is None else f"An item of '{key}'" if key != keys[-1] else f"'{key}'"
+    if error["type"] in ("extra_forbidden", "invalid_key"):
+        known = _keys_at(model, keys[:-1])
+        nearest = difflib.get_close_matches(str(keys[-1]).replace("-", "_"), known, n=1)
+        fix = f"Did you mean '{nearest[0]}'?" if nearest else f"The keys here are: {', '.join(known)}."
+        return document.problem(keys, f"Unknown key '{keys[-1]}'.", fix)
+    if error["type"] == "missing":
+        return document.problem(keys, f"{subject} is missing.", "Add it.")
+    if error["type"] in EXPECTED_TYPES:
+        expected, fix = EXPECTED_TYPES[error["type"]]
+        if error["input"] is None:
+            return document.problem(keys, f"{subject} is empty.", f"Give it {expected}, or remove it.")
+        return document.problem(keys, f"{subject} must be {expected}, not {_shown(error['input'])}.", fix)
+    return document.problem(keys, f"{subject} cannot be {_shown(error['input'])}.", requirement(error))
+
+
+def requirement(error: ErrorDetails) -> str:
+    """What pydantic wanted, as a sentence."""
+    message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    return message.replace("Input should", "It should").rstrip(".") + "."
+
+
+def _shown(value: object) -> str:
+    return "a mapping" if isinstance(value, dict) else clip(repr(value), 60)
+
+
+def _keys_at(model: type[BaseModel], keys: Keys) -> list[str]:
+    keys = ["root", *keys] if issubclass(model, RootModel) else keys
+    for key in keys:
+        if field := model.model_fields.get(str(key)):
+            model = _model_in(field.annotation) or model
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    inner = next(filter(None, map(_model_in, get_args(annotation))), None)
+    return inner or (
+        annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None
+    )

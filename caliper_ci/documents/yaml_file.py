@@ -1,0 +1,110 @@
+"""YAML with safe tags only, no repeated keys, and bounded nesting and alias expansion."""
+
+import yaml
+
+from caliper_ci.documents.document import MAX_DEPTH, MAX_VALUES, Document, Keys, decode
+from caliper_ci.errors import BadInput, Problem
+
+try:
+    from yaml import CSafeLoader as SafeLoader
+except ImportError:
+    from yaml import SafeLoader  # type: ignore[assignment]
+
+MAX_EXPANDED_CHARACTERS = 20_000_000
+
+
+class _Loader(SafeLoader):
+    pass
+
+
+# A date is only ever text to us, and an impossible one would raise ValueError.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
+def load_yaml(path: str, content: bytes) -> Document:
+    return parse_yaml(path, decode(path, content))
+
+
+def parse_yaml(path: str, text: str) -> Document:
+    try:
+        _check_limits(path, text)
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        _refuse_repeated_keys(path, root, set())
+        data = loader.construct_document(root) if root else None
+    except yaml.MarkedYAMLError as error:
+        raise BadInput(_syntax_problem(path, text, error)) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
+        cause = f"YAML does not allow the character U+{error.character:04X}."
+        raise BadInput(Problem(cause, "Remove it.", path, line)) from None
+    except (ValueError, KeyError, OverflowError) as error:
+        raise BadInput(Problem(f"A value cannot be read: {error}.", "Put it in quotes.", path, 1)) from None
+    return Document(path, data, lambda keys: _line_of(root, keys))
+
+
+def _syntax_problem(path: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
+    # An unclosed quote or bracket is noticed far from where it was opened.
+    unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
+    mark = error.context_mark if unclosed else error.problem_mark
+    line = mark.line + 1 if mark else 1
+    indented_by_tab = "".join(text.split("\n")[line - 1 : line]).lstrip(" ").startswith("\t")
+    fix = "Check the indentation and brackets, and quote any text that holds ': ' or starts with a symbol."
+    cause = f"Invalid YAML: {', '.join(filter(None, [error.context, error.problem]))}."
+    return Problem(cause, "Indent with spaces, not tabs." if indented_by_tab else fix, path, line)
+
+
+def _check_limits(path: str, text: str) -> None:
+    """Count what aliases would expand to from the events, before anything is built."""
+    values = characters = 0
+    anchors: dict[str | None, tuple[int, int]] = {}
+    open_collections: list[tuple[str | None, int, int]] = []
+    for event in yaml.parse(text, Loader=SafeLoader):
+        if isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = (1, len(event.value))
+            values, characters = values + 1, characters + len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            more_values, more_characters = anchors.get(event.anchor, (0, 0))
+            values, characters = values + more_values, characters + more_characters
+        elif isinstance(event, yaml.CollectionStartEvent):
+            anchors[event.anchor] = (MAX_VALUES, 0)  # an alias to an open collection never ends
+            open_collections.append((event.anchor, values, characters))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, characters_before = open_collections.pop()
+            anchors[anchor] = (values - values_before, characters - characters_before)
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if len(open_collections) > MAX_DEPTH:
+            raise BadInput(Problem(f"Values nest over {MAX_DEPTH} deep.", "Flatten them.", path, line))
+        if values > MAX_VALUES or characters > MAX_EXPANDED_CHARACTERS:
+            cause = f"The file is too large, with any aliases expanded: the limit is {MAX_VALUES:,} values."
+            raise BadInput(Problem(cause, "Use fewer aliases, or split the file.", path, line))
+
+
+def _refuse_repeated_keys(path: str, node: yaml.Node | None, visited: set[int]) -> None:
+    if not isinstance(node, yaml.CollectionNode) or id(node) in visited:
+        return
+    visited.add(id(node))
+    seen = set()
+    for child in node.value:
+        if isinstance(node, yaml.MappingNode):
+            key, child = child
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    cause = f"The key '{key.value}' is repeated."
+                    raise BadInput(Problem(cause, "Keep one of them.", path, key.start_mark.line + 1))
+                seen.add(key.value)
+        _refuse_repeated_keys(path, child, visited)
+
+
+def _line_of(node: yaml.Node | None, keys: Keys) -> int:
+    line = node.start_mark.line if node else 0
+    for key in keys:
+        if isinstance(node, yaml.MappingNode):
+            matches = [pair for pair in node.value if pair[0].value == str(key)]
+            if matches:
+                line, node = matches[-1][0].start_mark.line, matches[-1][1]
+        elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
+            node = node.value[key]
+            line = node.start_mark.line
+    return line + 1

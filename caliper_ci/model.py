@@ -1,0 +1,398 @@
+"""The frozen types that every layer shares."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from caliper_ci.errors import Problem
+
+BASE = "base"
+HEAD = "head"
+NO_SKILL = "none"
+CHECKLIST = "checklist"
+NO_ANSWER = "empty"
+"""With the two before it, the controls: arms that are screened beside base and head, and never confirmed."""
+FETCHED = ".git-skills/"
+IN_REPOSITORY = "$CALIPER_REPOSITORY/"
+SCRIPTED_MODEL = "caliper-ci-rehearsal"
+"""The name that the rehearsal server gives itself, by which reports know to say so."""
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    """Relative, with forward slashes and no `..`."""
+    content: bytes = field(repr=False)
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Skill:
+    """One version of a skill, holding only the files that an agent may see."""
+
+    folder: str
+    """Where the head has it. This identifies a skill on every arm, also across a move or a rename."""
+    name: str
+    """What the agent calls it, and the folder that it is installed in."""
+    files: tuple[File, ...]
+    """A path that starts with `../` is a shared file that the skill links to."""
+    user_invocable: bool = True
+    key: str = ""
+    """Of its content, with the files that a suite forbids. An inert edit leaves it alone."""
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """An agent that is described by its command line. Its texts may hold placeholders such as `{model}`."""
+
+    command: tuple[str, ...]
+    skills_folder: str
+    api: str = "openai"
+    output: str = "text"
+    env: tuple[tuple[str, str], ...] = ()
+    files: tuple[tuple[str, str], ...] = ()
+    """By path under the home folder."""
+    package: str | None = None
+
+
+@dataclass(frozen=True)
+class Engine:
+    backend: str
+    model: str | None = None
+    effort: str | None = None
+    declaration: Declaration | None = None
+    """The config's `agent`, for the `command` backend."""
+
+    def __str__(self) -> str:
+        model = f":{self.model}" if self.model else ""
+        effort = f"@{self.effort}" if self.effort else ""
+        return f"{self.backend}{model}{effort}"
+
+
+class Api(StrEnum):
+    """The style of a model provider's interface."""
+
+    ANTHROPIC = "anthropic"
+    OPENAI = "openai"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where an agent finds its model, with a token that is good for one attempt."""
+
+    url: str
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A named set of skills on one engine."""
+
+    name: str
+    engine: Engine
+    skills: tuple[Skill, ...]
+
+
+class Baseline(StrEnum):
+    """What the head is compared with."""
+
+    BASE = "base"
+    WITHOUT_SKILL = "without_skill"
+    SAME_SKILLS = "same_skills"
+    """Only evals changed, so the head runs alone."""
+    BROKEN = "broken"
+
+    @property
+    def is_run(self) -> bool:
+        return self in (Baseline.BASE, Baseline.WITHOUT_SKILL)
+
+
+class CheckKind(StrEnum):
+    JUDGED = "judged"
+    SCRIPT = "script"
+    CONTAINS = "contains"
+    CONTAINS_ANY = "contains_any"
+    LACKS = "lacks"
+    MATCHES = "matches"
+    NEVER_MATCHES = "never_matches"
+    TOOL_USE = "tool_use"
+    """Its operands are a pattern and a tool's name; either may be empty."""
+    FILE_EXISTS = "file_exists"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    kind: CheckKind
+    operands: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Which skills, by folder, a prompt has to load and which it must leave alone."""
+
+    required: frozenset[str]
+    forbidden: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file that the working folder starts with: one from the repository, or inline content."""
+
+    path: str
+    source: str | None = None
+    content: bytes = b""
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    """Part of a conversation that the agent takes up, as if it had happened."""
+
+    by_user: bool
+    text: str
+    shell: tuple[tuple[str, str], ...] = ()
+    """Commands with their output, which come before the text. They are shown and never run."""
+
+
+@dataclass(frozen=True)
+class McpServer:
+    name: str
+    transport: str
+    command: tuple[str, ...] = ()
+    """A word that starts with IN_REPOSITORY is a path from the repository's root."""
+    url: str = ""
+    values: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """Variables for a command, or headers for a URL."""
+    files: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    prompt: str
+    checks: tuple[Check, ...] = ()
+    trigger: Trigger | None = None
+    setup: str | None = None
+    cleanup: str | None = None
+    inputs: tuple[Input, ...] = ()
+    names: str | None = None
+    """The folder of the skill that the agent is told to use. With None, it has to choose."""
+    reference: str = ""
+    """What the author expects, as background for the judge."""
+    history: tuple[PastTurn, ...] = ()
+    derived: bool = False
+    """A probe that we made from another task's prompt. No floor applies to it."""
+    id: str = field(default="", compare=False)
+    line: int | None = field(default=None, compare=False)
+    kind: str = field(default="", compare=False)
+    language: str = field(default="", compare=False)
+
+    @property
+    def is_probe(self) -> bool:
+        """Whether activation is all that the task measures."""
+        return not self.checks
+
+    def is_called(self, names: Collection[str]) -> bool:
+        return not self.derived and (self.name in names or (self.id != "" and self.id in names))
+
+    @property
+    def starts_with_a_skill(self) -> bool:
+        """Whether its history holds a `/name`, so that the agent has no need to load one."""
+        return any(turn.by_user and turn.text.startswith("/") for turn in self.history)
+
+    @property
+    def asks_for_silence(self) -> bool:
+        return self.trigger is not None and not self.trigger.required
+
+    @property
+    def code(self) -> str:
+        """The text of its hooks and assert scripts."""
+        scripts = [check.operands[0] for check in self.checks if check.kind is CheckKind.SCRIPT]
+        return "\n".join([self.setup or "", self.cleanup or "", *scripts])
+
+
+@dataclass(frozen=True)
+class Skip:
+    """A case that cannot run. It is listed, and never passes."""
+
+    name: str
+    problem: Problem
+    is_flaw: bool
+    """Whether the file is at fault, and not a setting or a limit of ours."""
+
+
+@dataclass(frozen=True)
+class GitSkill:
+    """A skill from another repository. Its name is known only once it is fetched."""
+
+    repo: str
+    ref: str
+    path: str
+    line: int | None = field(default=None, compare=False)
+
+
+def fetched_folder(name: str) -> str:
+    """Stands for the folder of a skill that the repository does not hold."""
+    return f"{FETCHED}{name}"
+
+
+@dataclass(frozen=True)
+class Suite:
+    """An eval file of any format. Every path is relative to the repository."""
+
+    path: str
+    format: str
+    tasks: tuple[Task, ...]
+    skills: tuple[str, ...] = ()
+    """Folders of the skills to install. The first is the one that the suite belongs to."""
+    git_skills: tuple[GitSkill, ...] = ()
+    fixtures: frozenset[str] = frozenset()
+    """Files that tasks use. They come from the head on every arm."""
+    answer_key: frozenset[str] = frozenset()
+    """Files that say how tasks are graded. No attempt gets them."""
+    extra_path: tuple[str, ...] = ()
+    mcp_servers: tuple[McpServer, ...] = ()
+    forbidden_patterns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    skipped: tuple[Skip, ...] = ()
+    declares_neighbours: bool = True
+    checks_first: bool = False
+    """Whether its authors count checks passed, rather than tasks."""
+
+
+class Role(StrEnum):
+    ASSISTANT = "assistant"
+    TOOL_USE = "tool_use"
+    TOOL_RESULT = "tool_result"
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Role
+    content: str = ""
+    tool_name: str | None = None
+    tool_input: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_creation: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_creation
+
+
+class FaultKind(StrEnum):
+    KEY = "key"
+    MODEL = "model"
+    SPENDING_CAP = "spending cap"
+    THROTTLED = "throttled"
+    PROVIDER = "provider"
+    CLI = "agent CLI"
+    SANDBOX = "sandbox"
+    HOOK = "hook"
+    JUDGE = "judge"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A failure outside the agent's own work, which says nothing about the skill."""
+
+    kind: FaultKind
+    detail: str
+
+
+@dataclass(frozen=True)
+class Transcript:
+    turns: tuple[Turn, ...] = ()
+    answer: str = ""
+    skill_calls: frozenset[str] = frozenset()
+    """Names that the agent loaded through its skill tool."""
+    skills_found: frozenset[str] | None = None
+    """Names that the CLI says it can load, if it says."""
+    usage: Usage | None = None
+    cost: float | None = None
+    model: str | None = None
+    cli_version: str | None = None
+    fault: Fault | None = None
+    files: tuple[File, ...] = ()
+    """What the agent wrote, where a blind comparison will need it."""
+
+
+class Preference(StrEnum):
+    """What a blind comparison made of a pair."""
+
+    BASE = BASE
+    HEAD = HEAD
+    TIE = "tie"
+    SPLIT = "split"
+    """The judge's pick changed with the order."""
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    TASK_FAIL = "task_fail"
+    CHEAT = "cheat"
+    TIMEOUT = "timeout"
+    NOT_CHECKED = "not_checked"
+    INFRA_ERROR = "infra_error"
+    JUDGE_ERROR = "judge_error"
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    passed: bool
+    evidence: str = ""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What became of one agent run. Its transcript is large, and goes straight to disk."""
+
+    outcome: Outcome
+    checks: tuple[CheckResult, ...] = ()
+    loaded: tuple[str, ...] = ()
+    """Folders of the skills that the agent loaded."""
+    activation_passed: bool | None = None
+    files_read: tuple[str, ...] = ()
+    """The skills' files, as `FOLDER/PATH`, that a tool call named."""
+    not_found: tuple[str, ...] = ()
+    """Folders of installed skills that the CLI did not offer."""
+    reason: str = ""
+    excerpt: str = ""
+    fault: Fault | None = None
+    cleanup_fault: Fault | None = None
+    agent_ran: bool = True
+    cached: bool = False
+    """Taken from a baseline, so that it may pick suspects and never convict."""
+    seconds: float = 0.0
+    usage: Usage | None = None
+    cost: float | None = None
+    """Dollars, the judge's included."""
+    model: str | None = None
+    judge_model: str | None = None
+    judge_throttled: bool = False
+    cli_version: str | None = None
+    preference: Preference | None = None
+    """About its whole pair. The attempt that finished last carries it."""
+
+    @property
+    def usable(self) -> bool:
+        """A timeout is usable: dropping it would hide a skill that now loops."""
+        return self.fault is None
+
+    @property
+    def passed(self) -> bool:
+        if self.outcome is Outcome.NOT_CHECKED:
+            return bool(self.activation_passed)
+        return self.outcome is Outcome.PASS
+
+    @property
+    def checks_passed(self) -> int:
+        return sum(check.passed for check in self.checks)

@@ -1,0 +1,80 @@
+"""The one way to start, bound and kill a process."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Process = subprocess.Popen[bytes]
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int | None
+    """None if it ran out of time."""
+    stdout: bytes = b""
+    stderr: bytes = b""
+    seconds: float = 0.0
+    stopped: bool = False
+    """Whether we ended it early because we had seen enough."""
+
+    @property
+    def message(self) -> str:
+        """What it printed, for an error message."""
+        return (self.stdout + b"\n" + self.stderr).decode(errors="replace").strip()
+
+
+def spawn(
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    uid: int | None = None,
+) -> Process:
+    """Start a process on pipes, in a session of its own so that a terminal's Ctrl-C reaches only us."""
+    return subprocess.Popen(
+        argv,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=env,
+        cwd=cwd,
+        start_new_session=True,
+        user=uid,
+        group=uid,
+        extra_groups=None if uid is None else [],
+    )
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+) -> Finished:
+    """Run a trusted tool to its end. Raises OSError if it cannot start."""
+    process = spawn(argv, env=env, cwd=cwd)
+    try:
+        stdout, stderr = process.communicate(stdin, timeout)
+    except subprocess.TimeoutExpired:
+        return Finished(None, stderr=f"{argv[0]} did not finish in {timeout:g} s".encode())
+    finally:
+        end(process)
+    return Finished(process.returncode, stdout, stderr)
+
+
+def end(process: Process) -> None:
+    """Kill a spawned process with its group, and release its pipes."""
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    for pipe in (process.stdin, process.stdout, process.stderr):
+        if pipe:
+            with contextlib.suppress(OSError):
+                pipe.close()

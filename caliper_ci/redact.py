@@ -1,0 +1,60 @@
+"""Keeps known secrets, and oversized text, out of everything that we store or show."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+MASK = "[redacted]"
+SHORTEST_SECRET = 8  # masking a value such as "1" or "true" would only garble the text
+SECRET_NAME = re.compile(
+    r"(^|[_-])(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)($|[_-](?!FILE|PATH|URL|\d))", re.I
+)
+URL_PASSWORD = re.compile(r"\w+://[^/:@]*:([^/]+)@")
+
+
+def secrets_in(environ: Mapping[str, str]) -> list[str]:
+    named = [value.strip() for name, value in environ.items() if SECRET_NAME.search(name)]
+    passwords = [match[1] for value in environ.values() if (match := URL_PASSWORD.match(value))]
+    return [*named, *passwords]
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        # Tools indent and reflow a secret of several lines, such as a private key.
+        parts = {part.strip() for secret in secrets for part in (secret, *secret.splitlines())}
+        forms = {form for part in parts if len(part) >= SHORTEST_SECRET for form in _forms(part)}
+        self._forms = sorted(forms, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for form in self._forms:
+            text = text.replace(form, MASK)
+        return text
+
+    def in_bytes(self, content: bytes) -> bytes:
+        for form in self._forms:
+            content = content.replace(form.encode(errors="replace"), MASK.encode())
+        return content
+
+
+def _forms(secret: str) -> set[str]:
+    raw = secret.encode(errors="replace")
+    # Base64 of a longer text encodes the secret in one of three ways, by its offset.
+    aligned = (raw[start:][: (len(raw) - start) // 3 * 3] for start in range(3))
+    encoded = {base64.b64encode(part).decode() for part in aligned}
+    escaped = (json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
+    return {secret, *escaped, quote(raw, safe=""), raw.hex(), *encoded}
+
+
+def clip(text: str, limit: int) -> str:
+    """About `limit` characters of `text`: both ends, since errors and conclusions come last."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} [… {len(text) - 2 * half:,} characters cut …] {text[-half:]}"
+
+
+def well_formed(text: str) -> str:
+    """`text` without lone surrogates, which JSON can spell and UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

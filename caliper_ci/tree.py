@@ -1,0 +1,168 @@
+"""A read-only view of a repository's files, in which no path or symlink leads outside."""
+
+import os
+import posixpath
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from caliper_ci.model import File
+
+MAX_SYMLINK_HOPS = 32
+ENV_TEMPLATES = (".example", ".sample", ".template")
+
+
+class Entry(NamedTuple):
+    mode: int
+    size: int
+    id: str
+    """Equal for equal content, in git trees."""
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.mode & stat.S_IXUSR)
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies in it. The root folder is the empty string."""
+    return not folder or path == folder or path.startswith(folder + "/")
+
+
+def relative_to(path: str, folder: str) -> str:
+    return path[len(folder) + 1 :] if folder else path
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders around `path`, nearest first, ending with the root."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def is_secret(path: str) -> bool:
+    name = posixpath.basename(path)
+    return (name == ".env" or name.startswith(".env.")) and not name.endswith(ENV_TEMPLATES)
+
+
+class Tree(ABC):
+    submodules: Mapping[str, str] = MappingProxyType({})
+    """Commit ids by path. Their files are not in the tree."""
+
+    @abstractmethod
+    def entry(self, path: str) -> Entry | None:
+        """The file or symlink at exactly this path."""
+
+    @abstractmethod
+    def under(self, folder: str) -> list[str]:
+        """Every file and symlink below a folder, sorted."""
+
+    @abstractmethod
+    def read(self, path: str) -> bytes:
+        """A file's content, or a symlink's target."""
+
+    @abstractmethod
+    def is_folder(self, path: str) -> bool: ...
+
+    def preload(self, paths: Iterable[str]) -> None:  # noqa: B027 - optional
+        """A hint that these files are about to be read."""
+
+    def resolve(self, folder: str, path: str = "") -> str | None:
+        """The real path of `path`, seen from `folder`. None if it leaves the tree; it need not exist."""
+        if path.startswith("/") or "\0" in path:
+            return None
+        pending = posixpath.join(folder, path).split("/")[::-1]
+        real: list[str] = []
+        hops = 0
+        while pending:
+            part = pending.pop()
+            if part == "..":
+                if not real:
+                    return None
+                real.pop()
+            elif part not in ("", "."):
+                candidate = "/".join([*real, part])
+                entry = self.entry(candidate)
+                if entry is None or not entry.is_link:
+                    real.append(part)
+                    continue
+                target = os.fsdecode(self.read(candidate))
+                hops += 1
+                if hops > MAX_SYMLINK_HOPS or target.startswith("/"):
+                    return None
+                pending += target.split("/")[::-1]
+        return None if ".git" in real else "/".join(real)
+
+    def find_file(self, folder: str, path: str = "") -> str | None:
+        """The real path of an existing file."""
+        real = self.resolve(folder, path)
+        return real if real is not None and self.entry(real) else None
+
+    def file(self, path: str, as_path: str) -> File | None:
+        real = self.find_file(path)
+        entry = self.entry(real) if real else None
+        return File(as_path, self.read(real), entry.executable) if real and entry else None
+
+
+class ListedTree(Tree):
+    """A tree that knows all of its files, so that it can be searched."""
+
+    entries: Mapping[str, Entry]
+    links: Sequence[str]
+
+    def mentioning(self, texts: Collection[str], globs: Iterable[str]) -> list[str]:
+        """Files that match a glob and hold any of the texts."""
+        paths = {path for glob in globs for path in self.entries if fnmatchcase(path, glob)}
+        return sorted(path for path in paths if any(text.encode() in self.read(path) for text in texts))
+
+
+class FolderTree(Tree):
+    """Files on disk, for commands that are given paths and not commits."""
+
+    SKIPPED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._listings: dict[str, list[str]] = {}
+
+    def entry(self, path: str) -> Entry | None:
+        try:
+            status = os.lstat(f"{self.root}/{path}")
+        except (OSError, ValueError):
+            return None
+        is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+        return Entry(status.st_mode, status.st_size, path) if is_file else None
+
+    def under(self, folder: str) -> list[str]:
+        if folder not in self._listings:
+            self._listings[folder] = sorted(filter(self.entry, self._walk(folder)))
+        return self._listings[folder]
+
+    def _walk(self, folder: str) -> Iterator[str]:
+        for parent, folders, files in os.walk(self.root / folder):
+            folders[:] = [name for name in folders if name not in self.SKIPPED]
+            prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.root).parts)
+            yield from (prefix + name for name in (*files, *folders))
+
+    def read(self, path: str) -> bytes:
+        place = self.root / path
+        return os.fsencode(os.readlink(place)) if place.is_symlink() else place.read_bytes()
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(self.root / path)
+
+
+class ListedFolder(FolderTree, ListedTree):
+    """Lists only `scope`, since the root may be the whole disk's."""
+
+    def __init__(self, root: Path, scope: str) -> None:
+        super().__init__(root)
+        self.entries = {path: entry for path in self.under(scope) if (entry := self.entry(path))}
+        self.links = [path for path, entry in self.entries.items() if entry.is_link]
