@@ -1,0 +1,1 @@
+"""Eval files and SKILL.md, read into the shared types. One module for each format."""

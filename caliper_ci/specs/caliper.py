@@ -1,0 +1,244 @@
+"""Caliper's `<name>.eval.yaml`."""
+
+import ast
+import posixpath
+import warnings
+from dataclasses import replace
+
+from caliper_ci.documents.document import Document, Keys, decode
+from caliper_ci.documents.schema import validated
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.model import (
+    Check,
+    CheckKind,
+    GitSkill,
+    McpServer,
+    PastTurn,
+    Suite,
+    Task,
+    Trigger,
+    fetched_folder,
+)
+from caliper_ci.patterns import why_unusable
+from caliper_ci.specs.base import Context, Reading, too_many_tasks
+from caliper_ci.specs.caliper_context import as_background, read_history, read_server
+from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures
+from caliper_ci.specs.caliper_legacy import is_legacy, modernise
+from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec
+from caliper_ci.specs.cases import as_list, top_level
+from caliper_ci.specs.skill_md import SKILL_FILE
+
+NAME = "caliper"
+SUFFIXES = (".eval.yaml", ".eval.yml")
+ASKS_FOR_CUSTOMIZATIONS = (
+    "the spec asks for user customizations; only `run --user-customizations` loads them."
+)
+
+
+def claims(document: Document) -> bool:
+    top = top_level(document).data
+    if document.path.endswith(SUFFIXES):
+        # Other tools use the suffix too, and their files share no key with a spec.
+        return not top or not top.keys().isdisjoint(("task", "skill", *Spec.model_fields))
+    # Home-made files have `skill` and `tasks` as well, but grade them in their own way.
+    tasks = [task for task in as_list(top.get("tasks")) if isinstance(task, dict) and "prompt" in task]
+    is_graded = any(key in task for task in tasks for key in ("expect", "assert", "activates"))
+    return is_graded and not top.keys().isdisjoint(("skills", "skill"))
+
+
+def read(document: Document, context: Context) -> Reading:
+    count = len(as_list(top_level(document).data.get("tasks")))
+    if refusal := too_many_tasks(document, NAME, count):
+        return refusal
+    try:
+        if not is_legacy(document):
+            return Reading(document.path, NAME, count, _Reader(document, context).suite())
+        document, note, dropped = modernise(document)
+        suite = _Reader(document, context).suite()
+    except BadInput as error:
+        return Reading(document.path, NAME, count, errors=error.problems)
+    # Those versions of Caliper forced the skill on the agent.
+    owner = suite.skills[0] if suite.skills else None
+    tasks = tuple(task if task.trigger else replace(task, names=owner) for task in suite.tasks)
+    suite = replace(suite, tasks=tasks, notes=(*suite.notes, note))
+    return Reading(document.path, NAME, count, suite, ignored_keys=tuple(dropped))
+
+
+class _Reader:
+    """Collects every flaw, so that one run shows them all."""
+
+    def __init__(self, document: Document, context: Context) -> None:
+        self.document = document
+        self.context = context
+        self.tree = context.tree
+        self.folder = posixpath.dirname(document.path)
+        self.problems: list[Problem] = []
+        self.answer_key = {document.path}
+        self.git_skills: list[GitSkill] = []
+
+    def flaw(self, keys: Keys, cause: str, fix: str) -> None:
+        self.problems.append(self.document.problem(keys, cause, fix))
+
+    def suite(self) -> Suite:
+        spec = validated(Spec, self.document)
+        skills = self.skills(spec)
+        all_found = not self.problems
+        tasks = [self.task(("tasks", i), task, skills, all_found) for i, task in enumerate(spec.tasks)]
+        self.check_unique_names(tasks)
+        self.check_patterns(spec.sandbox.forbidden_files)
+        extra_path = self.extra_path(spec.sandbox.extra_path)
+        servers = self.mcp_servers(spec)
+        if self.problems:
+            raise BadInput(*self.problems)
+        fixtures = find_fixtures(self.tree, self.folder, "\n".join(task.code for task in tasks))
+        fixtures.update(path for folder in extra_path for path in files_at(self.tree, folder))
+        fixtures.update(path for server in servers for path in server.files)
+        return Suite(
+            path=self.document.path,
+            format=NAME,
+            tasks=tuple(tasks),
+            skills=self.owner_first(list(skills.values())),
+            git_skills=tuple(self.git_skills),
+            fixtures=frozenset(fixtures - self.answer_key),
+            answer_key=frozenset(self.answer_key),
+            extra_path=extra_path,
+            mcp_servers=servers,
+            forbidden_patterns=tuple(spec.sandbox.forbidden_files),
+            notes=(ASKS_FOR_CUSTOMIZATIONS,) if spec.user_customizations else (),
+        )
+
+    def skills(self, spec: Spec) -> dict[str, str]:
+        """Folders by skill name."""
+        found: dict[str, str] = {}
+        for index, source in enumerate(spec.skills):
+            keys = ("skills", index)
+            if not isinstance(source, str):
+                self.git_skill(keys, source)
+            elif posixpath.basename(source) != SKILL_FILE:
+                fix = f"Name the file itself, as in {posixpath.join(source, SKILL_FILE)}."
+                if source.endswith(".md"):
+                    fix = "Move it into a folder of its own, as SKILL.md with a `name`."
+                self.flaw(keys, f"'{source}' is not the path of a SKILL.md.", fix)
+            elif (folder := self.context.skills.at(self.folder, source)) is None:
+                fix = "Correct the path, which is relative to this file, or remove the entry."
+                self.flaw(keys, f"There is no skill at '{source}' in the repository.", fix)
+            else:
+                skill = self.context.skills[folder]
+                taken = {self.context.skills[other].install_name.lower() for other in found.values()}
+                if skill.install_name.lower() in taken:
+                    self.flaw(keys, f"Two skills are called '{skill.name}'.", "Rename or remove one.")
+                found[skill.name] = folder
+        return found
+
+    def git_skill(self, keys: Keys, source: object) -> None:
+        inner = replace(
+            self.document, data=source, line_of=lambda more: self.document.line_of([*keys, *more])
+        )
+        try:
+            spec = validated(GitSourceSpec, inner)
+        except BadInput as error:
+            self.problems += error.problems
+        else:
+            self.git_skills.append(
+                GitSkill(spec.repo, spec.ref or "HEAD", spec.path, self.document.line_of(keys))
+            )
+
+    def owner_first(self, folders: list[str]) -> tuple[str, ...]:
+        """Caliper installs skills as equals, but a report has to call the suite something."""
+        enclosing = self.context.skills.enclosing(self.document.path)
+        stem = posixpath.basename(self.document.path).partition(".eval.")[0]
+        return tuple(sorted(folders, key=lambda f: (self.context.skills[f].name != stem, f != enclosing)))
+
+    def task(self, keys: Keys, spec: TaskSpec, skills: dict[str, str], all_found: bool) -> Task:
+        checks = []
+        if spec.script is not None:
+            checks.append(Check("assert", CheckKind.SCRIPT, (self.script([*keys, "assert"], spec.script),)))
+        if spec.expect is not None:
+            checks.append(Check("expect", CheckKind.JUDGED, (spec.expect.strip(),)))
+        if not checks and spec.activates is None:
+            self.flaw(keys, f"Task '{spec.name}' checks nothing.", "Add `expect`, `assert` or `activates`.")
+        history = () if spec.history is None else self.history([*keys, "history"], spec.history)
+        trigger = None
+        if spec.activates is not None:
+            # A skill that is missing or has lost its name is reported once, where it is declared.
+            names_known = all_found and not any(self.context.skills[f].errors for f in skills.values())
+            for name in spec.activates:
+                if name not in skills and names_known and not self.git_skills:
+                    fix = f"Add it to `skills`, or use one of: {', '.join(skills) or '(none declared)'}."
+                    self.flaw([*keys, "activates"], f"'{name}' is not a skill of this spec.", fix)
+            required = frozenset(skills.get(name, fetched_folder(name)) for name in spec.activates)
+            trigger = Trigger(required, frozenset(skills.values()) - required)
+        line = self.document.line_of(keys)
+        task = Task(spec.name, spec.prompt, tuple(checks), trigger, spec.setup, spec.cleanup, line=line)
+        return replace(task, history=history, reference=as_background(history))
+
+    def history(self, keys: Keys, name: str) -> tuple[PastTurn, ...]:
+        if (path := self.tree.find_file(self.folder, name)) is None:
+            fix = "Give the path of a YAML file, relative to this one."
+            self.flaw(keys, f"The history '{name}' is not in the repository.", fix)
+            return ()
+        self.answer_key.add(path)
+        try:
+            return read_history(self.tree, path)
+        except BadInput as error:
+            self.problems += error.problems
+            return ()
+
+    def mcp_servers(self, spec: Spec) -> tuple[McpServer, ...]:
+        servers = []
+        for name, server in spec.mcp.items():
+            try:
+                servers.append(read_server(name, server, self.document, self.tree))
+            except BadInput as error:
+                self.problems += error.problems
+        return tuple(servers)
+
+    def script(self, keys: Keys, text: str) -> str:
+        name = text.strip()
+        if "\n" in name or not name.endswith(".py"):
+            self.check_syntax(text, self.document.path, self.document.line_of(keys))
+            return text
+        path = self.tree.find_file(self.folder, name)
+        if path is None:
+            fix = "Correct the path, which is relative to this file."
+            self.flaw(keys, f"The assert script '{name}' is not in the repository.", fix)
+            return ""
+        self.answer_key.add(path)
+        source = decode(path, self.tree.read(path))
+        self.check_syntax(source, path, 0)
+        return source
+
+    def check_syntax(self, source: str, path: str, lines_before: int) -> None:
+        """An assert that cannot run would fail on both arms, after both were paid for."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                ast.parse(source)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            inline = lines_before > 0 and "\n" not in source
+            line = lines_before + (0 if inline else getattr(error, "lineno", None) or 1)
+            cause = f"The assert is not valid Python: {getattr(error, 'msg', error)}."
+            self.problems.append(Problem(cause, "Correct its syntax.", path, line))
+
+    def check_unique_names(self, tasks: list[Task]) -> None:
+        seen = set()
+        for index, task in enumerate(tasks):
+            if task.name in seen:
+                self.flaw(("tasks", index, "name"), f"Two tasks are called '{task.name}'.", "Rename one.")
+            seen.add(task.name)
+
+    def check_patterns(self, patterns: list[str]) -> None:
+        for index, pattern in enumerate(patterns):
+            if flaw := why_unusable(pattern):
+                fix = r"For *.txt, write '.*\.txt$'."
+                self.flaw(("sandbox", "forbidden_files", index), f"The pattern '{pattern}' {flaw}.", fix)
+
+    def extra_path(self, folders: list[str]) -> tuple[str, ...]:
+        found = []
+        for index, folder in enumerate(folders):
+            real = folder if folder.startswith("/") else self.tree.resolve(self.folder, folder)
+            if real is None:
+                cause = f"'{folder}' lies outside the repository."
+                self.flaw(("sandbox", "extra_path", index), cause, "Give a path relative to this file.")
+            else:
+                found.append(real)
+        return tuple(found)

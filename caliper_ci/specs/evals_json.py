@@ -1,0 +1,127 @@
+"""`evals.json` in its many dialects, skill-eval's strict one included."""
+
+import posixpath
+from collections.abc import Iterator
+from dataclasses import replace
+
+from caliper_ci.documents.document import Document
+from caliper_ci.errors import Problem
+from caliper_ci.model import Task
+from caliper_ci.specs.assembly import assemble
+from caliper_ci.specs.assertions import GRADING_KEYS, read_checks
+from caliper_ci.specs.base import Context, Reading
+from caliper_ci.specs.binding import bind
+from caliper_ci.specs.cases import (
+    ID_KEYS,
+    NAME_KEYS,
+    PROMPT_KEYS,
+    Case,
+    Unrunnable,
+    find_cases,
+    name_from_prompt,
+    top_level,
+)
+from caliper_ci.specs.inputs import Inputs
+from caliper_ci.specs.stated_triggers import stated_trigger
+from caliper_ci.tree import parents
+
+NAME = "evals-json"
+STRICT_NAME = "skill-eval"
+STRICT_CASE_TYPES = ("primary", "edge", "scope_preservation")
+
+
+def claims(document: Document) -> bool:
+    cases = find_cases(document, top_level(document))
+    if cases is None:
+        return False
+    # Rubrics and results are listed under `evals` too, but have no prompts.
+    prompted = [case for case in cases if case.text(*PROMPT_KEYS)]
+    return (
+        document.path.endswith("evals.json")
+        or ("evals" in top_level(document).data and bool(prompted or not cases))
+        or any(not case.data.keys().isdisjoint(GRADING_KEYS) for case in prompted)
+    )
+
+
+def read(document: Document, context: Context) -> Reading:
+    top = top_level(document)
+    cases = find_cases(document, top) or []
+    if _is_run_record(document, top, context):
+        return Reading(document.path, NAME, 1)
+    skill = bind(document.path, top.text("skill_name", "skill"), context)
+    strict = bool(cases) and all("case_type" in _metadata(case) for case in cases)
+    unsupported: set[str] = set()
+
+    def task_of(case: Case, folder: str) -> Task:
+        prompt = case.text(*PROMPT_KEYS)
+        if prompt is None:
+            raise Unrunnable("it has no prompt", "Add `prompt`, as text.")
+        checks, ungradable, reference = read_checks(case, top.get("common_assertions"))
+        unsupported.update(ungradable)
+        trigger = stated_trigger(case, folder, context)
+        if not checks and trigger is None:
+            if ungradable:
+                raise Unrunnable(
+                    "none of its assertions is supported", "Describe them in `text`.", is_flaw=False
+                )
+            raise Unrunnable("it has nothing to grade", "Add `expectations` or `expected_output`.")
+        inputs, prompt = Inputs(document.path, folder, context).for_case(case, prompt)
+        named = folder if trigger is None else None
+        return Task("", prompt, tuple(checks), trigger, inputs=inputs, names=named, reference=reference)
+
+    reading = assemble(
+        document,
+        context,
+        format_name=STRICT_NAME if strict else NAME,
+        skill=skill,
+        top=top,
+        cases=cases,
+        name_of=_name,
+        task_of=task_of,
+    )
+    if reading.suite is None or skill is None:
+        return reading
+    notes = (f"assertions of type {', '.join(sorted(unsupported))} are not supported, and were not graded.",)
+    suite = replace(
+        reading.suite,
+        checks_first=True,
+        notes=notes if unsupported else (),
+        answer_key=reading.suite.answer_key.union(_source_evidence(cases, skill, context)),
+    )
+    return replace(reading, suite=suite, warnings=tuple(_strict_flaws(document, cases)) if strict else ())
+
+
+def _is_run_record(document: Document, top: Case, context: Context) -> bool:
+    """skill-creator copies each case of an evals.json into a file of its own, which would run it twice."""
+    is_copy = "eval_id" in top.data and not document.path.endswith("evals.json")
+    places = (posixpath.join(folder, "evals.json") for folder in parents(document.path))
+    return is_copy and (document.path.endswith("eval_metadata.json") or any(map(context.tree.entry, places)))
+
+
+def _name(case: Case) -> str:
+    return case.text(*NAME_KEYS, *ID_KEYS) or name_from_prompt(case.text(*PROMPT_KEYS) or "unnamed")
+
+
+def _metadata(case: Case) -> dict[str, object]:
+    metadata = case.data.get("metadata")
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def _source_evidence(cases: list[Case], skill: str, context: Context) -> Iterator[str]:
+    """skill-eval records where a case came from, in a file that is never given to the agent."""
+    for case in cases:
+        evidence = _metadata(case).get("source_evidence")
+        path = (
+            context.tree.find_file(skill, str(evidence.get("path"))) if isinstance(evidence, dict) else None
+        )
+        if path:
+            yield path
+
+
+def _strict_flaws(document: Document, cases: list[Case]) -> Iterator[Problem]:
+    """skill-eval would refuse these. A diff is still worth having, so they only warn."""
+    present = [_metadata(case)["case_type"] for case in cases]
+    if missing := [kind for kind in STRICT_CASE_TYPES if kind not in present]:
+        yield document.problem([], f"skill-eval wants a case of type {', '.join(missing)}.", "Add one.")
+    if len({case.text("id") for case in cases}) < len(cases):
+        yield document.problem([], "skill-eval wants each case to have an id of its own.", "Renumber them.")

@@ -1,0 +1,117 @@
+"""The skills of one tree. A SKILL.md is parsed only when it is asked for."""
+
+import posixpath
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd, read_skill_md
+from caliper_ci.tree import Tree, is_under, parents, relative_to
+
+NEVER_SEARCHED = frozenset({"node_modules", ".venv", "__pycache__", ".caliper"})
+EVALS_FOLDER = "evals"
+CONTENT_FOLDERS = frozenset({"scripts", "references", "assets"})
+FIXTURE_FOLDERS = frozenset({"fixtures", "files", "mocks"})
+TEST_DATA = re.compile(r"(^|/)((evals?|tests?|__tests__)/(.*/)?(fixtures|files|mocks)|testdata)/")
+SAMPLE_FOLDERS = frozenset({EVALS_FOLDER, "assets", "templates"})
+
+
+def is_hidden(folder: str) -> bool:
+    """As `.claude/skills/` is, which holds installed copies and the repository's own tooling."""
+    return folder.startswith(".") or "/." in folder
+
+
+class Skills:
+    def __init__(self, tree: Tree, scope: str = "") -> None:
+        """`scope` is the repository's root, for a tree that reaches further than that."""
+        self.tree, self.scope = tree, scope
+        self._parsed: dict[str, SkillMd] = {}
+
+    def __getitem__(self, folder: str) -> SkillMd:
+        if folder not in self._parsed:
+            skill = read_skill_md(self.tree, folder)
+            # Some skills keep their reference pages under this name. One at the root encloses real skills.
+            if skill.is_plain_page and self.enclosing(folder) not in (None, folder, self.scope):
+                skill = replace(skill, errors=(), warnings=skill.errors)
+            self._parsed[folder] = skill
+        return self._parsed[folder]
+
+    @cached_property
+    def folders(self) -> frozenset[str]:
+        """Real folders only, and no mock skills."""
+        listed = (path.rpartition("/") for path in self.tree.under(self.scope) if path.endswith(SKILL_FILE))
+        found = {folder for folder, _, name in listed if name == SKILL_FILE}
+        return frozenset(
+            folder
+            for folder in found
+            if NEVER_SEARCHED.isdisjoint(folder.split("/"))
+            and self._is_real(folder)
+            and not self.is_mock(folder)
+        )
+
+    @cached_property
+    def by_folder_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for folder in sorted(self.folders):
+            found.setdefault(posixpath.basename(folder).lower(), []).append(folder)
+        return found
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        self.tree.preload(posixpath.join(folder, SKILL_FILE) for folder in self.folders)
+        found: dict[str, list[str]] = {}
+        for folder in sorted(self.folders):
+            found.setdefault(self[folder].install_name.lower(), []).append(folder)
+        return found
+
+    def named(self, name: str, near: str) -> str | None:
+        """By folder name, else by front matter.
+
+        Of namesakes, the one whose path is most like `near`, and the source before an agent's copy of it.
+        """
+        key = "-".join(name.lower().split())
+        found = self.by_folder_name.get(key) or self.by_name.get(key, [])
+        words = set(near.split("/"))
+        return max(
+            found, key=lambda f: (len(words.intersection(f.split("/"))), not is_hidden(f)), default=None
+        )
+
+    def at(self, folder: str, path: str = SKILL_FILE) -> str | None:
+        """The real folder of the SKILL.md at `path`, so that a linked skill is one skill."""
+        real = self.tree.find_file(folder, path)
+        if real is None:
+            return None
+        if posixpath.basename(real) == SKILL_FILE:
+            return posixpath.dirname(real)
+        return self.tree.resolve(folder, posixpath.dirname(path))
+
+    def enclosing(self, path: str) -> str | None:
+        with_skill = (folder for folder in parents(path) if self._has_skill_file(folder))
+        found = (self.at(folder) for folder in with_skill if is_under(folder, self.scope))
+        return next((folder for folder in found if folder is not None), None)
+
+    def is_mock(self, folder: str) -> bool:
+        """Whether this lies among a skill's evals or samples, or among the fixtures of any tests."""
+        within = relative_to(folder, self.scope)
+        if is_under(folder, self.scope) and TEST_DATA.search(within + "/"):
+            return True
+        return not SAMPLE_FOLDERS.isdisjoint(within.split("/")) and any(
+            posixpath.basename(parent) in SAMPLE_FOLDERS
+            and is_under(parent, self.scope)
+            and self._has_skill_file(posixpath.dirname(parent))
+            for parent in parents(folder)
+        )
+
+    def is_content(self, folder: str, path: str) -> bool:
+        """Whether a file that evals use is also the skill's own, as far as its place and the body tell."""
+        top, slash, _ = relative_to(path, folder).partition("/")
+        if not is_under(path, folder) or top == EVALS_FOLDER:
+            return False
+        return top == SKILL_FILE or top in CONTENT_FOLDERS or top + slash in self[folder].body
+
+    def _has_skill_file(self, folder: str) -> bool:
+        return self.tree.entry(posixpath.join(folder, SKILL_FILE)) is not None
+
+    def _is_real(self, folder: str) -> bool:
+        entry = self.tree.entry(posixpath.join(folder, SKILL_FILE))
+        return entry is not None and (not entry.is_link or self.at(folder) == folder)

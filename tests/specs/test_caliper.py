@@ -1,0 +1,105 @@
+import pytest
+
+from caliper_ci.jobs.validate import validate
+from tests.support.repos import skill, spec, task, write_files
+
+HEAD = "skills: [./SKILL.md]\ntasks:\n  - name: t\n    prompt: p\n"
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check_file(name, content):
+        write_files(tmp_path, {"SKILL.md": skill(), name: content})
+        [checked] = validate([tmp_path / name])
+        return checked
+
+    return check_file
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        (HEAD + "    expct: x\n", 5, "Did you mean 'expect'?"),
+        (HEAD, 3, "checks nothing"),
+        (HEAD + "    expect: ' '\n", 5, "Give it some text"),
+        (HEAD + "    expect: a\n    expect: b\n", 6, "repeated"),
+        (HEAD + "    expect: 1\n", 5, "must be text"),
+        (HEAD + "    expect: 'open\n", 5, "Invalid YAML"),
+        (HEAD + "\texpect: x\n", 5, "not tabs"),
+        (HEAD + "    activates: [other]\n", 5, "use one of: greet"),
+        (HEAD + "    assert: missing.py\n", 5, "not in the repository"),
+        (HEAD + "    assert: |\n      x = 1\n      if x\n", 7, "not valid Python"),
+        (HEAD + "    expect: x\n  - {name: t, prompt: q, expect: y}\n", 6, "Two tasks"),
+        (HEAD + "    expect: x\nsandbox:\n  forbidden_files: ['*.txt']\n", 7, "not a regular expression"),
+        (HEAD.replace("./SKILL.md", ".") + "    expect: x\n", 1, "Name the file itself"),
+        (HEAD.replace("./", "~/") + "    expect: x\n", 1, "no skill at"),
+        ("skills:\ntasks: [{name: t, prompt: p, expect: x}]", 1, "'skills' is empty"),
+        ("tasks: []", 1, "at least 1"),
+        ("tasks: [{name: t, expect: x}]", 1, "'prompt' is missing"),
+        ("tasks: !!python/object:os.system x", 1, "Invalid YAML"),
+        ("", 1, "is empty"),
+        (BOMB, 6, "aliases"),
+        ("tasks: &a [*a]", 1, "aliases"),
+        ("tasks: " + "[" * 5000, 1, "nest"),
+        (b"tasks:\n  - name: caf\xe9\n", 2, "UTF-8"),
+    ],
+    ids=lambda value: str(value)[-24:],
+)
+def test_a_broken_spec_is_reported_with_line_and_fix(check, text, line, words):
+    problem = check("a.eval.yaml", text).errors[0]
+
+    assert (problem.line, words in str(problem)) == (line, True), problem
+    assert problem.fix
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_specs_are_read_as_windows_saves_them(check, encoding):
+    checked = check("a.eval.yaml", spec(task("a"), task("b")).replace("\n", "\r\n").encode(encoding))
+
+    assert (checked.format, checked.tasks, checked.errors) == ("caliper", 2, ())
+
+
+def test_anchors_merges_and_other_spellings_are_accepted(check):
+    text = "tasks:\n  - &t {name: a, prompt: p, assert_script: 'assert 1', id: 7}\n  - {<<: *t, name: b}\n"
+
+    assert (check("a.eval.yaml", text).tasks, check("a.eval.yaml", text).errors) == (2, ())
+
+
+@pytest.mark.parametrize(
+    ("text", "errors", "warnings"),
+    [
+        ("\ufeff---\r\nname: a\r\ndescription: d\r\n---\r\nBody", 0, 0),
+        ("---\nname: My Skill\ndescription: >\n  Long\n---", 0, 0),
+        ("---\nname: a\ndescription: Use when: asked\n---\n", 0, 1),
+        ("\n---\nname: a\ndescription: d\n---\n", 0, 1),
+        ("---\nname: a\n---\n", 0, 1),
+        ("# No front matter", 1, 0),
+        ("---\nname: a\n", 1, 0),
+        ("---\ndescription: d\n---\n", 1, 0),
+        ("---\nname: ../../x\n---\n", 1, 0),
+        ("---\nname: [a\n---\n", 1, 0),
+    ],
+)
+def test_skill_md_is_read_as_leniently_as_agents_read_it(check, text, errors, warnings):
+    checked = check("SKILL.md", text)
+
+    assert (len(checked.errors), len(checked.warnings)) == (errors, warnings)
+    assert all(problem.line for problem in checked.errors + checked.warnings)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("k: 3\nthreshold: {}", 2, "Did you mean 'thresholds'?"),
+        ("skills:\n  a:\n    thresholds:\n      min-success: 1", 4, "Did you mean 'min_success'?"),
+        ("thresholds:\n  min_success: 80", 2, '"80%"'),
+        ("thresholds:\n  regressions: true", 2, "'fail' or 'warn'"),
+        ("k: 0", 1, "greater than or equal to 1"),
+        ("model: claude-code@loud", 1, "no effort 'loud'"),
+    ],
+)
+def test_a_broken_config_is_reported_with_line_and_fix(check, text, line, words):
+    [problem] = check(".caliper-ci.yml", text).errors
+
+    assert (problem.line, words in str(problem)) == (line, True), problem
