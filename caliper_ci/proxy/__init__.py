@@ -1,0 +1,1 @@
+"""Holds the real model key, so that no attempt has to."""

@@ -1,0 +1,1 @@
+"""Where a pull request's code runs. A sandbox opens one box for each attempt."""

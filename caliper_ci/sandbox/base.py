@@ -1,0 +1,120 @@
+"""The seam between sandboxes and the rest."""
+
+import errno
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from caliper_ci.loopback import LoopbackServer
+from caliper_ci.model import File
+from caliper_ci.process import Finished
+from caliper_ci.sandbox.archive import pack, unpack
+
+HOME = "home"
+WORK = "home/work"
+PYTHON = "python3"
+DOCKER = "docker"
+TRANSFER_SECONDS = 60
+MAX_READ_BYTES = 16 * 1024 * 1024
+LEAST_FREE_BYTES = 1024 * 1024
+NOBODY = 65534
+ROOT = "/attempt"
+"""Where a box that has a file system of its own keeps its files."""
+
+
+class BoxBroken(Exception):
+    """One box failed. The next may work."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """Runs in the working folder, with the box's environment and nothing of ours."""
+
+    argv: Sequence[str]
+    timeout: float
+    env: Mapping[str, str] = field(default_factory=dict)
+    stdin: bytes = b""
+    on_line: Callable[[str], bool | None] | None = None
+    """Takes standard output as it comes, in place of `Finished.stdout`. True ends the command early."""
+    output_limit: int = 8000
+    """`Finished` holds this many of the last bytes of each stream."""
+    keep_children: bool = False
+    """Let what it starts live until the box closes, as a `setup` hook's server has to."""
+    despite_cancel: bool = False
+
+
+class Box(ABC):
+    """Paths that callers give are relative to `root`."""
+
+    root: str
+    """As seen from inside."""
+    search_path: str
+
+    @abstractmethod
+    def run(self, command: Command) -> Finished:
+        """Raises BoxBroken, or Cancelled once the run is stopping."""
+
+    @abstractmethod
+    def tool(self, name: str) -> list[str]:
+        """How to start an agent's CLI, or PYTHON, in here."""
+
+    def path(self, relative: str) -> str:
+        return f"{self.root}/{relative}".rstrip("/")
+
+    # Files move through `tar` inside the box, so a planted symlink leads only where its owner could go.
+
+    def put(self, files: Iterable[File], *, despite_cancel: bool = False) -> None:
+        argv = ["tar", "-xf", "-", "-C", self.root]
+        finished = self.run(Command(argv, TRANSFER_SECONDS, stdin=pack(files), despite_cancel=despite_cancel))
+        if finished.exit_code != 0:
+            raise BoxBroken(f"Files could not be put in the sandbox: {finished.message}")
+
+    def read(self, folder: str, names: Sequence[str] = (".",), skip: Sequence[str] = ()) -> list[File]:
+        """The regular files found, by their path within `folder`, up to MAX_READ_BYTES in all."""
+        tar = ["tar", "-cf", "-", *(f"--exclude={name}" for name in skip), "-C", self.path(folder), *names]
+        argv = ["sh", "-c", f'"$@" 2>/dev/null | head -c {MAX_READ_BYTES}', "sh", *tar]
+        return unpack(self.run(Command(argv, TRANSFER_SECONDS, output_limit=MAX_READ_BYTES)).stdout)
+
+
+class Sandbox(Protocol):
+    isolation: str
+    """What is in force, in the words that reports use."""
+    private_tmp: bool
+    notes: Sequence[str]
+    """What a report should say about its limits."""
+
+    def open(self, files: Iterable[File]) -> AbstractContextManager[Box]:
+        """A new box that holds `files`. Closing it ends every process in it."""
+
+    def url_of(self, server: LoopbackServer) -> str:
+        """Where a box reaches one of our servers."""
+
+
+def confined(files: Iterable[File]) -> list[File]:
+    """A box's first files are written from outside it, so none may name a place outside it."""
+    files = list(files)
+    for file in files:
+        if file.path.startswith("/") or ".." in file.path.split("/"):
+            raise BoxBroken(f"{file.path} lies outside the sandbox.")
+    return files
+
+
+def check_space(free_bytes: int) -> None:
+    """On a full disk any command may fail, and that must not count against the skill."""
+    if free_bytes < LEAST_FREE_BYTES:
+        raise OSError(errno.ENOSPC, "No space left on the sandbox's disk")
+
+
+def box_environment(root: str, search_path: str, tmp: str) -> dict[str, str]:
+    return {
+        "HOME": f"{root}/{HOME}",
+        "PATH": search_path,
+        "TMPDIR": tmp,
+        "XDG_RUNTIME_DIR": tmp,
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "USER": "agent",
+        "LOGNAME": "agent",
+    }

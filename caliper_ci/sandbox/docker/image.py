@@ -1,0 +1,70 @@
+"""The image that attempts run in: ours or the user's, with any extra packages."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+
+import docker
+
+from caliper_ci.errors import CannotMeasure, Problem
+from caliper_ci.redact import clip
+from caliper_ci.sandbox.docker.engine import DockerEngine
+
+LOCAL_IMAGE = "caliper-ci"
+"""Never pulled: on a registry the name is not ours."""
+EXTENDED_IMAGE = "caliper-ci-sandbox"
+DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+INSTALL_SECONDS = 900
+INSTALL = (
+    "apt-get update -qq; DEBIAN_FRONTEND=noninteractive"
+    ' apt-get install --yes -qq --no-install-recommends "$@" && apt-get clean'
+)
+
+
+def find_image(engine: DockerEngine, named: str | None, own: str | None, say: Callable[[str], None]) -> str:
+    """Its id. `own` is the image that we run in, if we do."""
+    if found := _id_of(engine, named or own or LOCAL_IMAGE):
+        return found
+    if not named:
+        fix = f"Run `docker build --tag {LOCAL_IMAGE} .` in a clone of caliper-ci, or set `sandbox_image`."
+        raise CannotMeasure(Problem(f"The docker sandbox needs the image `{LOCAL_IMAGE}`.", fix))
+    say(f"Pulling {named}")
+    try:
+        reason = "".join(step.get("error", "") for step in engine.api.pull(named, stream=True, decode=True))
+    except docker.errors.APIError as error:
+        reason = str(error.explanation)
+    if found := _id_of(engine, named):
+        return found
+    cause = f"The `sandbox_image` {named} cannot be pulled: {clip(reason, 400)}"
+    raise CannotMeasure(Problem(cause, "Check its name. Pull a private image beforehand."))
+
+
+def with_packages(
+    engine: DockerEngine, image: str, packages: Sequence[str], say: Callable[[str], None]
+) -> str:
+    """The result stays on the engine, for the next run with the same image and packages."""
+    if not packages:
+        return image
+    tag = hashlib.sha256(" ".join([image, *sorted(packages)]).encode()).hexdigest()[:16]
+    if found := _id_of(engine, f"{EXTENDED_IMAGE}:{tag}"):
+        return found
+    say(f"Installing {', '.join(packages)}")
+    argv = ["sh", "-c", INSTALL, "sh", *packages]
+    with engine.container(image, argv, {"log_config": {"type": "json-file"}}, user="0:0") as name:
+        engine.api.start(name)
+        if engine.api.wait(name, timeout=INSTALL_SECONDS)["StatusCode"]:
+            log = engine.api.logs(name, tail=5).decode(errors="replace").strip()
+            cause = f"The `sandbox_packages` cannot be installed: {clip(log, 600)}"
+            raise CannotMeasure(Problem(cause, "Name Debian packages, for an image that has apt-get."))
+        return str(engine.api.commit(name, EXTENDED_IMAGE, tag)["Id"])
+
+
+def search_path_of(engine: DockerEngine, image: str) -> str:
+    variables = (engine.api.inspect_image(image).get("Config") or {}).get("Env") or []
+    return next((str(entry[5:]) for entry in variables if entry.startswith("PATH=")), DEFAULT_PATH)
+
+
+def _id_of(engine: DockerEngine, name: str) -> str | None:
+    try:
+        return str(engine.api.inspect_image(name)["Id"])
+    except docker.errors.NotFound:
+        return None

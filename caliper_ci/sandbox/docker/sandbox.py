@@ -1,0 +1,170 @@
+"""A container for each box: unprivileged, limited, and gone when the box closes or we die."""
+
+import contextlib
+import shlex
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from caliper_ci.config import Config
+from caliper_ci.errors import CannotMeasure, Problem
+from caliper_ci.loopback import LoopbackServer
+from caliper_ci.model import File
+from caliper_ci.sandbox.archive import pack
+from caliper_ci.sandbox.base import (
+    DOCKER,
+    HOME,
+    NOBODY,
+    PYTHON,
+    ROOT,
+    WORK,
+    Box,
+    BoxBroken,
+    Command,
+    confined,
+)
+from caliper_ci.sandbox.docker.box import REPLY_SECONDS, DockerBox
+from caliper_ci.sandbox.docker.engine import DockerEngine
+from caliper_ci.sandbox.docker.image import find_image, search_path_of, with_packages
+from caliper_ci.sandbox.docker.sharing import Sharing, from_own_container, from_this_machine
+from caliper_ci.sandbox.machine import engine_socket, sockets_volume
+
+MEMORY_BYTES = 4 * 1024**3
+CPUS = 2
+PROCESSES = 1024
+SECONDS_BEYOND_TIMEOUT = 3600
+"""Of a container's life, for hooks, asserts and the judge."""
+
+
+@dataclass
+class DockerSandbox:
+    engine: DockerEngine
+    image: str
+    search_path: str
+    sharing: Sharing
+    ports: Sequence[int]
+    lifetime: float
+    stopping: threading.Event
+    notes: Sequence[str]
+    isolation: str = DOCKER
+    private_tmp: bool = True
+
+    def url_of(self, server: LoopbackServer) -> str:
+        """The supervisor offers each server on the port that it has here."""
+        return server.url
+
+    @contextlib.contextmanager
+    def open(self, files: Iterable[File]) -> Iterator[Box]:
+        top = ROOT.lstrip("/")
+        files = [File(f"{top}/{file.path}", file.content, file.executable) for file in confined(files)]
+        archive = pack(files, folders=[top, f"{top}/{HOME}", f"{top}/{WORK}"], owner=NOBODY)
+        settings = {"user": f"{NOBODY}:{NOBODY}", "stdin_open": True, "working_dir": "/"}
+        engine = self.engine
+        with contextlib.ExitStack() as stack:
+            with engine.errors():
+                name = stack.enter_context(
+                    engine.container(self.image, self._argv(), self._host(), **settings)
+                )
+                engine.api.put_archive(name, "/", archive)
+                connection = stack.enter_context(engine.attached(name))
+                engine.api.start(name)
+            try:
+                yield DockerBox(
+                    connection, self.search_path, {PYTHON: [PYTHON], **self.sharing.tools}, self.stopping
+                )
+            except BoxBroken:
+                engine.check_alive()
+                raise
+
+    def _argv(self) -> list[str]:
+        source = Path(__file__).with_name("supervisor.py").read_text(encoding="utf-8")
+        relays = [f"{port}={self.sharing.sockets}/{port}" for port in self.ports]
+        return [PYTHON, "-I", "-S", "-c", source, str(self.lifetime), *relays]
+
+    def _host(self) -> dict[str, Any]:
+        info = self.engine.info
+        return {
+            "mounts": self.sharing.mounts,
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "mem_limit": MEMORY_BYTES,
+            "memswap_limit": MEMORY_BYTES,
+            "pids_limit": PROCESSES,
+            # An engine ignores the other limits where it lacks them, but refuses this one.
+            "nano_cpus": min(CPUS, info["NCPU"]) * 10**9 if info.get("CpuCfsQuota") else None,
+            "init": False,
+            "auto_remove": True,
+            "log_config": {"type": "none"},
+        }
+
+
+@contextlib.contextmanager
+def open_docker(
+    config: Config,
+    programs: Mapping[str, Path],
+    servers: Sequence[LoopbackServer],
+    *,
+    hidden: Sequence[Path],
+    environ: Mapping[str, str],
+    stopping: threading.Event,
+    say: Callable[[str], None],
+) -> Iterator[DockerSandbox]:
+    with contextlib.ExitStack() as stack:
+        engine = stack.enter_context(contextlib.closing(DockerEngine(engine_socket(environ))))
+        volume = sockets_volume(environ)
+        # Not TMPDIR: a socket's path may be only about 100 bytes long.
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=volume or "/tmp"))
+        sockets = Path(folder)
+        sockets.chmod(0o711)
+        for server in servers:
+            stack.enter_context(server.also_at(sockets / str(server.port)))
+        try:
+            with engine.errors():
+                sharing = (
+                    from_own_container(engine, programs, sockets)
+                    if volume
+                    else from_this_machine(programs, sockets, hidden, environ.get("PATH", ""))
+                )
+                image = find_image(engine, config.sandbox_image, sharing.own_image, say)
+                image = with_packages(engine, image, config.sandbox_packages, say)
+                sandbox = DockerSandbox(
+                    engine,
+                    image,
+                    search_path_of(engine, image),
+                    sharing,
+                    [server.port for server in servers],
+                    config.timeout + SECONDS_BEYOND_TIMEOUT,
+                    stopping,
+                    list(_shortcomings(engine)),
+                )
+            _try_out(sandbox)
+        except BoxBroken as error:
+            fix = (
+                "It needs a Linux engine that shares this machine's files, an agent that any user may run, "
+                "and an image with sh, tar and Python 3.9 or later."
+            )
+            raise CannotMeasure(Problem(f"The docker sandbox cannot start. {error}", fix)) from None
+        yield sandbox
+
+
+def _try_out(sandbox: DockerSandbox) -> None:
+    """Otherwise every attempt would fail, with a message that points elsewhere."""
+    sharing = sandbox.sharing
+    tests = [f"test -x {shlex.quote(argv[0])}" for argv in sharing.tools.values()]
+    tests += [f"test -S {sharing.sockets}/{port}" for port in sandbox.ports]
+    with sandbox.open([]) as box:
+        finished = box.run(Command(["sh", "-exc", "\n".join(["command -v tar", *tests])], REPLY_SECONDS))
+    if finished.exit_code != 0:
+        failed = finished.message.rpartition("\n")[2].removeprefix("+ ")
+        raise BoxBroken(f"This fails in its container: {failed}.")
+
+
+def _shortcomings(engine: DockerEngine) -> Iterator[str]:
+    if engine.network == "none":
+        yield "The Docker engine has no bridge network, so attempts could reach only their model."
+    limits = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "processes"}
+    if lacking := [word for key, word in limits.items() if not engine.info.get(key)]:
+        yield f"The Docker engine could not limit an attempt's {' or '.join(lacking)}."

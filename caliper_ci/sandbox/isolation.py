@@ -1,0 +1,158 @@
+"""The kinds of isolation that a machine may offer, bubblewrap aside."""
+
+import contextlib
+import os
+import pwd
+import random
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from caliper_ci import process
+from caliper_ci.sandbox.base import BoxBroken, box_environment
+from caliper_ci.sandbox.installs import Install
+from caliper_ci.sandbox.local_box import Cell
+from caliper_ci.sandbox.members import end_all, matching, with_descendants
+from caliper_ci.sandbox.staging import Staging
+
+UNASSIGNED_UIDS = range(60706, 61184)  # a gap in systemd's and Debian's allocations
+SHARED_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
+
+
+@dataclass(frozen=True)
+class Folders:
+    """One box's folders on the host."""
+
+    root: Path
+    io: Path
+    tmp: Path
+
+    def hand_to(self, uid: int) -> None:
+        for top in (self.root, self.tmp):
+            for folder, _, files in os.walk(top):
+                for path in (folder, *(os.path.join(folder, name) for name in files)):
+                    os.chown(path, uid, uid)
+
+
+class Isolation(Protocol):
+    name: str
+    private_tmp: bool
+
+    def argv(self, install: Install) -> list[str]:
+        """How a box starts this program."""
+
+    def search_path(self) -> str: ...
+
+    def start(self, folders: Folders) -> AbstractContextManager[Cell]:
+        """Leaving the block ends every process in the cell."""
+
+
+@contextlib.contextmanager
+def running(shell: process.Process, members: Callable[[], set[int]]) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        end_all(members)
+        process.end(shell)
+
+
+class PlainProcess:
+    name = "none"
+    private_tmp = False
+
+    def __init__(self, search_path: str) -> None:
+        self._search_path = search_path
+
+    def argv(self, install: Install) -> list[str]:
+        return install.argv()
+
+    def search_path(self) -> str:
+        return self._search_path
+
+    @contextlib.contextmanager
+    def start(self, folders: Folders) -> Iterator[Cell]:
+        tag = secrets.token_hex(8)
+        env = box_environment(str(folders.root), self._search_path, str(folders.tmp))
+        shell = process.spawn(["/bin/sh"], env={**env, "CALIPER_PROCESS_TAG": tag}, cwd=folders.root)
+
+        def members() -> set[int]:
+            return with_descendants(
+                matching(
+                    lambda p: os.getsid(p.pid) == shell.pid or p.environ().get("CALIPER_PROCESS_TAG") == tag
+                )
+            )
+
+        with running(shell, members):
+            yield Cell(shell, str(folders.root), str(folders.io), None, members)
+
+
+class AnotherUser:
+    """Each box gets a uid of its own, which keeps boxes apart and marks what each one started."""
+
+    name = "another uid"
+    private_tmp = False
+
+    def __init__(self, search_path: str, scratch: Path) -> None:
+        self._search_path = search_path
+        self._staging = Staging(scratch / "programs")
+
+    def argv(self, install: Install) -> list[str]:
+        return self._staging.argv(install)
+
+    def search_path(self) -> str:
+        return self._search_path
+
+    @contextlib.contextmanager
+    def start(self, folders: Folders) -> Iterator[Cell]:
+        with _free_uid() as uid:
+            folders.hand_to(uid)
+            env = box_environment(str(folders.root), self._search_path, str(folders.tmp))
+            shell = process.spawn(["/bin/sh"], env=env, cwd=folders.root, uid=uid)
+            try:
+                with running(shell, lambda: _processes_of(uid)):
+                    yield Cell(shell, str(folders.root), str(folders.io), uid, lambda: _processes_of(uid))
+            finally:
+                _remove_temporary_files(uid)
+
+
+def _processes_of(uid: int) -> set[int]:
+    return matching(lambda candidate: candidate.uids().real == uid)
+
+
+@contextlib.contextmanager
+def _free_uid() -> Iterator[int]:
+    """A uid with no account and no process, locked against other boxes and other runs."""
+    for uid in random.SystemRandom().sample(UNASSIGNED_UIDS, len(UNASSIGNED_UIDS)):
+        path = f"/tmp/caliper-ci-uid-{uid}.lock"
+        try:
+            lock = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
+        except FileExistsError:
+            continue
+        try:
+            if not _has_account(uid) and not _processes_of(uid):
+                yield uid
+                return
+        finally:
+            os.close(lock)
+            os.unlink(path)
+    raise BoxBroken("No uid is free. Remove /tmp/caliper-ci-uid-*.lock, which killed runs leave behind.")
+
+
+def _has_account(uid: int) -> bool:
+    try:
+        return bool(pwd.getpwuid(uid))
+    except KeyError:
+        return False
+
+
+def _remove_temporary_files(uid: int) -> None:
+    """The next attempt, under another uid, could neither overwrite nor delete them."""
+    for folder in filter(os.path.isdir, SHARED_TEMP_FOLDERS):
+        for entry in list(os.scandir(folder)):
+            with contextlib.suppress(OSError):
+                if entry.stat(follow_symlinks=False).st_uid == uid:
+                    (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)

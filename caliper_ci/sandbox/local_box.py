@@ -1,0 +1,169 @@
+"""A box on this machine: one shell inside the isolation, which starts each command.
+
+Commands thus share one set of namespaces, and a `cleanup` hook can stop what `setup` started.
+Output goes to files, so a leftover child that holds it open delays nothing.
+"""
+
+import contextlib
+import os
+import secrets
+import select
+import shlex
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from caliper_ci import process
+from caliper_ci.errors import Cancelled
+from caliper_ci.process import Finished
+from caliper_ci.sandbox.base import WORK, Box, BoxBroken, Command, check_space
+from caliper_ci.sandbox.members import end_all, with_descendants
+from caliper_ci.sandbox.output import MAX_OUTPUT_BYTES, Output
+
+POLL_SECONDS = 0.05
+REPLY_SECONDS = 20
+CHUNK_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A started shell, and what the isolation around it made of the box's folders."""
+
+    shell: process.Process
+    root: str
+    io: str
+    uid: int | None
+    members: Callable[[], set[int]]
+    """The ids of every live process in the box."""
+
+
+class LocalBox(Box):
+    def __init__(
+        self,
+        cell: Cell,
+        io_folder: Path,
+        search_path: str,
+        tool: Callable[[str], list[str]],
+        stopping: threading.Event,
+    ) -> None:
+        assert cell.shell.stdin
+        assert cell.shell.stdout
+        self.root, self.search_path = cell.root, search_path
+        self._cell, self._io_folder, self._tool, self._stopping = cell, io_folder, tool, stopping
+        self._orders, self._replies = cell.shell.stdin, cell.shell.stdout.fileno()
+        self._poll = select.poll()
+        self._poll.register(self._replies, select.POLLIN)
+        # The trap lets the shell outlive a hook's `kill 0`.
+        self._order("trap : TERM INT HUP; echo 0")
+        if self._reply(REPLY_SECONDS) is None:
+            raise BoxBroken("The sandbox did not start.")
+        self._own = cell.members()
+        self._kept: set[int] = set()
+
+    def tool(self, name: str) -> list[str]:
+        return self._tool(name)
+
+    def run(self, command: Command) -> Finished:
+        self._check_cancelled(command)
+        name = secrets.token_hex(8)
+        with (
+            self._io_file(f"{name}.in") as stdin,
+            self._io_file(f"{name}.out") as stdout,
+            self._io_file(f"{name}.err") as stderr,
+        ):
+            stdin.write(command.stdin)
+            stdin.flush()
+            exports = "".join(f"export {key}={shlex.quote(value)}; " for key, value in command.env.items())
+            start = f"cd {shlex.quote(self.path(WORK))} || exit 126; {exports}exec {shlex.join(command.argv)}"
+            io = shlex.quote(f"{self._cell.io}/{name}")
+            started = time.monotonic()
+            self._order(f"({start}) <{io}.in >>{io}.out 2>>{io}.err; echo $?")
+            output = Output(command.output_limit, command.on_line)
+            exit_code = self._follow(command, started + command.timeout, stdout, stderr, output)
+            seconds = time.monotonic() - started
+            if command.keep_children and exit_code is not None:
+                self._kept = self._cell.members() - self._own
+            else:
+                self._end_leftovers(await_shell=exit_code is None)
+            if exit_code is None:
+                self._check_cancelled(command)
+            check_space(shutil.disk_usage(self._io_folder).free)
+            _drain(stdout, output)
+            stderr.seek(max(0, _size(stderr) - command.output_limit))
+            stopped = exit_code is None and output.enough
+            return Finished(exit_code, output.finish(), stderr.read(command.output_limit), seconds, stopped)
+
+    def _follow(
+        self, command: Command, deadline: float, stdout: BinaryIO, stderr: BinaryIO, output: Output
+    ) -> int | None:
+        while (exit_code := self._reply(POLL_SECONDS)) is None:
+            _drain(stdout, output)
+            runaway = _size(stdout) + _size(stderr) > MAX_OUTPUT_BYTES
+            cancelled = self._stopping.is_set() and not command.despite_cancel
+            if output.enough or runaway or cancelled or time.monotonic() > deadline:
+                break
+        return exit_code
+
+    def _end_leftovers(self, await_shell: bool) -> None:
+        deadline = time.monotonic() + REPLY_SECONDS
+        while True:
+            end_all(lambda: self._cell.members() - self._own - with_descendants(self._kept))
+            # A command that had not yet started when we looked is caught on the next round.
+            if not await_shell or self._reply(POLL_SECONDS) is not None:
+                return
+            if time.monotonic() > deadline:
+                raise BoxBroken("A command in the sandbox could not be ended.")
+
+    def _check_cancelled(self, command: Command) -> None:
+        if self._stopping.is_set() and not command.despite_cancel:
+            raise Cancelled
+
+    def _order(self, line: str) -> None:
+        with contextlib.suppress(BrokenPipeError):  # the reply that never comes tells why
+            self._orders.write(line.encode(errors="replace") + b"\n")
+            self._orders.flush()
+
+    def _reply(self, seconds: float) -> int | None:
+        if not self._poll.poll(seconds * 1000):
+            return None
+        reply = os.read(self._replies, 64).strip()
+        if not reply.isdigit():
+            raise BoxBroken(f"The sandbox's shell ended. {self._last_words()}".strip())
+        return int(reply)
+
+    def _last_words(self) -> str:
+        assert self._cell.shell.stderr
+        descriptor = self._cell.shell.stderr.fileno()
+        os.set_blocking(descriptor, False)
+        with contextlib.suppress(BlockingIOError):
+            return os.read(descriptor, 500).decode(errors="replace")
+        return ""
+
+    @contextlib.contextmanager
+    def _io_file(self, name: str) -> Iterator[BinaryIO]:
+        """Made exclusively and used through its descriptor, so the box cannot swap in a link."""
+        path = self._io_folder / name
+        try:
+            with path.open("x+b") as file:
+                if self._cell.uid is not None:
+                    os.fchown(file.fileno(), self._cell.uid, self._cell.uid)
+                yield file
+        finally:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def _size(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _drain(file: BinaryIO, output: Output) -> None:
+    """Read what is there now, and no more: the writer may be faster than we are."""
+    remaining = min(_size(file), MAX_OUTPUT_BYTES) - output.size
+    while remaining > 0 and (chunk := file.read(min(remaining, CHUNK_BYTES))):
+        output.feed(chunk)
+        remaining -= len(chunk)

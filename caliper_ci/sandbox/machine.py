@@ -1,0 +1,43 @@
+"""What the environment says about where we run."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from caliper_ci.errors import CannotMeasure, Problem
+
+DEFAULT_ENGINE = "unix:///var/run/docker.sock"
+
+
+def is_on(environ: Mapping[str, str], name: str) -> bool:
+    return environ.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def in_ci(environ: Mapping[str, str]) -> bool:
+    return is_on(environ, "CI") or is_on(environ, "GITHUB_ACTIONS")
+
+
+def sockets_volume(environ: Mapping[str, str]) -> Path | None:
+    """Only our image has one."""
+    return Path(environ["CALIPER_CI_SOCKETS"]) if environ.get("CALIPER_CI_SOCKETS") else None
+
+
+def engine_socket(environ: Mapping[str, str]) -> Path:
+    url = environ.get("DOCKER_HOST") or DEFAULT_ENGINE
+    if not url.startswith("unix://"):
+        cause = "The docker sandbox needs an engine on this machine, and DOCKER_HOST names no Unix socket."
+        raise CannotMeasure(Problem(cause, "Write it as unix:///path, or use `--sandbox local`."))
+    return Path(url.removeprefix("unix://"))
+
+
+def engine_sockets(environ: Mapping[str, str]) -> list[Path]:
+    """Those that exist, whether or not we would use them."""
+    urls = (environ.get("DOCKER_HOST", ""), DEFAULT_ENGINE)
+    paths = [Path(url.removeprefix("unix://")) for url in urls if url.startswith("unix://")]
+    return [path for path in paths if os.path.exists(path)]
+
+
+def private_folders(environ: Mapping[str, str]) -> list[Path]:
+    """Where the user's files and the runner's tokens lie."""
+    names = ("GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME")
+    return [Path(environ[name]).resolve() for name in names if environ.get(name, "/") not in ("", "/")]

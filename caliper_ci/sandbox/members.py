@@ -1,0 +1,63 @@
+"""Finds and ends the processes of one box."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+ENDING_SECONDS = 3
+KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+
+
+def with_descendants(pids: set[int]) -> set[int]:
+    found: set[int] = set()
+    pending = list(pids)
+    while pending:
+        if (pid := pending.pop()) not in found:
+            found.add(pid)
+            pending += _children(pid)
+    return found
+
+
+def _children(pid: int) -> list[int]:
+    try:
+        if not KERNEL_LISTS_CHILDREN:
+            return [child.pid for child in psutil.Process(pid).children()]
+        # psutil would read every process on the machine for this.
+        threads = os.listdir(f"/proc/{pid}/task")
+        lists = [Path(f"/proc/{pid}/task/{thread}/children").read_bytes() for thread in threads]
+        return [int(child) for listed in lists for child in listed.split()]
+    except (OSError, psutil.Error):
+        return []
+
+
+def matching(test: Callable[[psutil.Process], bool]) -> set[int]:
+    """Live processes anywhere on the machine."""
+    found = set()
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            candidate = psutil.Process(pid)
+            if test(candidate) and candidate.status() != psutil.STATUS_ZOMBIE:
+                found.add(pid)
+    return found
+
+
+def end_all(find: Callable[[], set[int]]) -> None:
+    """Kill what `find` names until none of it lives, since a process may fork meanwhile."""
+    deadline = time.monotonic() + ENDING_SECONDS
+    while (found := set(filter(_is_alive, find()))) and time.monotonic() < deadline:
+        for pid in found:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.002)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
