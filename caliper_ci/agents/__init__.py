@@ -1,0 +1,1 @@
+"""Agent CLIs. One module for each, behind the `Agent` protocol."""

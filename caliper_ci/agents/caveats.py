@@ -1,0 +1,54 @@
+"""What a reader of a report should know about the agent that it was made with."""
+
+from collections.abc import Collection
+
+from caliper_ci.agents import cline, codex, hermes
+from caliper_ci.agents.command import Declared
+from caliper_ci.agents.presets import PRESETS
+from caliper_ci.agents.registry import agent_for
+from caliper_ci.model import Engine
+
+SHOW_NO_DESCRIPTIONS = (codex.NAME, cline.NAME)
+HERMES_DESCRIPTION_LIMIT = 60
+
+
+def caveats(
+    engine: Engine, old_description: str | None = None, new_description: str | None = None
+) -> list[str]:
+    """Sentences that hold none of a change's text. A description is None where the skill does not exist."""
+    agent, notes = agent_for(engine), untried([engine.backend])
+    if isinstance(agent, Declared) and not agent.shows_tool_calls:
+        notes.append(
+            f"`{agent.EXECUTABLE}` shows no tool calls, so only a skill that a task names counts as loaded."
+        )
+    if old_description is None or new_description is None or old_description == new_description:
+        return notes
+    notes += hidden_descriptions(engine)
+    if agent is hermes and max(len(old_description), len(new_description)) > HERMES_DESCRIPTION_LIMIT:
+        seen = (
+            "saw none"
+            if as_hermes_shows(old_description) == as_hermes_shows(new_description)
+            else "may not have seen all"
+        )
+        notes.append(
+            f"hermes cuts a description to {HERMES_DESCRIPTION_LIMIT} characters, "
+            f"so the model {seen} of the change to one."
+        )
+    return notes
+
+
+def untried(backends: Collection[str | None]) -> list[str]:
+    names = (preset.NAME for preset in PRESETS if preset.NAME in backends)
+    return [
+        f"The {name} preset is written from its docs, and has not been run by our tests." for name in names
+    ]
+
+
+def hidden_descriptions(engine: Engine) -> list[str]:
+    note = f"{engine.backend} shows the model no descriptions, so editing one cannot change what it loads."
+    return [note] if engine.backend in SHOW_NO_DESCRIPTIONS else []
+
+
+def as_hermes_shows(description: str) -> str:
+    fits = len(description) <= HERMES_DESCRIPTION_LIMIT
+    return description if fits else f"{description[: HERMES_DESCRIPTION_LIMIT - 3]}..."

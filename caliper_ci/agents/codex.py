@@ -1,0 +1,115 @@
+"""OpenAI's Codex CLI."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from caliper_ci.agents.base import HTTP_MCP, STDIO_MCP, Call, Launch, Package, toml_file
+from caliper_ci.agents.events import count, events_in, mapping, text
+from caliper_ci.agents.reading import EventReader, model_switch
+from caliper_ci.model import Api, Engine, Skill, Transcript
+from caliper_ci.process import Finished
+
+NAME = "codex"
+EXECUTABLE = "codex"
+PACKAGE = Package("@openai/codex", "0.177.3")
+SKILLS_FOLDER = ".agents/skills"
+FEATURES: tuple[str, ...] = (STDIO_MCP, HTTP_MCP)
+EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+
+SESSIONS = ".codex/sessions"
+NAMED_SKILL = re.compile(r"\A<skill>\n<name>(.*)</name>")
+TOOL_FEATURES = ("shell_tool", "unified_exec", "view_image", "sleep_tool", "goals", "image_generation")
+
+
+def api(engine: Engine) -> Api:
+    return Api.OPENAI
+
+
+def name_skill(skill: Skill, prompt: str) -> tuple[str, bool]:
+    # The session's log shows the skill's text, so one that Codex has dropped is not taken for loaded.
+    return f"${skill.name} {prompt}", False
+
+
+def launch(call: Call) -> Launch:
+    settings: dict[str, object] = {
+        "model": call.engine.model,
+        "model_reasoning_effort": call.engine.effort,
+        # The built-in provider would first try a WebSocket, seven times.
+        "model_provider": "proxy",
+        "model_providers.proxy.name": "proxy",
+        "model_providers.proxy.base_url": f"{call.endpoint.url}/v1",
+        "model_providers.proxy.env_key": "OPENAI_API_KEY",
+        "model_providers.proxy.wire_api": "responses",
+        "model_providers.proxy.request_max_retries": 1,
+        "model_providers.proxy.stream_max_retries": 1,
+        "features.unbounded_connection_retries": False,
+        "features.plugins": False,
+        "features.apps": False,
+        "check_for_update_on_startup": False,
+        "analytics.enabled": False,
+    }
+    for server in call.mcp_servers:
+        table = f"mcp_servers.{server.name}"
+        settings |= {f"{table}.required": True, f"{table}.startup_timeout_sec": 120}
+        if server.command:
+            settings |= {f"{table}.command": server.command[0], f"{table}.args": server.command[1:]}
+        settings[f"{table}.url"] = server.url or None
+        values = "env" if server.command else "http_headers"
+        settings |= {f"{table}.{values}.{json.dumps(name)}": value for name, value in server.values}
+    if call.judging:
+        settings |= {f"features.{feature}": False for feature in TOOL_FEATURES}
+        settings |= {"web_search": "disabled", "skills.bundled.enabled": False, "agents.enabled": False}
+    access = "--sandbox=read-only" if call.judging else "--dangerously-bypass-approvals-and-sandbox"
+    return Launch(
+        ("exec", "--json", "--skip-git-repo-check", access, "-"),
+        {"OPENAI_API_KEY": call.endpoint.token},
+        stdin=call.prompt,
+        home_files=(toml_file(".codex/config.toml", settings),),
+        read_back=(SESSIONS,),
+    )
+
+
+def reader() -> "Events":
+    return Events(EXECUTABLE)
+
+
+class Events(EventReader):
+    def read(self, event: dict[str, Any]) -> None:
+        match event.get("type"):
+            case "item.completed":
+                self._read_item(mapping(event.get("item")))
+            case "turn.completed":
+                usage = mapping(event.get("usage"))
+                read, written = (count(usage.get(f"{k}_input_tokens")) for k in ("cached", "cache_write"))
+                fresh = count(usage.get("input_tokens")) - read - written
+                self.spend(fresh, usage.get("output_tokens"), read, written)
+            case "turn.failed":  # plain `error` events also come in runs that succeed
+                self.fail(text(mapping(event.get("error")).get("message")))
+
+    def _read_item(self, item: dict[str, Any]) -> None:
+        match item.get("type"):
+            case "agent_message":
+                self.say(text(item.get("text")))
+            case "command_execution":
+                self.call("shell", {"command": item.get("command")})
+                self.log.result(text(item.get("aggregated_output")))
+            case "mcp_tool_call":
+                name = f"mcp__{text(item.get('server'))}__{text(item.get('tool'))}"
+                self.call(name, mapping(item.get("arguments")))
+                self.log.result(text(mapping(item.get("result")).get("content")))
+            case "file_change" | "web_search" as tool:
+                self.call(tool, {key: item[key] for key in ("changes", "query") if key in item})
+            case "error" if text(item.get("message")).startswith("model rerouted"):
+                self.spoiled = model_switch(text(item.get("message")))
+
+    def transcript(self, finished: Finished, files: Mapping[str, bytes]) -> Transcript:
+        # The first log is the main agent's.
+        for entry in events_in(files[min(files)]) if files else ():
+            payload = mapping(entry.get("payload"))
+            if entry.get("type") == "turn_context":
+                self.served_by(text(payload.get("model")))
+            elif payload.get("role") == "user":
+                self.loaded.update(NAMED_SKILL.findall(text(payload.get("content"))))
+        return super().transcript(finished, files)

@@ -1,0 +1,93 @@
+"""xAI's Grok Build."""
+
+from typing import Any
+
+from caliper_ci.agents.base import Call, Launch, Package, ask_for_skill, toml_file
+from caliper_ci.agents.claude_code import USAGE_KEYS
+from caliper_ci.agents.events import blocks, mapping, parse_event, text
+from caliper_ci.agents.reading import EventReader
+from caliper_ci.model import Api, Engine, File
+
+NAME = "grok"
+EXECUTABLE = "grok"
+PACKAGE = Package("@xai-official/grok", "1.0.41")
+SKILLS_FOLDER = ".grok/skills"
+FEATURES: tuple[str, ...] = ()
+EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+DEFAULT_MODEL = "grok-4.6"
+PROMPT_FILE = ".grok/prompt.txt"
+SWITCHED_OFF = ("telemetry", "remote_fetch", "session_recap", "title_refresh", "turn_summary")
+
+name_skill = ask_for_skill
+
+
+def api(engine: Engine) -> Api:
+    return Api.OPENAI
+
+
+def launch(call: Call) -> Launch:
+    model = call.engine.model or DEFAULT_MODEL
+    settings: dict[str, object] = {
+        "model.proxy.model": model,
+        "model.proxy.base_url": f"{call.endpoint.url}/v1",
+        "model.proxy.env_key": "OPENAI_API_KEY",
+        "model.proxy.max_retries": 2,
+        "model.proxy.supports_reasoning_effort": True if call.engine.effort else None,
+        "models.default": "proxy",
+        "models.session_summary": "proxy",
+        "ui.prompt_suggestions": False,
+        **{f"features.{feature}": False for feature in SWITCHED_OFF},
+    }
+    arguments = ["--no-auto-update", "--output-format", "streaming-messages-json", "--model", "proxy"]
+    arguments += ["--prompt-file", f"{call.home}/{PROMPT_FILE}"]
+    if call.engine.effort:
+        arguments += ["--reasoning-effort", call.engine.effort]
+    if call.judging:
+        # An empty list would allow every tool, so one is allowed and then taken away.
+        arguments += ["--verbatim", "--tools", "read_file"]
+        arguments += ["--disallowed-tools", "read_file,search_tool,use_tool,Agent"]
+    else:
+        arguments.append("--always-approve")
+    files = (
+        toml_file(".grok/config.toml", settings),
+        File(PROMPT_FILE, call.prompt.encode(errors="replace")),
+    )
+    # Otherwise a turn that has used up its retries starts again, for most of a minute.
+    env = {"OPENAI_API_KEY": call.endpoint.token, "GROK_TURN_TRANSIENT_RETRY": "0"}
+    return Launch(tuple(arguments), env, home_files=files, model=model)
+
+
+def reader() -> "Events":
+    return Events(EXECUTABLE)
+
+
+class Events(EventReader):
+    def read(self, event: dict[str, Any]) -> None:
+        for block in blocks(mapping(event.get("message")).get("content")):
+            match block.get("type"):
+                case "text":
+                    self.say(text(block.get("text")))
+                case "tool_use":
+                    self.call(text(block.get("name")), mapping(block.get("input")))
+                case "tool_result":
+                    self.log.result(_as_the_model_saw(block.get("content")))
+        if event.get("type") == "result":
+            self._read_result(event)
+
+    def _read_result(self, result: dict[str, Any]) -> None:
+        self.spend(*map(mapping(result.get("usage")).get, USAGE_KEYS), cost=result.get("total_cost_usd"))
+        # Messages carry only our alias. Subagents use the same one, so a second name is a switch.
+        for model in mapping(result.get("modelUsage")):
+            self.served_by(text(model))
+        if result.get("is_error") and result.get("subtype") != "error_max_turns":
+            errors = result.get("errors")
+            self.fail(text(errors[0] if isinstance(errors, list) and errors else result.get("subtype")))
+
+
+def _as_the_model_saw(content: object) -> str:
+    """A result is a JSON record, which holds a command's output a second time as a list of bytes."""
+    record = parse_event(content) if isinstance(content, str) else {}
+    return text(
+        record.get("output_for_prompt") or mapping(record.get("FileContent")).get("content") or content
+    )

@@ -1,0 +1,111 @@
+"""Nous Research's Hermes Agent. It prints only its answer; the rest is in its database."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from caliper_ci.agents.base import (
+    HTTP_MCP,
+    STDIO_MCP,
+    Call,
+    Launch,
+    Package,
+    as_argument,
+    ask_for_skill,
+    json_file,
+)
+from caliper_ci.agents.claude_context import mcp_settings
+from caliper_ci.agents.events import events_in, parse_event, text
+from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.routes import route, routed_api
+from caliper_ci.model import Transcript
+from caliper_ci.process import Finished
+from caliper_ci.redact import clip
+
+NAME = "hermes"
+EXECUTABLE = "hermes"
+PACKAGE = Package("hermes-agent[mcp,anthropic]", "0.19.0", installer="pip")
+SKILLS_FOLDER = ".hermes/skills"
+FEATURES: tuple[str, ...] = (STDIO_MCP, HTTP_MCP)
+EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+RECORD = ".hermes/record.jsonl"
+# The agent can write to the database, so it is opened inside the box and never by us.
+EXPORT = f"""\
+import json, os, sqlite3
+os.chdir(os.environ["HOME"])
+database = sqlite3.connect(".hermes/state.db")
+database.row_factory = sqlite3.Row
+with open("{RECORD}", "w") as record:
+    for query in ("* FROM sessions", "role, content, tool_name, tool_calls FROM messages ORDER BY id"):
+        for row in database.execute("SELECT " + query):
+            print(json.dumps(dict(row), default=repr), file=record)
+"""
+USAGE_KEYS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+MAX_PRINTED = 4000
+
+api = routed_api
+name_skill = ask_for_skill
+
+
+def launch(call: Call) -> Launch:
+    to = route(call.engine)
+    settings = {
+        "model": {
+            "provider": "custom",
+            "default": to.model,
+            "base_url": call.endpoint.url + ("" if to.provider == "anthropic" else "/v1"),
+            "api_key": call.endpoint.token,
+            "api_mode": "anthropic_messages" if to.provider == "anthropic" else "chat_completions",
+            "context_length": 200_000,  # or it probes the server for it
+        },
+        "agent": {"api_max_retries": 2, "reasoning_effort": call.engine.effort or ""},
+        "security": {"tirith_enabled": False, "allow_lazy_installs": False},
+        "mcp_servers": {server.name: mcp_settings(server) for server in call.mcp_servers},
+        "mcp_discovery_timeout": 120,
+        "model_catalog": {"enabled": False},
+        # These would spend model calls after the answer, and rewrite the skill under test.
+        "skills": {"creation_nudge_interval": 0},
+        "memory": {"nudge_interval": 0},
+        "curator": {"enabled": False},
+        "auxiliary": {"title_generation": {"enabled": False}},
+    }
+    # `context_engine` is a set of tools that is empty.
+    access = "--toolsets=context_engine" if call.judging else "--yolo"
+    return Launch(
+        ("chat", "--quiet", access, f"--query={as_argument(call)}"),
+        {"HERMES_DISABLE_LAZY_INSTALLS": "1"},
+        home_files=(json_file(".hermes/config.yaml", settings),),
+        export=EXPORT,
+        read_back=(RECORD,),
+    )
+
+
+def reader() -> "Database":
+    return Database(EXECUTABLE)
+
+
+class Database(EventReader):
+    def __init__(self, executable: str) -> None:
+        super().__init__(executable)
+        self._printed = ""
+
+    def feed(self, line: str) -> None:
+        self._printed = clip(f"{self._printed}\n{line}".strip(), MAX_PRINTED)
+
+    def read(self, event: dict[str, Any]) -> None:
+        if "input_tokens" in event:
+            self.spend(*map(event.get, USAGE_KEYS), cost=event.get("estimated_cost_usd"))
+            if not event.get("parent_session_id"):
+                self.served_by(text(event.get("model")))
+        self.read_chat_message({**event, **parse_event(f'{{"tool_calls": {event.get("tool_calls")}}}')})
+        if event.get("tool_name") == "skill_view":
+            viewed = parse_event(str(event.get("content")))
+            if viewed.get("success"):
+                self.loaded.add(text(viewed.get("name")))
+
+    def transcript(self, finished: Finished, files: Mapping[str, bytes]) -> Transcript:
+        for row in events_in(files.get(RECORD, b"")):
+            self.read(row)
+        if finished.exit_code == 1 and self._printed:  # an API error is printed as the answer
+            self.fail(self._printed)
+        return super().transcript(finished, files)

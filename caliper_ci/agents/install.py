@@ -1,0 +1,127 @@
+"""Finds an agent's CLI, or installs it at its pinned version."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from caliper_ci import process
+from caliper_ci.agents.base import Agent, Package
+from caliper_ci.agents.command import COMMAND
+from caliper_ci.errors import CannotMeasure, Problem
+from caliper_ci.redact import clip
+
+AGENTS_FOLDER_VARIABLE = "CALIPER_CI_AGENTS"
+INSTALL_SECONDS = 600
+# An install script is third-party code: it gets what an installer needs to reach its registry, and no key.
+INSTALL_VARIABLES = (
+    "PATH",
+    "HOME",
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+)
+
+
+def locate(agent: Agent, environ: Mapping[str, str], say: Callable[[str], None]) -> Path:
+    """Our own install if $CALIPER_CI_AGENTS names a folder for it, as our image does; else PATH's."""
+    package = agent.PACKAGE
+    if package and (folder := environ.get(AGENTS_FOLDER_VARIABLE)):
+        check_needs(agent, environ)
+        return install(agent, Path(folder).absolute(), environ, say)
+    if found := shutil.which(agent.EXECUTABLE, path=environ.get("PATH", "")):
+        check_needs(agent, environ)
+        return Path(found).absolute()
+    fix = "Install it."
+    if package:
+        command = f"npm install -g {package}" if package.installer == "npm" else f"pipx install '{package}'"
+        fix = f"Run `{command}`, or set {AGENTS_FOLDER_VARIABLE} to a folder to have it installed there."
+    raise CannotMeasure(Problem(f"The {agent.NAME} CLI, `{agent.EXECUTABLE}`, is not on PATH.", fix))
+
+
+def check_needs(agent: Agent, environ: Mapping[str, str]) -> None:
+    """What a CLI needs and does not check: without it, attempts would fail as if the skill were at fault."""
+    if (package := agent.PACKAGE) is None:
+        return
+    path = environ.get("PATH", "")
+    for helper, provided_by in package.helpers:
+        if not shutil.which(helper, path=path):
+            raise CannotMeasure(Problem(f"{agent.NAME} needs `{helper}` on PATH.", f"Install {provided_by}."))
+    if package.least_node:
+        node = shutil.which("node", path=path)
+        printed = (
+            process.run([node, "--version"], env=_without_keys(environ), timeout=60).message if node else ""
+        )
+        found = re.match(r"v(\d+)\.(\d+)", printed)
+        if not found or (int(found[1]), int(found[2])) < package.least_node:
+            least = ".".join(map(str, package.least_node))
+            cause = f"{agent.NAME} needs Node {least} or later, and PATH has {found[0] if found else 'none'}."
+            raise CannotMeasure(Problem(cause, "Put a newer Node first on PATH."))
+
+
+def installed_path(agent: Agent, folder: Path) -> Path:
+    """Where `install` puts the agent's command."""
+    assert agent.PACKAGE
+    commands = "node_modules/.bin" if agent.PACKAGE.installer == "npm" else "bin"
+    return _prefix(agent, folder) / commands / agent.EXECUTABLE
+
+
+def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callable[[str], None]) -> Path:
+    package, prefix, executable = agent.PACKAGE, _prefix(agent, folder), installed_path(agent, folder)
+    assert package
+    if (prefix / ".complete").exists():
+        return executable
+    say(f"Installing {package}")
+    prefix.mkdir(parents=True, exist_ok=True)
+    # Grok's install script would put a second copy in ~/.grok, and edit the user's settings there.
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {**_without_keys(environ), "GROK_HOME": scratch}
+        for argv, fix in _steps(package, prefix):
+            try:
+                # Run from the prefix, since a checkout's .npmrc could name another registry.
+                finished = process.run(argv, env=env, cwd=prefix, timeout=INSTALL_SECONDS)
+            except FileNotFoundError:
+                raise CannotMeasure(
+                    Problem(f"npm is needed to install {package}.", "Install Node.js.")
+                ) from None
+            if finished.exit_code != 0:
+                cause = f"{package.installer} could not install {package}: {clip(finished.message, 600)}"
+                raise CannotMeasure(Problem(cause, fix))
+    if not executable.exists():
+        cause = f"{package} has no `{agent.EXECUTABLE}` for this machine."
+        raise CannotMeasure(Problem(cause, f"Put it on PATH, and unset {AGENTS_FOLDER_VARIABLE}."))
+    (prefix / ".complete").touch()
+    return executable
+
+
+def _prefix(agent: Agent, folder: Path) -> Path:
+    assert agent.PACKAGE
+    # A declared agent's name stays the same when its package changes.
+    name = re.sub(r"\W", "-", agent.PACKAGE.name) if agent.NAME == COMMAND else ""
+    return folder / "-".join(filter(None, (agent.NAME, name, agent.PACKAGE.version)))
+
+
+def _steps(package: Package, prefix: Path) -> list[tuple[list[str], str]]:
+    """Each command, with what to do if it fails."""
+    if package.installer == "npm":
+        npm = ["npm", "install", "--prefix", os.fspath(prefix), "--no-audit", "--no-fund", str(package)]
+        return [(npm, "Check that the npm registry can be reached.")]
+    pip = [os.fspath(prefix / "bin/python"), "-I", "-m", "pip", "install", "--quiet", str(package)]
+    return [
+        ([sys.executable, "-I", "-m", "venv", os.fspath(prefix)], "On Debian, install python3-venv."),
+        (pip, "Check that PyPI can be reached, and that the package supports this Python."),
+    ]
+
+
+def _without_keys(environ: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in environ.items()
+        if name.upper() in INSTALL_VARIABLES or name.upper().startswith(("NPM_CONFIG_", "PIP_"))
+    }

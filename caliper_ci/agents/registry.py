@@ -1,0 +1,74 @@
+"""The table of agents, and the `backend[:model][@effort]` spelling of an engine."""
+
+import difflib
+import re
+from dataclasses import replace
+
+from caliper_ci.agents import claude_code, cline, codex, grok, hermes, kimi, opencode, pi
+from caliper_ci.agents.base import Agent
+from caliper_ci.agents.command import COMMAND, Declared, declaration_of, declared_agent
+from caliper_ci.agents.presets import PRESETS
+from caliper_ci.config import CONFIG_FILE, Config
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.model import Engine
+
+TESTED: tuple[Agent, ...] = (claude_code, codex, opencode, pi, hermes, kimi, grok, cline)
+AGENTS: dict[str, Agent] = {agent.NAME: agent for agent in (*TESTED, *PRESETS)}
+BACKENDS = (*AGENTS, COMMAND)
+ALIASES = {"claude": claude_code.NAME, "claude_code": claude_code.NAME, "agy": "antigravity"}
+OWN_DEFAULT_MODEL = frozenset({claude_code.NAME, codex.NAME})
+
+# Vertex dates its models as `name@20250101`, so an effort is letters only.
+SPELLING = re.compile(r"(?P<rest>\w[\w./:@\[\]+-]*?)(?:@(?P<effort>[a-z]+))?")
+
+
+def parse_engine(spelling: str) -> Engine:
+    """As in Caliper, a lone word that is no backend is a Claude Code model."""
+    match = SPELLING.fullmatch(spelling.strip())
+    if not match:
+        raise BadInput(Problem(f"'{spelling}' does not name a model.", "Write backend[:model][@effort]."))
+    backend, colon, model = match["rest"].partition(":")
+    backend = ALIASES.get(backend, backend)
+    if backend not in BACKENDS:
+        if colon or difflib.get_close_matches(backend, BACKENDS, cutoff=0.85):
+            fix = f"Use one of: {', '.join(BACKENDS)}."
+            raise BadInput(Problem(f"There is no backend '{backend}'.", fix))
+        backend, model = claude_code.NAME, backend
+    effort = match["effort"]
+    if effort and backend != COMMAND and effort not in (efforts := AGENTS[backend].EFFORTS):
+        fix = f"Use one of: {', '.join(efforts)}." if efforts else "Leave it out."
+        raise BadInput(Problem(f"{backend} has no effort '{effort}'.", fix))
+    return Engine(backend, model or None, effort)
+
+
+def configured_engine(spelling: str, config: Config) -> Engine:
+    """An engine that can be run: for `command`, with the config's declaration."""
+    engine = parse_engine(spelling)
+    if engine.backend == COMMAND:
+        if (agent := config.agent) is None:
+            fix = "Add `agent`, with its `command` and `skills_folder`. Only the base's config may."
+            raise BadInput(Problem("The backend 'command' needs an agent to be declared.", fix, CONFIG_FILE))
+        engine = replace(engine, declaration=declaration_of(agent))
+    if isinstance(declared := agent_for(engine), Declared):
+        declared.check(engine)
+    return engine
+
+
+def configured_judge(engine: Engine, config: Config) -> Engine:
+    """As in Caliper: the agent's backend, on that CLI's default model.
+
+    The other CLIs have no default that the user's provider is sure to serve, so the agent's model judges.
+    """
+    if config.judge_model:
+        return configured_engine(config.judge_model, config)
+    return replace(engine, model=None if engine.backend in OWN_DEFAULT_MODEL else engine.model, effort=None)
+
+
+def configured_engines(config: Config) -> tuple[tuple[Engine, ...], Engine]:
+    """Each of the config's engines once, and their judge."""
+    engines = tuple(dict.fromkeys(configured_engine(spelling, config) for spelling in config.model))
+    return engines, configured_judge(engines[0], config)
+
+
+def agent_for(engine: Engine) -> Agent:
+    return declared_agent(engine.declaration) if engine.declaration else AGENTS[engine.backend]

@@ -1,0 +1,1 @@
+"""A scripted model on loopback, for real agent CLIs to talk to. It sees only their HTTP requests."""

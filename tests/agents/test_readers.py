@@ -1,0 +1,118 @@
+"""What every reader has to survive, since the agent's own commands can write to its output and its logs."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from caliper_ci.agents.events import api_fault
+from caliper_ci.agents.registry import AGENTS
+from caliper_ci.model import FaultKind
+from caliper_ci.process import Finished
+
+WORDS = st.sampled_from(
+    [
+        "type",
+        "role",
+        "item",
+        "part",
+        "message",
+        "content",
+        "text",
+        "usage",
+        "tokens",
+        "state",
+        "input",
+        "tool",
+        "error",
+        "data",
+        "result",
+        "errors",
+        "name",
+        "tool_calls",
+        "function",
+        "arguments",
+        "args",
+        "payload",
+        "model",
+        "modelUsage",
+        "input_tokens",
+        "assistant",
+        "user",
+        "tool_use",
+        "item.completed",
+        "turn.completed",
+        "turn.failed",
+        "step_finish",
+        "message_end",
+        "usage.record",
+        "turn_context",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | WORDS | st.just("\ud800"),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+    max_leaves=8,
+)
+EVENTS = st.builds(
+    lambda kind, rest: {**rest, "type": kind}, WORDS, st.dictionaries(WORDS, VALUES, max_size=4)
+)
+LOGS = (".codex/sessions/a.jsonl", ".kimi-code/sessions/wire.jsonl", ".hermes/record.jsonl")
+
+
+def read(backend, *events, exit_code=0, stderr=b""):
+    reader = AGENTS[backend].reader()
+    for event in events:
+        reader.feed(json.dumps(event))
+    log = "\n".join(map(json.dumps, events)).encode()
+    return reader.transcript(Finished(exit_code, stderr=stderr), dict.fromkeys(LOGS, log))
+
+
+@given(st.lists(EVENTS, max_size=4))
+def test_any_events_give_a_transcript_that_can_be_saved(events):
+    for backend in AGENTS:
+        transcript = read(backend, *events)
+
+        assert transcript.usage is None or transcript.usage.total > 0
+        assert json.dumps([transcript.answer, *map(vars, transcript.turns)], ensure_ascii=False).encode()
+
+
+@pytest.mark.parametrize("backend", AGENTS)
+def test_a_crash_is_a_fault_and_a_timeout_is_not(backend):
+    crash = read(backend, exit_code=134, stderr=b"no memory").fault
+
+    assert (crash.kind, "no memory" in crash.detail) == (FaultKind.CLI, True)
+    assert read(backend, exit_code=None).fault is None
+
+
+def test_an_error_that_a_retry_made_good_is_no_fault():
+    def said(**message):
+        return {"type": "message_end", "message": {"role": "assistant", **message}}
+
+    failed, recovered = (
+        said(stopReason="error", errorMessage="429: slow down"),
+        said(content=[{"type": "text", "text": "ok"}]),
+    )
+
+    assert read("pi", failed).fault.kind is FaultKind.THROTTLED
+    assert read("pi", failed, recovered).fault is None
+
+
+def test_codex_changing_model_is_a_fault():
+    turns = [{"type": "turn_context", "payload": {"model": model}} for model in ("big", "small")]
+    answer = {"type": "item.completed", "item": {"type": "agent_message", "text": "ok"}}
+
+    assert read("codex", turns[0], answer).fault is None
+    assert "from big to small" in read("codex", *turns, answer).fault.detail
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("Rate limit reached. Try again in 2s, or upgrade at example.com/settings/billing", "throttled"),
+        ("You exceeded your current quota, please check your plan and billing details.", "spending cap"),
+    ],
+)
+def test_a_429_that_mentions_billing_is_not_always_a_cap(message, kind):
+    assert api_fault(429, message).kind == kind
