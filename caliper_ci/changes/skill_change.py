@@ -1,0 +1,120 @@
+"""What a change did to one skill, leaving out what cannot affect an agent."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from caliper_ci.changes.catalog import Catalog
+from caliper_ci.changes.installed import installed_files
+from caliper_ci.git import GitTree
+from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
+from caliper_ci.tree import ListedTree
+
+INERT_KEYS = frozenset({"metadata", "license", "version"})
+OFFERED_KEYS = ("name", "description", "when_to_use", "disable-model-invocation")
+INERT_FILES = frozenset({"license", "license.md", "license.txt"})
+MANIFESTS = frozenset({"plugin.json", "marketplace.json", "metadata.json", "package.json"})
+VERSION = re.compile(rb'"version"\s*:\s*"[^"\n]{0,64}"')
+PROSE_SUFFIXES = (".md", ".mdx", ".txt", ".rst")
+
+
+@dataclass(frozen=True)
+class SkillChange:
+    before: SkillMd | None
+    after: SkillMd
+    files: tuple[str, ...]
+    """Paths within the skill whose change can matter. With none, there is nothing to measure."""
+    inert: bool = False
+    """Whether something else changed: `metadata`, `license` or trailing white space."""
+
+    @property
+    def folder(self) -> str:
+        return self.after.folder
+
+    @property
+    def front_matter_changed(self) -> bool:
+        if self.before is None:
+            return True
+        return (_live_keys(self.before), len(self.before.warnings)) != (
+            _live_keys(self.after),
+            len(self.after.warnings),
+        )
+
+    @property
+    def description_changed(self) -> bool:
+        """Whether the agent is offered something else, which may take or leave other skills' prompts."""
+        before = _live_keys(self.before) if self.before else {}
+        return any(before.get(key) != _live_keys(self.after).get(key) for key in OFFERED_KEYS)
+
+    @property
+    def descriptions(self) -> tuple[str | None, str]:
+        """The base's, if it has the skill, and the head's."""
+        before = str(self.before.front_matter.get("description", "")) if self.before else None
+        return before, str(self.after.front_matter.get("description", ""))
+
+    @property
+    def body_changed(self) -> bool:
+        return self.before is None or self.before.body.split() != self.after.body.split()
+
+    @property
+    def lost_baseline(self) -> bool:
+        """The base's version is broken in a way that the head's is not."""
+        return self.before is not None and bool(self.before.errors) and not self.after.errors
+
+
+def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> SkillChange:
+    after, after_files = head.skills[new], installed_files(head, new)
+    if old is None:
+        return SkillChange(None, after, tuple(after_files))
+    before, before_files = base.skills[old], installed_files(base, old)
+    changed, inert = [], False
+    for path in sorted(before_files.keys() | after_files.keys()):
+        # A file that is installed on one side only may just have become, or stopped being, a fixture.
+        old_path = before_files.get(path) or base.tree.find_file(old, path)
+        new_path = after_files.get(path) or head.tree.find_file(new, path)
+        if old_path and new_path and _is_same_file(base.tree, old_path, head.tree, new_path):
+            continue
+        if path == SKILL_FILE:
+            same = substance(before) == substance(after)
+        elif old_path and new_path:
+            old_content, new_content = base.tree.read(old_path), head.tree.read(new_path)
+            same = old_content != new_content and essence(path, old_content) == essence(path, new_content)
+        else:
+            same = False
+        if same or path.lower() in INERT_FILES:
+            inert = True
+        else:
+            changed.append(path)
+    return SkillChange(before, after, tuple(changed), inert)
+
+
+def _is_same_file(base: ListedTree, old: str, head: ListedTree, new: str) -> bool:
+    if isinstance(base, GitTree) and isinstance(head, GitTree):  # only git's ids tell content
+        return base.entries[old] == head.entries[new]
+    return base.file(old, "") == head.file(new, "")
+
+
+def essence(path: str, content: bytes) -> bytes:
+    """A file other than SKILL.md, without what cannot affect an agent."""
+    if posixpath.basename(path) in MANIFESTS:
+        return VERSION.sub(b"", content)
+    return without_trailing_space(content) if path.endswith(PROSE_SUFFIXES) else content
+
+
+def without_trailing_space(content: bytes) -> bytes:
+    return b"\n".join(line.rstrip() for line in content.splitlines()).rstrip()
+
+
+def _live_keys(skill: SkillMd) -> dict[str, Any]:
+    return {
+        key: without_trailing_space(value.encode()) if isinstance(value, str) else value
+        for key, value in sorted(skill.front_matter.items(), key=lambda item: str(item[0]))
+        if key not in INERT_KEYS
+    }
+
+
+def substance(skill: SkillMd) -> tuple[object, ...]:
+    # Some agents drop a skill whose front matter is not strict YAML, so that counts too.
+    flaws = bool(skill.errors), len(skill.warnings)
+    return _live_keys(skill), without_trailing_space(skill.body.encode()), flaws

@@ -1,0 +1,1 @@
+"""Statistics and thresholds. Nothing here does any I/O; docs/gate.md gives the method."""

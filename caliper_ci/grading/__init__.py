@@ -1,0 +1,1 @@
+"""From a finished agent run to verdicts: asserts, the judge, activation and cheating."""

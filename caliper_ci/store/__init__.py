@@ -1,0 +1,1 @@
+"""Results and caches, as plain JSON."""

@@ -1,0 +1,83 @@
+"""Shards give the verdicts of a single run."""
+
+import pytest
+
+from caliper_ci.errors import CannotMeasure
+from caliper_ci.jobs import shards
+from caliper_ci.jobs.forecast import forecast
+from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.report.comment import render_comment
+from caliper_ci.report.files import report_files
+from caliper_ci.store.out_folder import OutFolder
+from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
+from tests.support.results import failing, passing, scripted_run
+
+
+def deterministic(name, arm):
+    folder = name.partition("-")[0]
+    broken = arm == "head" and name.endswith("0-0")
+    return failing(loaded=(folder,)) if broken else passing((folder,))
+
+
+def changed_skills(repo, count, **flags):
+    specs = {f"s{n}/s.eval.yaml": spec(*(task(f"s{n}-{t}") for t in range(1 + n % 4))) for n in range(count)}
+    base, head = (
+        {f"s{n}/SKILL.md": skill(f"s{n}", shell) for n in range(count)} for shell in ("true", "false")
+    )
+    repo.change(base | specs | {CONFIG: GATED}, head)
+    return prepare(Request(repo.path, "main", "change", flags))
+
+
+def run_shard(prepared, shard_id, folder):
+    part, shard = shards.select(prepared, shard_id)
+    result = scripted_run(part, deterministic).model_copy(update={"shard": shard})
+    OutFolder(folder / str(shard.number)).save_result(result, report_files(result))
+    return result
+
+
+def verdicts(result):
+    return {(s.spec, t.name): (t.status, t.base, t.head) for s in result.suites for t in s.tasks}
+
+
+def test_200_skills_over_8_shards(repo, tmp_path):
+    prepared = changed_skills(repo, 200, max_attempts=10_000, max_cost=1000)
+    single = scripted_run(prepared, deterministic)
+
+    parts = [run_shard(prepared, shard, tmp_path / "out") for shard in forecast(prepared, 8).shards]
+    merged = shards.merge([tmp_path / "out"])
+
+    assert (merged.exit_code, merged.attempts, verdicts(merged)) == (3, single.attempts, verdicts(single))
+    assert "makes 20 tasks worse" in render_comment(merged)
+    screened = [sum(len(suite.tasks) for suite in part.suites) for part in parts]
+    assert (len(parts), max(screened) - min(screened) <= 1) == (8, True)
+
+
+def test_a_shard_of_another_plan_is_refused(repo, tmp_path, cli):
+    prepared = changed_skills(repo, 3)
+    other = prepare(Request(repo.path, "main", "change", {"k": 2}))
+    run_shard(prepared, "1/2", tmp_path / "out")
+    run_shard(other, "2/2", tmp_path / "out")
+
+    assert cli("merge", tmp_path / "out").code == 2
+    with pytest.raises(CannotMeasure, match="another plan"):
+        shards.select(other, forecast(prepared, 2).shards[0])
+
+
+def test_each_model_is_gated_alone_and_gets_a_column(repo):
+    repo.change({SKILL: skill(), SPEC: spec(), CONFIG: GATED}, {SKILL: skill(shell="true")})
+    prepared = prepare(Request(repo.path, "main", "change", {"model": ["big", "small"]}))
+
+    result = scripted_run(prepared, {("Greets", "head"): [failing()]})
+
+    comment = render_comment(result)
+    assert "| Task | claude-code:big | claude-code:small |" in comment
+    assert comment.count("regressed, 8/8 → 0/8") == 2
+
+
+def test_a_shard_of_a_small_budget_can_still_confirm(repo, tmp_path):
+    prepared = changed_skills(repo, 8)
+
+    for shard in forecast(prepared, 8).shards:
+        run_shard(prepared, shard, tmp_path / "out")
+
+    assert shards.merge([tmp_path / "out"]).exit_code == scripted_run(prepared, deterministic).exit_code == 3
