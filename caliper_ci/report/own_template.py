@@ -1,0 +1,37 @@
+"""A user's comment template. It runs in Jinja's sandbox, and every value that it prints is escaped."""
+
+from jinja2 import StrictUndefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from caliper_ci.report import escape, numbers
+from caliper_ci.report.headline import headline
+from caliper_ci.result import Result
+
+
+class TemplateFailed(Exception):
+    pass
+
+
+class _Markdown(str):
+    """Text that is already escaped."""
+
+
+def render_own(template: str, result: Result, default_report: str) -> str:
+    def printed(value: object) -> str:
+        return value if isinstance(value, _Markdown) else escape.prose(str(value))
+
+    environment = ImmutableSandboxedEnvironment(
+        undefined=StrictUndefined, finalize=printed, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"percent": numbers.percent, "points": numbers.points}
+    environment.filters["fenced"] = lambda text: _Markdown(escape.fenced(str(text)))
+    symbol, sentence, _ = headline(result)
+    try:
+        return environment.from_string(template).render(
+            result=result.model_dump(mode="json"),
+            headline=_Markdown(f"{symbol} {escape.message(sentence)}"),
+            report=_Markdown(default_report),
+        )
+    except Exception as error:  # a template can raise whatever Python's operators can
+        line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
+        raise TemplateFailed(f"The comment template failed{line}: {error}") from None

@@ -1,0 +1,1 @@
+"""One attempt, and the scheduler that decides which to run next."""

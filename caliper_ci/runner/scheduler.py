@@ -1,0 +1,149 @@
+"""Keeps the workers busy with the pairs that the gates ask for, within the budget."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+
+from caliper_ci.errors import Cancelled
+from caliper_ci.gate.budget import SCREENING_SHARE, Budget
+from caliper_ci.gate.suite_gate import Pair, SuiteGate
+from caliper_ci.model import NO_ANSWER, Attempt, Fault, FaultKind
+from caliper_ci.runner.memory import Memory
+from caliper_ci.runner.pools import Job, Pool
+from caliper_ci.runner.spend import Spend
+from caliper_ci.runner.throttle import Throttle
+
+HOPELESS = frozenset({FaultKind.KEY, FaultKind.MODEL, FaultKind.SPENDING_CAP})
+FAULTS_IN_A_ROW_TO_STOP = 10
+RETRIES_WHEN_THROTTLED = 3
+
+
+class Scheduler:
+    def __init__(
+        self,
+        gates: Sequence[SuiteGate],
+        pool: Pool,
+        *,
+        workers: int = 1,
+        budget: Budget | None = None,
+        memory: Memory | None = None,
+        stopping: threading.Event | None = None,
+        on_attempt: Callable[[Job, Attempt], None] | None = None,
+    ) -> None:
+        self._gates, self._pool, self._on_attempt = gates, pool, on_attempt
+        self._budget, self._memory = budget or Budget(), memory or Memory()
+        self._stopping = stopping or threading.Event()
+        self._throttle = Throttle(workers)
+        self._screening_share = (
+            SCREENING_SHARE if any(gate.compared and gate.confirms for gate in gates) else 1.0
+        )
+        self._waiting: deque[Job] = deque()
+        self._running: dict[Job, float] = {}
+        self._halves: dict[tuple[int, int], dict[str, Attempt]] = {}
+        self._retries: Counter[Job] = Counter()
+        self._faults_in_a_row = 0
+        self._spend = Spend()
+
+    def run(self) -> Spend:
+        """Returns once nothing is running, whatever stopped the run."""
+        started_at = self._pool.now()
+        while True:
+            now = self._pool.now()
+            self._spend.seconds = now - started_at
+            if now >= self._throttle.resume_at:
+                self._fill_workers(now)
+            if self._running:
+                self._take(*self._pool.next_finished())
+            elif now < self._throttle.resume_at and not self._stopping.is_set():
+                self._pool.pause(self._throttle.resume_at - now, self._stopping)
+            else:
+                return self._spend
+
+    def _fill_workers(self, now: float) -> None:
+        while len(self._running) < self._throttle.workers and not self._stopping.is_set():
+            if self._waiting:
+                job = self._waiting.popleft()
+                self._running[job] = now
+                self._pool.start(job)
+            elif chosen := self._next_screening() or self._next_confirming():
+                self._launch(*chosen)
+            else:
+                return
+
+    def _next_screening(self) -> tuple[int, Pair] | None:
+        slots = [(slot, index) for index, gate in enumerate(self._gates) if (slot := gate.next_slot())]
+        if not slots:
+            return None
+        slot, index = min(slots)
+        gate = self._gates[index]
+        attempts = 1 + gate.compared + sum(control != NO_ANSWER for control in gate.controls)
+        if self._memory.has_screening(index, slot.task) or self._affords(attempts, self._screening_share):
+            return index, gate.start_screening()
+        for gate in self._gates:
+            gate.end_screening()
+        return None
+
+    def _next_confirming(self) -> tuple[int, Pair] | None:
+        best = None
+        for index, gate in enumerate(self._gates):
+            if gate.screened and (task := self._memory.next_confirming(index)) is not None:
+                return index, gate.start_confirming(task)
+            if (wish := gate.most_urgent()) and (best is None or wish[0] > best[0]):
+                best = (*wish, index)
+        if best is None or not self._affords(2, 1.0):
+            return None
+        return best[2], self._gates[best[2]].start_confirming(best[1])
+
+    def _affords(self, attempts: int, share: float) -> bool:
+        return self._spend.affords(self._budget, len(self._running) + attempts, share)
+
+    def _launch(self, index: int, pair: Pair) -> None:
+        halves = self._halves[index, pair.number] = {}
+        if recalled := self._memory.recall(index, pair):
+            halves.update(recalled.attempts)
+            self._spend.saved.add(halves.values())
+            self._spend.replayed.add(a for a in halves.values() if recalled.from_journal and not a.cached)
+            self._record_if_whole(index, pair)
+        self._waiting.extend([Job(index, pair, arm) for arm in pair.arms if arm not in halves])
+
+    def _take(self, job: Job, outcome: Attempt | Exception) -> None:
+        started_at = self._running.pop(job)
+        if isinstance(outcome, Exception):
+            if not isinstance(outcome, Cancelled):
+                self._stop(outcome)
+            return
+        throttled = outcome.fault is not None and outcome.fault.kind is FaultKind.THROTTLED
+        if outcome.usage or not throttled:  # a refused request costs nothing
+            self._spend.add([outcome])
+        self._watch_for_outage(outcome.fault)
+        if self._on_attempt:
+            self._on_attempt(job, outcome)
+        if throttled or outcome.judge_throttled:
+            self._throttle.hit(started_at, self._pool.now())
+        if throttled:
+            self._retries[job] += 1
+            if self._retries[job] <= RETRIES_WHEN_THROTTLED and self._affords(len(self._waiting) + 1, 1.0):
+                self._waiting.appendleft(job)
+                return
+        halves = self._halves[job.gate, job.pair.number]
+        halves[job.arm] = outcome
+        self._memory.remember(job.gate, job.pair, halves)
+        self._record_if_whole(job.gate, job.pair)
+
+    def _record_if_whole(self, index: int, pair: Pair) -> None:
+        if len(self._halves[index, pair.number]) == len(pair.arms):
+            self._gates[index].record(pair, self._halves.pop((index, pair.number)))
+
+    def _watch_for_outage(self, fault: Fault | None) -> None:
+        if fault is None:
+            self._faults_in_a_row = 0
+            self._throttle.passed()
+            return
+        self._spend.faults[fault.kind] += 1
+        self._faults_in_a_row += fault.kind is not FaultKind.HOOK  # a hook concerns one task only
+        if fault.kind in HOPELESS or self._faults_in_a_row >= FAULTS_IN_A_ROW_TO_STOP:
+            self._stop(fault)
+
+    def _stop(self, cause: Fault | Exception) -> None:
+        self._spend.stopped_by = self._spend.stopped_by or cause
+        self._stopping.set()
