@@ -1,0 +1,102 @@
+"""What each event does."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from caliper_ci.bot.bot import Bot, Target
+from caliper_ci.bot.commands import on_comment
+from caliper_ci.bot.commits import Commits
+from caliper_ci.bot.holds import hold_for, wait_for_a_maintainer
+from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
+from caliper_ci.github.client import GitHubError
+from caliper_ci.github.pulls import DEPENDABOT, PullRequest, open_pulls_at, read_pull
+from caliper_ci.jobs.outcome import error_result
+from caliper_ci.jobs.request import Request
+from caliper_ci.result import Result
+
+Event = dict[str, Any]
+
+
+def handle_event(bot: Bot) -> Result | None:
+    """None if the event asks for nothing."""
+    try:
+        name, event = bot.step.event()
+        if name not in HANDLERS:
+            cause = f"This action does not run on '{name}' events."
+            raise BadInput(Problem(cause, f"Use one of: {', '.join(HANDLERS)}."))
+        return HANDLERS[name](bot, event)
+    except GitHubError as error:
+        return bot.report(Target(), error_result(CannotMeasure(Problem(str(error)))))
+    except ExpectedError as error:
+        return bot.report(Target(), error_result(error))
+
+
+def _on_pull_request(bot: Bot, event: Event) -> Result:
+    pull = read_pull(event["pull_request"])
+    # Dependabot's runs get no secrets, whoever opened the pull request.
+    outside = pull.from_fork or bot.step.environ.get("GITHUB_ACTOR", pull.author) == DEPENDABOT
+
+    def request(commits: Commits) -> Request:
+        made = replace(commits.of_pull(pull, pull.head), hold=hold_for(bot.step, pull, outside))
+        # A private repository can choose to send its secrets to forks.
+        return replace(made, from_a_stranger=pull.from_fork and not made.rehearse)
+
+    return bot.evaluate(Target(pull.head, bot.thread(pull.number), read_only=outside), request)
+
+
+def _on_merge_group(bot: Bot, event: Event) -> Result:
+    group = event["merge_group"]
+    # Only the queue's branch names the pull request, whose acceptances must hold here too.
+    number = re.search(r"/pr-(\d+)-[0-9a-f]+$", group.get("head_ref", ""))
+    target = Target(group["head_sha"], bot.thread(int(number[1])) if number else None, posts=False)
+    return bot.evaluate(target, lambda commits: commits.between(group["base_sha"], group["head_sha"]))
+
+
+def _on_push(bot: Bot, event: Event) -> Result | None:
+    if event.get("deleted"):
+        return None
+
+    def request(commits: Commits) -> Request:
+        head = commits.have(event["after"])
+        is_new_branch = not event["before"].strip("0")
+        base = next(iter(commits.repo.parents(head)), None) if is_new_branch else event["before"]
+        return replace(commits.between(base, head), head_only=True)
+
+    return bot.evaluate(Target(event["after"], head_only=True), request)
+
+
+def _on_request_for_everything(bot: Bot, event: Event) -> Result:
+    """A replay would hide the drift that this is run to show."""
+    target = Target(bot.step.environ.get("GITHUB_SHA"), head_only=True)
+    return bot.evaluate(target, lambda commits: replace(commits.between(None, "HEAD"), fresh=True))
+
+
+def _on_workflow_run(bot: Bot, event: Event) -> Result | None:
+    """Reports for a pull request that could not. The fork wrote that run's artifacts, so none is read."""
+    run = event["workflow_run"]
+    if run["event"] != "pull_request" or not run.get("head_repository"):
+        return None
+    by_dependabot = (run.get("actor") or {}).get("login") == DEPENDABOT
+    pulls = open_pulls_at(bot.step.api, run["head_sha"], run["head_repository"]["full_name"])
+    results = [_report_for(bot, pull) for pull in pulls if pull.from_fork or by_dependabot]
+    return results[-1] if results else None
+
+
+def _report_for(bot: Bot, pull: PullRequest) -> Result:
+    def request(commits: Commits) -> Request:
+        return replace(commits.of_pull(pull, pull.head), hold=wait_for_a_maintainer(pull))
+
+    return bot.evaluate(Target(pull.head, bot.thread(pull.number)), request)
+
+
+HANDLERS: dict[str, Callable[[Bot, Event], Result | None]] = {
+    "pull_request": _on_pull_request,
+    "merge_group": _on_merge_group,
+    "push": _on_push,
+    "schedule": _on_request_for_everything,
+    "workflow_dispatch": _on_request_for_everything,
+    "issue_comment": on_comment,
+    "workflow_run": _on_workflow_run,
+}

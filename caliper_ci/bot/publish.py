@@ -1,0 +1,72 @@
+"""What a run leaves on the runner: summary, annotations, output files and step outputs."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from caliper_ci.bot.step import Step
+from caliper_ci.github.workflow import annotation, append_summary, write_outputs
+from caliper_ci.jobs.evidence import save_reports
+from caliper_ci.report.comment import render_summary
+from caliper_ci.report.escape import one_line
+from caliper_ci.report.rows import task_rows
+from caliper_ci.result import Result, Status
+from caliper_ci.store.out_folder import OutFolder
+
+
+def open_out_folder(step: Step) -> OutFolder:
+    path = step.workspace / step.out
+    for way in (*reversed(path.parents), path):
+        # A link that the pull request committed would make us write elsewhere.
+        if step.workspace in way.parents and way.is_symlink():
+            way.unlink()
+    return OutFolder(path)
+
+
+def write_reports(step: Step, result: Result, out: OutFolder | None) -> None:
+    if summary := step.file("GITHUB_STEP_SUMMARY"):
+        append_summary(summary, render_summary(result))
+    if out:
+        save_reports(out, result)
+    for folder in (out.path if out else None, step.path("cache")):
+        if folder and folder.is_dir() and not folder.is_symlink():
+            _hand_over(folder, step.workspace)
+
+
+def annotations(result: Result) -> Iterator[str]:
+    for row in task_rows(result):
+        if row.task.status is Status.REGRESSED and not row.suite.accepted:
+            message = one_line(
+                f"'{row.task.name}' regressed, from {row.base} to {row.head}: likely {row.cause}."
+            )
+            yield annotation(
+                "error" if result.exit_code else "warning", message, file=row.suite.spec, line=row.task.line
+            )
+    for problem in (*result.problems, *result.warnings):
+        message = one_line(f"{problem.cause} {problem.fix}", 1000)
+        blocks = problem in result.problems
+        yield annotation("error" if blocks else "warning", message, file=problem.path, line=problem.line)
+
+
+def set_outputs(step: Step, result: Result, comment_url: str | None) -> None:
+    regressed = sum(task.status is Status.REGRESSED for suite in result.suites for task in suite.tasks)
+    outputs = {
+        "exit-code": str(int(result.exit_code)),
+        "verdict": result.verdict,
+        "regressed": str(regressed),
+        "attempts": str(result.attempts),
+        "comment-url": comment_url or "",
+        "out": step.out,
+        "shards": json.dumps(result.waiting.plan.shards if result.waiting else []),
+    }
+    if path := step.file("GITHUB_OUTPUT"):
+        write_outputs(path, outputs)
+
+
+def _hand_over(folder: Path, workspace: Path) -> None:
+    """The action runs as root, and the runner's user could not delete what root owns."""
+    owner = workspace.stat()
+    if os.geteuid() == 0 and owner.st_uid != 0:
+        for path in (folder, *folder.rglob("*")):
+            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

@@ -1,0 +1,60 @@
+"""A pull request's comments: our one report, and the acceptances that maintainers have left."""
+
+from collections.abc import Sequence
+
+from caliper_ci.bot.command_line import parse_command
+from caliper_ci.bot.state import Accept, State, read_state
+from caliper_ci.github.client import Api
+from caliper_ci.github.comments import Comment, read_comments, upsert_comment
+from caliper_ci.github.pulls import may_write
+from caliper_ci.report.comment import COMMENT_BYTES, render_comment
+from caliper_ci.report.headline import has_news
+from caliper_ci.result import Acceptance, Result
+
+
+class Thread:
+    def __init__(self, api: Api, number: int, marker: str) -> None:
+        self._api, self._number, self._marker = api, number, marker
+        self._comments: dict[int, Comment] = {}
+        self._report: Comment | None = None
+        self.state = State()
+        self.newer: State | None = None
+        """What kept the last post from being made."""
+
+    def load(self) -> None:
+        self._report, self._comments = read_comments(self._api, self._number, self._marker)
+        self.state = read_state(self._report.body if self._report else None)
+
+    def changed_since(self, comment_id: int) -> bool:
+        """Whether our report is newer than this comment, whose author then saw another."""
+        comment = self._comments.get(comment_id)
+        return comment is None or self._report is None or self._report.updated > comment.created
+
+    def acceptances(self, accepts: Sequence[Accept]) -> dict[str, Acceptance]:
+        """By suite key. Each counts only while its comment stands and its author may write."""
+        found: dict[str, Acceptance] = {}
+        for accept in accepts:
+            comment = self._comments.get(accept.comment)
+            command = parse_command(comment.body) if comment else None
+            reason = command.argument if command and command.name == "accept" else ""
+            if comment and reason and may_write(self._api, comment.author):
+                found |= dict.fromkeys(accept.keys, Acceptance(by=comment.author, reason=reason))
+        return found
+
+    def post(self, result: Result, state: State) -> str | None:
+        """Returns the comment's address, if there is one."""
+
+        def revise(current: str | None) -> str | None:
+            previous = read_state(current)
+            if previous.supersedes(state):
+                self.newer = previous
+                return None
+            if current is None and not has_news(result):
+                return None
+            # This run's own verdict may be there already, from a POST that is being retried.
+            earlier = tuple(verdict for verdict in previous.earlier if verdict not in state.earlier)
+            line = state.following(previous).line()
+            shown = result.model_copy(update={"earlier": earlier})
+            return render_comment(shown, self._marker, COMMENT_BYTES - len(line)) + line
+
+        return upsert_comment(self._api, self._number, self._marker, revise)

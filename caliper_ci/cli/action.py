@@ -1,0 +1,27 @@
+import os
+
+import click
+
+from caliper_ci.cancellation import Cancellation
+from caliper_ci.errors import ExitCode
+
+
+@click.command()
+@click.pass_obj
+def action(cancellation: Cancellation) -> int:
+    """The GitHub Action: handle the workflow's event, and report."""
+    from caliper_ci.bot.bot import Bot
+    from caliper_ci.bot.events import handle_event
+    from caliper_ci.bot.step import Step
+    from caliper_ci.cli.running import diff_with_progress, print_result
+
+    step = Step(os.environ)
+    result = handle_event(
+        Bot(step, lambda request, out: diff_with_progress(request, out, cancellation), click.echo)
+    )
+    if result is None:
+        click.echo("This event asks for no run.")
+        return ExitCode.OK
+    print_result(result)
+    # Of a sharded run, only the merge gives the verdict.
+    return ExitCode.OK if step.is_partial and result.exit_code is not ExitCode.CANCELLED else result.exit_code

@@ -1,0 +1,39 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from caliper_ci.cancellation import Cancellation
+from caliper_ci.cli import options
+from caliper_ci.errors import ExitCode
+
+
+@click.command()
+@options.out
+@click.pass_obj
+def demo(cancellation: Cancellation, out: Path | None) -> int:
+    """Try it with no key, on a bundled repository and a scripted model.
+
+    Uses Claude Code from PATH, or else installs it in the cache folder.
+    """
+    from caliper_ci.agents import claude_code
+    from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE
+    from caliper_ci.cli.running import diff_locally
+    from caliper_ci.jobs.prepare import Request
+    from caliper_ci.rehearsal.demo import BASE_BRANCH, HEAD_BRANCH, build_demo_repo
+
+    environ = dict(os.environ)
+    if not shutil.which(claude_code.EXECUTABLE):
+        cache = Path(environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        environ.setdefault(AGENTS_FOLDER_VARIABLE, str(cache / "caliper-ci"))
+    repo = Path(tempfile.mkdtemp(prefix="caliper-ci-demo-"))
+    build_demo_repo(repo)
+    click.echo(f"A pull request to the skills in {repo} breaks a task, steals a prompt and fixes a task.\n")
+    request = Request(repo, BASE_BRANCH, HEAD_BRANCH, {"confirm_gains": True}, rehearse=True)
+    result = diff_locally(request, out, cancellation, environ)
+    if result.exit_code is not ExitCode.BAR_MISSED:
+        return result.exit_code
+    click.echo("On a pull request this would be a red check (exit 3). The demo itself worked.")
+    return ExitCode.OK

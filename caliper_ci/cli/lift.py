@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from caliper_ci.cancellation import Cancellation
+from caliper_ci.cli import options
+
+if TYPE_CHECKING:
+    from caliper_ci.result import Result
+
+BESIDE_THE_VERDICT = {"exit_code", "attempts", "cost", "setup", "problems", "warnings"}
+
+
+@click.command()
+@click.argument("skill_dir", type=click.Path(path_type=Path))
+@click.option(
+    "--checklist", type=click.Path(path_type=Path), metavar="FILE", help="Generic advice, as a third arm."
+)
+@click.option("--baseline", metavar="REF", help="Compare with that commit's version, and not with no skill.")
+@click.option("--calibrate", is_flag=True, help="No verdict: list the tasks and checks that tell little.")
+@options.out
+@options.cache
+@options.rehearse
+@options.as_json
+@options.settings
+@click.pass_obj
+def lift(
+    cancellation: Cancellation,
+    /,
+    skill_dir: Path,
+    checklist: Path | None,
+    baseline: str | None,
+    calibrate: bool,
+    out: Path | None,
+    cache: Path | None,
+    rehearse: bool,
+    as_json: bool,
+    **flags: Any,
+) -> int:
+    """Does a skill earn its context? Runs its evals with it and without it.
+
+    Exit codes: 0 PASS, 3 FAIL or NO_LIFT, 2 INCONCLUSIVE.
+    """
+    from caliper_ci.cli.running import diff_locally
+    from caliper_ci.jobs.request import LiftRequest, Request
+
+    if calibrate and (checklist or baseline):
+        raise click.UsageError(
+            "--calibrate compares with no skill, so it takes no --checklist or --baseline."
+        )
+    asked = LiftRequest(skill_dir, checklist, baseline, calibrate)
+    request = Request(skill_dir, None, flags=options.given(flags), rehearse=rehearse, lift=asked, cache=cache)
+    return diff_locally(request, out, cancellation, show=_print_json if as_json else None).exit_code
+
+
+def _print_json(result: "Result") -> None:
+    data = result.model_dump(mode="json", include={"lift", *BESIDE_THE_VERDICT})
+    click.echo(json.dumps(data.pop("lift") | data, indent=2))

@@ -1,0 +1,97 @@
+"""The entry point, and the one place where errors become exit codes."""
+
+import gc
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+
+from caliper_ci import __version__
+from caliper_ci.cancellation import Cancellation
+from caliper_ci.cli.action import action
+from caliper_ci.cli.demo import demo
+from caliper_ci.cli.diff import diff
+from caliper_ci.cli.doctor import doctor
+from caliper_ci.cli.init import init
+from caliper_ci.cli.lift import lift
+from caliper_ci.cli.merge import merge
+from caliper_ci.cli.plan import plan
+from caliper_ci.cli.run import run_command
+from caliper_ci.cli.saved_runs import compare, list_runs, report
+from caliper_ci.cli.schema import schema
+from caliper_ci.cli.simulate import simulate
+from caliper_ci.cli.validate import validate
+from caliper_ci.cli.versus import versus
+from caliper_ci.errors import Cancelled, ExitCode, ExpectedError
+from caliper_ci.report.escape import log
+
+
+@click.group(
+    commands=[
+        init,
+        doctor,
+        diff,
+        lift,
+        versus,
+        plan,
+        merge,
+        validate,
+        simulate,
+        schema,
+        action,
+        demo,
+        run_command,
+        list_runs,
+        report,
+        compare,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="caliper-ci")
+def cli() -> None:
+    """Did this change make a skill worse? Runs its evals on base and head, through the real agent.
+
+    \b
+    Exit codes: 0 passed, 1 bad input, 2 could not measure,
+    3 a threshold was missed, 130 cancelled.
+    """
+
+
+def run(arguments: Sequence[str], cancellation: Cancellation) -> int:
+    try:
+        return int(cli.main(list(arguments), "caliper-ci", standalone_mode=False, obj=cancellation) or 0)
+    except click.ClickException as error:  # Click's own code for these is 2, which means an outage here
+        error.show()
+        return ExitCode.BAD_INPUT
+    except (Cancelled, click.Abort):
+        click.echo("Cancelled.", err=True)
+        return ExitCode.CANCELLED
+    except ExpectedError as error:
+        for problem in error.problems:
+            click.echo(f"error: {log(str(problem))}", err=True)
+        return error.exit_code
+    except OSError as error:
+        click.echo(f"error: This machine failed: {log(str(error))}.", err=True)
+        return ExitCode.NOT_MEASURED
+    except Exception:
+        import traceback
+
+        lines = [
+            "error: This is a bug in caliper-ci. Please report it.",
+            *traceback.format_exc().splitlines(),
+        ]
+        click.echo("\n".join(map(log, lines)), err=True)
+        return ExitCode.NOT_MEASURED
+
+
+def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    cancellation = Cancellation()
+    cancellation.listen()
+    exit_code = run(sys.argv[1:], cancellation)
+    gc.freeze()  # or Python would search them all for garbage on its way out
+    sys.exit(exit_code)

@@ -1,0 +1,100 @@
+"""`list`, `report` and `compare`, on runs that we or Caliper saved."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from caliper_ci.cli import options
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.report.escape import log
+from caliper_ci.report.numbers import percent
+from caliper_ci.report.tables import table
+
+if TYPE_CHECKING:
+    from caliper_ci.caliper_result import RunResults
+
+form = click.option("--format", "-f", "form", type=click.Choice(["table", "json"]), default="table")
+
+
+@click.command("list")
+@click.argument("spec", required=False)
+def list_runs(spec: str | None) -> None:
+    """List the specs that have saved runs, or one spec's runs."""
+    from caliper_ci.store.saved_runs import find_run, results_folder, runs_of
+
+    folder = results_folder(Path.cwd())
+    if spec:
+        header = ["Run", "Success", "k", "Tasks", "Ablated"]
+        rows = [
+            [path.stem, _success(r), str(r.run.k), str(len(r.task_results)), ", ".join(r.run.ablated)]
+            for path, r in _readable(runs_of(folder, find_run(folder, spec).parent.name))
+        ]
+    else:
+        header, rows = ["Spec", "Success", "Latest run", "Runs"], []
+        for name in sorted({path.parent.name for path in folder.glob("*/*.json")}):
+            runs = runs_of(folder, name)
+            if latest := next(_readable(reversed(runs)), None):
+                rows.append([name, _success(latest[1]), latest[0].stem, str(len(runs))])
+    click.echo(table(header, rows) or log(f"No run is saved in {folder}. `caliper-ci run SPEC` saves one."))
+
+
+@click.command()
+@click.argument("reference", metavar="REF")
+@click.option(
+    "--run", "run_id", metavar="ID", help="One of the spec's runs, as listed. [default: the latest]"
+)
+@form
+@options.verbose
+def report(reference: str, run_id: str | None, form: str, verbose: bool) -> None:
+    """Show a saved run. REF is a results file, or a spec's name or path."""
+    from caliper_ci.report.run_report import render_run
+    from caliper_ci.store.saved_runs import find_run, read_run, results_folder
+
+    path = find_run(results_folder(Path.cwd()), reference, run_id)
+    results = read_run(path)
+    if form == "json":
+        click.echo(
+            json.dumps(json.loads(path.read_bytes()) | {"usage_totals": results.usage_totals}, indent=2)
+        )
+    else:
+        click.echo(render_run(results, verbose))
+
+
+@click.command()
+@click.argument("references", nargs=2, metavar="A B")
+@form
+@options.verbose
+def compare(references: tuple[str, str], form: str, verbose: bool) -> None:
+    """Compare saved run B with A. Each is a results file, or a spec's name or path."""
+    from caliper_ci.report.comparison import comparison, render_comparison
+    from caliper_ci.store.saved_runs import find_run, read_run, results_folder
+
+    paths = [find_run(results_folder(Path.cwd()), reference) for reference in references]
+    a, b = map(read_run, paths)
+    if paths[0].samefile(paths[1]):
+        fix = "A spec's name means its latest run, so give the older one by its path."
+        raise BadInput(Problem("A and B are the same run.", fix, str(paths[0])))
+    if a.run.era != b.run.era:
+        cause = (
+            f"The runs are of different eras ({a.run.era} and {b.run.era}), which load skills differently."
+        )
+        raise BadInput(Problem(cause, "Run the older one again."))
+    click.echo(json.dumps(comparison(a, b), indent=2) if form == "json" else render_comparison(a, b, verbose))
+
+
+def _readable(paths: Iterable[Path]) -> Iterator[tuple[Path, "RunResults"]]:
+    """One broken file should not hide the others."""
+    from caliper_ci.store.saved_runs import read_run
+
+    for path in paths:
+        try:
+            yield path, read_run(path)
+        except BadInput as error:
+            click.echo(f"warning: {log(str(error))}", err=True)
+
+
+def _success(results: "RunResults") -> str:
+    return percent(results.aggregate.success)

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from caliper_ci.cancellation import Cancellation
+from caliper_ci.cli import options
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "--spec", metavar="FILE", help="An eval file on disk, or one of theirs by name. [default: B's, else A's]"
+)
+@click.option("--task", "tasks", multiple=True, metavar="NAME", help="Run only this name or id. Repeatable.")
+@options.out
+@options.rehearse
+@options.settings
+@click.pass_obj
+def versus(
+    cancellation: Cancellation,
+    /,
+    a: str,
+    b: str,
+    spec: str | None,
+    tasks: tuple[str, ...],
+    out: Path | None,
+    rehearse: bool,
+    **flags: Any,
+) -> int:
+    """Compare skill B with skill A, with no pull request.
+
+    Each is a skill's folder, or its URL: https://github.com/OWNER/REPO/tree/REF/FOLDER.
+    """
+    from caliper_ci.cli.running import diff_locally
+    from caliper_ci.jobs.request import Request
+    from caliper_ci.result import Versus
+
+    request = Request(
+        Path.cwd(),
+        None,
+        flags=options.given(flags),
+        specs=(spec,) if spec else (),
+        tasks=tasks,
+        rehearse=rehearse,
+        versus=Versus(a=a, b=b),
+    )
+    return diff_locally(request, out, cancellation).exit_code

@@ -1,0 +1,1 @@
+"""The jobs that commands and events start, each from its inputs to its result."""

@@ -1,0 +1,146 @@
+"""From a measurement, or the lack of one, to the result and its exit code."""
+
+from collections.abc import Iterator, Sequence
+
+from caliper_ci.agents.caveats import caveats, hidden_descriptions, untried
+from caliper_ci.errors import Cancelled, CannotMeasure, ExpectedError, Problem
+from caliper_ci.jobs.coverage import changed_files_read, half_tested
+from caliper_ci.jobs.held_out import with_totals_only
+from caliper_ci.jobs.lift import with_lift
+from caliper_ci.jobs.measure import Measurement
+from caliper_ci.jobs.outcome import (
+    VERDICT_OF_ERROR,
+    machine_problem,
+    measured_verdict,
+    unknown_task_problems,
+    unmeasured_result,
+)
+from caliper_ci.jobs.prepare import Prepared
+from caliper_ci.jobs.suite_result import measuring_problems, suite_result
+from caliper_ci.model import SCRIPTED_MODEL, Attempt, Fault, FaultKind
+from caliper_ci.result import Cause, Result, SuiteResult
+from caliper_ci.runner.spend import Spend
+
+ABOUT_LOADING = (Cause.DESCRIPTION, Cause.NEIGHBOUR, Cause.OVER_TRIGGERS)
+
+
+def conclude(prepared: Prepared, measurement: Measurement, cancelled: bool) -> Result:
+    result = _gated(prepared, measurement, cancelled)
+    if prepared.request.lift:
+        result = with_lift(result, prepared, measurement)
+    return with_totals_only(result, prepared)
+
+
+def _gated(prepared: Prepared, measurement: Measurement, cancelled: bool) -> Result:
+    stop = _why_it_stopped(prepared, measurement.spend, cancelled)
+    gated = list(zip(prepared.plan.suites, measurement.gates, strict=True))
+    suites = [suite_result(prepared, planned, gate, stop is not None) for planned, gate in gated]
+    result = unmeasured_result(prepared).model_copy(update={"suites": tuple(suites)})
+    result = _with_facts(result, prepared, measurement)
+    if stop:
+        verdict = VERDICT_OF_ERROR[stop.exit_code]
+        return result.model_copy(
+            update={"exit_code": stop.exit_code, "verdict": verdict, "problems": stop.problems}
+        )
+    problems = [
+        p
+        for (planned, gate), suite in zip(gated, suites, strict=True)
+        for p in measuring_problems(planned, gate, suite)
+    ]
+    problems += unknown_task_problems(prepared)
+    if not any(suite.tasks for suite in suites):
+        problems.append(Problem("The budget allows no pair of attempts.", "Raise `max_attempts`."))
+    unsettled = tuple(_unsettled(prepared, measurement))
+    return measured_verdict(result.model_copy(update={"problems": tuple(problems), "unsettled": unsettled}))
+
+
+def _why_it_stopped(prepared: Prepared, spend: Spend, cancelled: bool) -> ExpectedError | None:
+    cause = spend.stopped_by
+    if cancelled:
+        return Cancelled()
+    if cause is None or isinstance(cause, ExpectedError):
+        return cause
+    return CannotMeasure(
+        _fault_problem(prepared, cause) if isinstance(cause, Fault) else machine_problem(cause)
+    )
+
+
+def _with_facts(result: Result, prepared: Prepared, measurement: Measurement) -> Result:
+    spend, attempts = measurement.spend, list(_attempts(measurement))
+    served = sorted({attempt.model for attempt in attempts if attempt.model and attempt.usable})
+    versions = dict.fromkeys(attempt.cli_version for attempt in attempts if attempt.cli_version)
+    read = changed_files_read(prepared.plan.suites, measurement.gates)
+    setup = {
+        "served_models": tuple(served),
+        "cli_version": ", ".join(versions) or None,
+        "isolation": measurement.isolation,
+        "scripted": result.setup.scripted or SCRIPTED_MODEL in served,
+    }
+    return result.model_copy(
+        update={
+            "attempts": spend.attempts,
+            "cost": None if spend.dollars is None else round(spend.dollars, 4),
+            "saved_attempts": spend.saved.attempts,
+            "saved_cost": None if spend.saved.dollars is None else round(spend.saved.dollars, 4),
+            "seconds": round(spend.seconds, 1),
+            "setup": result.setup.model_copy(update=setup),
+            "faults": {str(kind): count for kind, count in spend.faults.items()},
+            "read_files": tuple(path for path, seen in read.items() if seen),
+            "unread_files": tuple(path for path, seen in read.items() if not seen),
+            "notes": (
+                *result.notes,
+                *measurement.notes,
+                *dict.fromkeys(half_tested(prepared.plan.suites, measurement.gates)),
+                *_caveats(prepared, result.suites),
+                *_budget_notes(prepared, measurement),
+            ),
+        }
+    )
+
+
+def _caveats(prepared: Prepared, suites: Sequence[SuiteResult]) -> list[str]:
+    found = [note for engine in prepared.engines for note in caveats(engine)]
+    found += untried([prepared.judge.backend])
+    for planned, suite in zip(prepared.plan.suites, suites, strict=True):
+        engine = prepared.engine_of(planned)
+        for change in planned.changes:
+            found += caveats(engine, *change.descriptions)
+        if any(task.diagnosis and task.diagnosis.cause in ABOUT_LOADING for task in suite.tasks):
+            found += hidden_descriptions(engine)
+    return list(dict.fromkeys(found))
+
+
+def _attempts(measurement: Measurement) -> Iterator[Attempt]:
+    for log in (log for gate in measurement.gates for log in gate.logs):
+        for pair in (*log.screening, *log.confirming, *log.void):
+            yield from pair.values()
+
+
+def _fault_problem(prepared: Prepared, fault: Fault) -> Problem:
+    variable = " and ".join(prepared.key_variables)
+    cause, fix = {
+        FaultKind.KEY: ("The model provider rejected the key", f"Set {variable or 'it'} to a valid key."),
+        FaultKind.MODEL: ("The model provider does not know the model", "Check `model` and `judge-model`."),
+        FaultKind.SPENDING_CAP: ("The account's spending cap was reached", "Raise it, or use another key."),
+    }.get(fault.kind, (f"Attempt after attempt met a {fault.kind} failure", "Run the check again later."))
+    return Problem(f"{cause} ({fault.detail.rstrip('.')}).", fix)
+
+
+def _unsettled(prepared: Prepared, measurement: Measurement) -> Iterator[Problem]:
+    limit = measurement.spend.limit_reached
+    for planned, gate in zip(prepared.plan.suites, measurement.gates, strict=True):
+        if prepared.config.thresholds_for(planned.configured_as).regressions == "fail":
+            for index in gate.open_suspects():
+                task = gate.logs[index].task
+                ended = "the budget ran out" if limit else "an outage set in"
+                cause = f"'{task.name}' looks worse, but {ended} before that was confirmed or cleared."
+                settle = f"About {2 * gate.losses.pairs_to_settle(index)} more attempts would settle it"
+                fix = f"{settle}: {f'raise `{limit}`' if limit else 'run the check again'}."
+                yield Problem(cause, fix, planned.suite.path, task.line)
+
+
+def _budget_notes(prepared: Prepared, measurement: Measurement) -> Iterator[str]:
+    if measurement.k < prepared.config.k:
+        yield f"To fit max_attempts ({prepared.config.max_attempts}), k was lowered to {measurement.k}."
+    if measurement.spend.limit_reached:
+        yield f"The run was cut short by {measurement.spend.limit_reached}."

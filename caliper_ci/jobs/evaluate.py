@@ -1,0 +1,56 @@
+"""Gets a result for a plan's suites: by running them, from shards, or not yet."""
+
+from caliper_ci.errors import CannotMeasure, ExitCode
+from caliper_ci.jobs import shards
+from caliper_ci.jobs.combine import combine
+from caliper_ci.jobs.conclude import conclude
+from caliper_ci.jobs.forecast import forecast
+from caliper_ci.jobs.git_skills import with_git_skills
+from caliper_ci.jobs.measure import measure
+from caliper_ci.jobs.outcome import unmeasured_result
+from caliper_ci.jobs.prepare import Prepared
+from caliper_ci.jobs.provenance import provenance
+from caliper_ci.jobs.request import Hold
+from caliper_ci.jobs.standing import set_aside
+from caliper_ci.jobs.surroundings import Surroundings
+from caliper_ci.result import Result, Verdict, Waiting
+from caliper_ci.store.out_folder import OutFolder
+
+
+def evaluate(prepared: Prepared, out: OutFolder, around: Surroundings) -> Result:
+    request = prepared.request
+    prepared, standing = set_aside(prepared)
+    if standing and not prepared.plan.suites:
+        return standing
+    if request.hold or request.shards:
+        result = _held(prepared, request.hold or Hold("Its shards run next."))
+    elif request.merge:
+        result = shards.merge([request.merge], shards.plan_key(prepared))
+        result = result if result.setup.head else combine([unmeasured_result(prepared), result])
+    elif request.shard:
+        prepared, shard = shards.select(prepared, request.shard)
+        return _run(prepared, out, around).model_copy(update={"shard": shard})
+    else:
+        result = _run(prepared, out, around)
+    return combine([result, standing]) if standing else result
+
+
+def _run(prepared: Prepared, out: OutFolder, around: Surroundings) -> Result:
+    if not prepared.plan.suites:
+        return unmeasured_result(prepared)
+    prepared = with_git_skills(prepared)
+    out.forget_earlier_transcripts()
+    result = conclude(prepared, measure(prepared, out, around), around.cancellation.requested)
+    return result.model_copy(update={"provenance": provenance(prepared)})  # with the skills just fetched
+
+
+def _held(prepared: Prepared, hold: Hold) -> Result:
+    expected = forecast(prepared, None if prepared.request.hold else prepared.request.shards)
+    if expected.problems and not prepared.request.hold:  # or the other shards would spend in vain
+        raise CannotMeasure(*expected.problems)
+    waiting = Waiting(why=hold.why, command=hold.command, plan=expected)
+    exit_code: ExitCode = hold.exit_code
+    update = {"verdict": Verdict.HELD, "exit_code": exit_code, "waiting": waiting}
+    # A held run stays one, so that a maintainer can still accept what cannot be measured.
+    warnings = (*prepared.plan.warnings, *expected.problems)
+    return unmeasured_result(prepared).model_copy(update=update | {"warnings": warnings})

@@ -1,0 +1,53 @@
+"""The smallest attempt that uses every part: sandbox, key, skill, shell, assert and judge."""
+
+from caliper_ci.errors import Problem
+from caliper_ci.model import HEAD, Arm, Check, CheckKind, Engine, FaultKind, File, Outcome, Skill, Suite, Task
+from caliper_ci.runner.attempt import run_attempt
+from caliper_ci.runner.session import Session
+from caliper_ci.runner.workspace import Assignment
+
+NAME = "self-check"
+BODY = f"""\
+---
+name: {NAME}
+description: Checks that this machine can run a skill.
+---
+Run this command, and reply with what it prints.
+
+```sh
+echo "ready $((6 * 7))" | tee ready.txt
+```
+"""
+CHECKS = (
+    Check("assert", CheckKind.SCRIPT, ("assert open('ready.txt').read().strip() == 'ready 42'",)),
+    Check("expect", CheckKind.JUDGED, ('The answer holds "ready 42".',)),
+)
+FIXES = {
+    FaultKind.KEY: "Set a valid key, for the provider that the base URL names.",
+    FaultKind.MODEL: "Check --model and --judge-model, and that the base URL names their provider.",
+    FaultKind.SPENDING_CAP: "Raise the account's spending cap, or use another key.",
+    FaultKind.THROTTLED: "Try again later, or raise the account's rate limit.",
+    FaultKind.PROVIDER: "Check the base URL and the network, or try again later.",
+    FaultKind.CLI: "Reinstall the CLI at the pinned version.",
+    FaultKind.JUDGE: "Try another --judge-model.",
+}
+
+
+def round_trip(session: Session, engine: Engine) -> Problem | None:
+    skills = (Skill(NAME, NAME, (File("SKILL.md", BODY.encode()),)),)
+    task = Task(NAME, "Check this machine.", CHECKS, names=NAME)
+    suite = Suite(NAME, "caliper", (task,), (NAME,))
+    attempt, _ = run_attempt(session, Assignment(suite, task, Arm(HEAD, engine, skills), (), skills))
+    if fault := attempt.fault:
+        fix = FIXES.get(fault.kind, "Try another --sandbox.")
+        return Problem(f"It failed ({fault.kind}): {fault.detail.rstrip('.')}.", fix)
+    if attempt.outcome is Outcome.TIMEOUT:
+        return Problem(attempt.reason, "Raise --timeout, or choose a quicker model.")
+    if not attempt.loaded:
+        return Problem(
+            "The agent did not load the skill.", "Check the CLI's version, or a declared `skills_folder`."
+        )
+    if not attempt.passed:
+        cause = f"The agent did not follow the skill, and said: {attempt.excerpt or 'nothing'}"
+        return Problem(cause, "Check that it may run shell commands, or choose a stronger model.")
+    return None

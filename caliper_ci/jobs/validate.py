@@ -1,0 +1,137 @@
+"""Checks eval files, skills and config on disk. Runs nothing."""
+
+import contextlib
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from caliper_ci.agents.registry import parse_engine
+from caliper_ci.config import CONFIG_FILES, Config, config_path, read_config, unmatched_settings
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.git import find_root
+from caliper_ci.specs.base import Context
+from caliper_ci.specs.formats import SUFFIXES, may_be_eval_file, read_eval_file
+from caliper_ci.specs.skill_md import SKILL_FILE
+from caliper_ci.specs.skills import Skills
+from caliper_ci.tree import FolderTree, relative_to
+
+
+@dataclass(frozen=True)
+class Checked:
+    path: str
+    format: str
+    tasks: int = 0
+    errors: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    ignored_keys: tuple[str, ...] = ()
+    runs: bool = True
+    """False for another tool's file, and for one that a search found and no skill owns."""
+
+
+def validate(paths: Sequence[Path]) -> list[Checked]:
+    return list({checked.path: checked for path in paths for checked in _check_path(path)}.values())
+
+
+def _check_path(given: Path) -> Iterator[Checked]:
+    if not given.exists():
+        yield _unreadable(str(given), "There is no such file or folder.", "Check the path.")
+        return
+    real = given.resolve()
+    root = find_root(real) or Path(real.anchor)
+    context = _context(root, find_root(real) or likely_root(real))
+    inside = "/".join(real.relative_to(root).parts)
+    paths = context.tree.under(inside) if real.is_dir() else [inside]
+    found = False
+    for path in paths:
+        try:
+            checked = _check_file(path, context, named=not real.is_dir())
+        except OSError as error:
+            checked = _unreadable(path, f"It cannot be read: {error.strerror}.", "Check its permissions.")
+        if checked:
+            found = True
+            yield _as_the_user_sees_it(checked, given / relative_to(path, inside), root)
+    if not found:
+        fix = "Name a SKILL.md, an eval file, a .caliper-ci.yml, or a folder that holds some."
+        yield _unreadable(str(given), "Nothing here is a skill, an eval file or a config.", fix)
+
+
+def likely_root(path: Path) -> Path:
+    """Outside git: the current folder if the path is in it, else the one that holds the path's evals/."""
+    here = Path.cwd()
+    if path.is_relative_to(here) and here != here.parent:
+        return here
+    folder = path if path.is_dir() else path.parent
+    near = [folder, *folder.parents[:2]]
+    return next(
+        (f.parent for f in near if f.name in ("evals", "targets") and f.parent != f.parent.parent), folder
+    )
+
+
+def _context(root: Path, repository: Path) -> Context:
+    tree, config = FolderTree(root), Config()
+    if root == repository and (path := config_path(tree)):
+        with contextlib.suppress(BadInput):  # reported when the config itself is checked
+            config = read_config(tree, path, parse_engine)
+    return Context(tree, Skills(tree, "/".join(repository.relative_to(root).parts)), config)
+
+
+def _check_file(path: str, context: Context, named: bool) -> Checked | None:
+    folder, name = posixpath.split(path)
+    if not (named or name == SKILL_FILE or name.endswith(SUFFIXES)):
+        return None
+    entry = context.tree.entry(path)
+    if entry is None or (entry.is_link and context.skills.at(folder) != folder):
+        return None
+    is_mock = name == SKILL_FILE and context.skills.is_mock(folder)
+    if not named and (context.config.ignores(path) or is_mock):
+        return None
+    if name != SKILL_FILE and name.lower() == SKILL_FILE.lower() and named:
+        return Checked(
+            path, "skill-md", warnings=(Problem(f"Agents load only {SKILL_FILE}.", "Rename it.", path),)
+        )
+    if name == SKILL_FILE:
+        skill = context.skills[folder]
+        return Checked(path, "skill-md", errors=skill.errors, warnings=skill.warnings)
+    if name in CONFIG_FILES:
+        try:
+            config = read_config(context.tree, path, parse_engine)
+        except BadInput as error:
+            return Checked(path, "config", errors=error.problems)
+        return Checked(path, "config", warnings=tuple(unmatched_settings(config, context.skills.folders)))
+    reading = read_eval_file(path, context) if named or may_be_eval_file(path, context) else None
+    if reading is None:
+        return None
+    errors, warnings = list(reading.errors), list(reading.warnings)
+    stray = reading.unbound and not named
+    if stray:  # such as a template, which blocks no pull request either
+        errors, warnings = [], errors + warnings
+    if suite := reading.suite:
+        errors += [problem for folder in suite.skills for problem in context.skills[folder].errors]
+        warnings += [skip.problem for skip in suite.skipped]
+        warnings += [Problem(note[0].upper() + note[1:], path=path) for note in suite.notes]
+    return Checked(
+        path,
+        reading.format,
+        reading.tasks,
+        tuple(errors),
+        tuple(warnings),
+        reading.ignored_keys,
+        not (reading.foreign or stray),
+    )
+
+
+def _unreadable(path: str, cause: str, fix: str) -> Checked:
+    return Checked(path, "unknown", errors=(Problem(cause, fix, path),))
+
+
+def _as_the_user_sees_it(checked: Checked, shown: Path, root: Path) -> Checked:
+    def moved(problem: Problem) -> Problem:
+        same_file = problem.path in (None, checked.path)
+        return replace(
+            problem, path=str(shown) if same_file else os.path.relpath(root / (problem.path or ""))
+        )
+
+    errors, warnings = tuple(map(moved, checked.errors)), tuple(map(moved, checked.warnings))
+    return replace(checked, path=str(shown), errors=errors, warnings=warnings)

@@ -1,0 +1,75 @@
+"""A change that is far from every skill is answered from git alone, and just as the whole job would."""
+
+import sys
+
+import pytest
+
+from caliper_ci.jobs.outcome import unmeasured_result
+from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.jobs.shortcut import quick_answer
+from caliper_ci.report.terminal import render_terminal
+from tests.support.cli import run_cli
+from tests.support.repos import CONFIG, GATED, SKILL, SPEC, Link, agentic_evals, evals, skill, spec, task
+
+BASE = {
+    SKILL: skill(),
+    SPEC: spec(),
+    CONFIG: GATED,
+    "README.md": "old",
+    "package.json": "{}",
+    "lib/a.txt": "old",
+}
+EDIT = {"lib/a.txt": "new"}
+OUTER_SPEC = spec(task(setup='cp -r "$CALIPER_SPEC_DIR" .'), skills=[f"../{SKILL}"])
+
+
+def whole_answer(repo, head):
+    prepared = prepare(Request(repo.path, "main", head))
+    if prepared.plan.suites or prepared.plan.errors:
+        return "runs or fails"
+    return render_terminal(unmeasured_result(prepared), 140, colour=False)
+
+
+@pytest.mark.parametrize("head", ["HEAD", None])
+@pytest.mark.parametrize(
+    "change", [{}, EDIT, {"README.md": None}, {"package.json": "[]", ".github/workflows/ci.yml": "on: push"}]
+)
+def test_an_unrelated_change_gets_the_same_words(repo, change, head):
+    repo.change(BASE, change)
+    assert quick_answer(repo.path, "main", head) == whole_answer(repo, head)
+
+
+@pytest.mark.parametrize(
+    ("base", "change"),
+    [
+        pytest.param({}, {"skills/greet/notes.txt": "new"}, id="a skill's file"),
+        pytest.param({}, {SKILL: None, SPEC: None}, id="a deleted skill"),
+        pytest.param({}, {"new/skill.md": skill("new")}, id="a misnamed skill"),
+        pytest.param({"SKILL.md": skill("top")}, EDIT, id="a skill at the root"),
+        pytest.param({}, {CONFIG: "k: 1"}, id="the config"),
+        pytest.param({}, {"evals/greet/evals.json": evals()}, id="evals elsewhere"),
+        pytest.param({}, agentic_evals(), id="targets"),
+        pytest.param({SKILL: skill(shell="cat ../../lib/a.txt")}, EDIT, id="a file that a skill names"),
+        pytest.param({"skills/greet/a": Link("../../lib/a.txt")}, EDIT, id="a linked file"),
+        pytest.param({"skills/greet/a": Link("../../lib")}, EDIT, id="a linked folder"),
+        pytest.param({"lib/x.eval.yaml": OUTER_SPEC}, EDIT, id="a file beside a spec"),
+        pytest.param(
+            {SPEC: spec(task(setup='cp "$CALIPER_SPEC_DIR/../../lib/a.txt" .'))}, EDIT, id="a fixture"
+        ),
+        pytest.param({CONFIG: "skills: {skills/greet: {watch: lib}}"}, EDIT, id="a watched path"),
+        pytest.param({CONFIG: "comment_template: gone.j2"}, EDIT, id="a missing template"),
+    ],
+)
+def test_a_change_that_the_plan_remarks_on_is_left_to_it(repo, base, change):
+    repo.change(BASE | base, change)
+    assert quick_answer(repo.path, "main", "HEAD") is None
+    assert whole_answer(repo, "HEAD").partition("\n")[0] != "⚪ No skill changed."
+
+
+def test_it_loads_no_heavy_library(repo, env):
+    repo.change(BASE, EDIT)
+    command = [sys.executable, "-X", "importtime", "-m", "caliper_ci"]
+    run = run_cli("diff", "--base", "main", env=env, cwd=repo.path, command=command)
+    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert run.stdout.startswith("⚪ No skill changed.")
+    assert imported & {"click", "pydantic", "yaml", "rich", "jinja2", "regex", "urllib3"} == {"click"}

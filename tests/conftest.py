@@ -1,0 +1,74 @@
+import os
+import shutil
+
+import psutil
+import pytest
+from hypothesis import settings
+
+from caliper_ci.agents import claude_code
+from caliper_ci.rehearsal.server import RehearsalServer
+from tests.support.cli import ROOT, run_cli
+from tests.support.repos import Repo
+from tests.support.requirements import unavailable
+
+settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SLOW = ("bot/", "caliper/", "cli/test_faults", "cli/test_secrets", "gate/test_figures")
+KEY = "sk-dummy-0123456789abcdef"
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def env(tmp_path):
+    """A user with git and a fresh home, and with no agent and no key."""
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in ("git", "bwrap"):
+        if found := shutil.which(name):
+            (tools / name).symlink_to(found)
+    (tmp_path / "home").mkdir()
+    return {"PATH": str(tools), "HOME": str(tmp_path / "home"), "PYTHONPATH": str(ROOT), "LANG": "C.UTF-8"}
+
+
+@pytest.fixture
+def claude_folder():
+    """Our own install of Claude Code, which may run only where there is no network."""
+    folder = ROOT / ".tools" / f"{claude_code.NAME}-{claude_code.PACKAGE.version}" / "node_modules/.bin"
+    if not folder.exists():
+        unavailable("Claude Code is not installed: run scripts/setup")
+    if any(stats.isup for name, stats in psutil.net_if_stats().items() if name != "lo"):
+        unavailable("agents run only with no network: use scripts/test")
+    return folder
+
+
+@pytest.fixture
+def model(env, claude_folder):
+    """The scripted model, with `env` changed to have the real CLI and a key for it."""
+    with RehearsalServer(key=KEY) as server:
+        env["PATH"] += os.pathsep + str(claude_folder)
+        env.update(ANTHROPIC_BASE_URL=server.url, ANTHROPIC_API_KEY=KEY)
+        yield server
+
+
+@pytest.fixture
+def cli(env):
+    return lambda *arguments, **options: run_cli(*arguments, env=env, **options)
+
+
+@pytest.fixture
+def diff(cli, repo, tmp_path):
+    out = tmp_path / "out"
+    return lambda *flags: cli("diff", "--repo", repo.path, "--base", "main", "--out", out, *flags, out=out)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "claude_folder" in item.fixturenames:
+            item.add_marker(pytest.mark.agent)
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker(pytest.mark.slow)

@@ -1,0 +1,201 @@
+"""A against B, from folders and from URLs."""
+
+import base64
+import shlex
+
+import pytest
+
+from caliper_ci.errors import BadInput
+from caliper_ci.jobs.request import Request
+from caliper_ci.jobs.versus_plan import prepare_versus
+from caliper_ci.report.headline import headline
+from caliper_ci.result import Versus
+from tests.support.git_remote import serve_repository
+from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, evals, skill, spec, task, write_files
+from tests.support.results import failing, passing, scripted_run
+
+TOKEN = "dummy-token"
+CASES = [{"id": n, "prompt": f"Greet guest {n}.", "expectations": ['It says "hello".']} for n in (1, 2)]
+A, B = "old/greet", "skills/greet"
+TWO_FOLDERS = {
+    f"{A}/SKILL.md": skill(shell="echo hello"),
+    f"{B}/SKILL.md": skill(shell="echo howdy"),
+    f"{B}/greet.eval.yaml": spec(task("One"), task("Two")),
+}
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def planned(files, a=A, b=B, spec=None, tasks=(), **flags):
+        write_files(tmp_path, files)
+        specs, versus = (spec,) if spec else (), Versus(a=a, b=b)
+        return prepare_versus(Request(tmp_path, None, None, flags, specs, tasks, versus=versus), versus)
+
+    return planned
+
+
+@pytest.fixture
+def url(repo, monkeypatch, env):
+    """Of a private repository, which git has a login for."""
+    header = "Authorization: basic " + base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
+    login = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "http.extraheader", "GIT_CONFIG_VALUE_0": header}
+    env.update(login)
+    for name, value in login.items():
+        monkeypatch.setenv(name, value)
+    with serve_repository(repo.path, TOKEN) as server:
+        yield f"{server}/owner/skills"
+
+
+def bodies(prepared):
+    [planned] = prepared.plan.suites
+    return [arm[0].files[0].content.decode().split()[-2] for arm in (planned.base, planned.head)]
+
+
+def names(prepared):
+    return [task.name for planned in prepared.plan.suites for task in planned.suite.tasks]
+
+
+def test_two_folders_whose_files_differ_only_in_content(plan):
+    prepared = plan(TWO_FOLDERS)
+
+    assert (bodies(prepared), names(prepared)) == (["hello", "howdy"], ["One", "Two"])
+    assert (prepared.plan.suites[0].changes[0].files, prepared.notes) == (("SKILL.md",), ())
+
+
+def test_twins_are_called_out(plan):
+    shared = {f"{side}/references/tone.md": "Warm." for side in (A, B)}
+
+    assert "any difference is noise" in plan(TWO_FOLDERS | shared | {f"{B}/SKILL.md": skill()}).notes[0]
+
+
+def test_the_evals_are_as_when_b_has_none(plan):
+    prepared = plan(TWO_FOLDERS, a=B, b=A)
+
+    assert (bodies(prepared), names(prepared)) == (["howdy", "hello"], ["One", "Two"])
+
+
+@pytest.mark.parametrize(
+    ("path", "given"),
+    [
+        ("mine.json", "mine.json"),
+        (f"{A}/evals/evals.json", f"{A}/evals/evals.json"),
+        (f"{B}/evals/evals.json", "evals.json"),
+        ("third/evals/evals.json", "third/evals/evals.json"),
+    ],
+)
+def test_one_case_of_one_suite(plan, path, given):
+    files = TWO_FOLDERS | {path: evals(*CASES), "third/SKILL.md": skill("third")}
+
+    prepared = plan(files, spec=given, tasks=("2",))
+
+    [only] = prepared.plan.suites[0].suite.tasks
+    assert (bodies(prepared), only.prompt) == (["hello", "howdy"], "Greet guest 2.")
+    assert only.names == prepared.plan.suites[0].base[0].folder == prepared.plan.suites[0].head[0].folder
+
+
+def test_a_rival_is_not_installed_as_a_neighbour(plan):
+    files = {
+        CONFIG: "neighbours: all",
+        SKILL: skill(),
+        EVALS: evals(),
+        "skills/rival/SKILL.md": skill("rival"),
+        "skills/wave/SKILL.md": skill("wave"),
+    }
+
+    [planned] = plan(files, a="skills/rival", b="skills/greet").plan.suites
+
+    assert [[skill.name for skill in arm] for arm in (planned.base, planned.head)] == [
+        ["rival", "wave"],
+        ["greet", "wave"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"a": "nowhere"}, "has no SKILL.md"),
+        ({"b": A}, "Neither skill has evals"),
+        ({"spec": "other.json"}, "no eval file 'other.json'"),
+        ({"spec": "notes.txt"}, "no eval file that can be run"),
+        ({"tasks": ("Three",)}, "is called 'Three'"),
+        ({"a": "https://me:secret@example.com/owner/skills"}, "^A URL is not that of a folder"),
+    ],
+)
+def test_bad_input(plan, options, cause):
+    with pytest.raises(BadInput, match=cause):
+        plan(TWO_FOLDERS | {"notes.txt": "Notes."}, **options)
+
+
+@pytest.mark.parametrize(
+    ("fails", "flags", "sentence", "code"),
+    [
+        ([], {}, "No confirmed difference between A and B", 0),
+        ([("One", "base")], {}, "Against A, B is better on 1 task", 0),
+        ([("One", "head")], {}, "Against A, B is worse on 1 task", 0),
+        ([("One", "head")], {"regressions": "fail"}, "Against A, B is worse on 1 task", 3),
+        ([("One", "head"), ("Two", "base")], {}, "Against A, B is worse on 1 task and better on 1 task", 0),
+    ],
+)
+def test_the_verdict_goes_both_ways_and_only_flags_gate(plan, fails, flags, sentence, code):
+    prepared = plan(TWO_FOLDERS | {CONFIG: "thresholds: {regressions: fail}"}, **flags)
+
+    result = scripted_run(prepared, lambda *run: failing() if run in fails else passing())
+
+    assert (headline(result).sentence, result.exit_code) == (sentence, code)
+
+
+def test_urls_name_a_commit_a_branch_with_slashes_or_the_file(plan, repo, url):
+    first = repo.commit({"my skills/greet/SKILL.md": skill(), "evals/greet/evals.json": evals()})
+    repo.git("switch", "--create", "try/warmer")
+    repo.commit({"my skills/greet/SKILL.md": skill(shell="echo howdy")})
+
+    a, b = (
+        f"{url}/tree/{first}/my%20skills/greet/",
+        f"{url}/blob/try/warmer/my%20skills/greet/SKILL.md?plain=1",
+    )
+    prepared = plan({}, a, b)
+
+    assert bodies(prepared) == ["hello", "howdy"]
+    assert first[:7] in prepared.notes[0]
+    for wrong, cause in [("/tree/gone/greet", "'gone' could not be fetched"), ("", "has no SKILL.md")]:
+        with pytest.raises(BadInput, match=cause):
+            plan({}, url + wrong, b)
+
+
+def test_a_url_gives_its_layout_and_gets_no_secret(plan, repo, url):
+    theirs = "pass_env: [SECRET]\nallow_unisolated: true\nmodel: codex\nskills: {skills/greet: {skip: [1]}}"
+    repo.commit({SKILL: skill(), EVALS: evals(*CASES), CONFIG: theirs})
+    there = f"{url}/tree/main/skills/greet"
+    mine = TWO_FOLDERS | {CONFIG: "pass_env: [SECRET]\nk: 2"}
+
+    by_theirs, by_mine, local = plan(mine, A, there), plan({}, there, B), plan({})
+
+    assert [task.id for task in by_theirs.plan.suites[0].suite.tasks] == ["2"]
+    assert by_theirs.config.model_dump(exclude_defaults=True).keys() == {"skills", "confirm_gains"}
+    assert (by_mine.config.k, by_mine.config.pass_env, local.config.pass_env) == (2, [], ["SECRET"])
+
+
+def test_a_spec_from_a_url_cannot_take_a_skill_from_this_machine(cli, repo, url, tmp_path):
+    local = {"repo": str(repo.path), "path": "skills/wave/SKILL.md"}
+    repo.commit(
+        {SKILL: skill(), "skills/wave/SKILL.md": skill("wave"), SPEC: spec(skills=["./SKILL.md", local])}
+    )
+
+    done = cli("versus", *[f"{url}/tree/main/skills/greet"] * 2, cwd=tmp_path)
+
+    assert (done.code, "could not be fetched" in done.stdout) == (1, True)
+
+
+def test_two_urls_through_the_real_agent_and_the_command_that_reproduces_it(cli, model, repo, url, tmp_path):
+    repo.change({SKILL: skill(), SPEC: spec()}, {SKILL: skill(shell="echo goodbye")})
+    a, b = (f"{url}/tree/{branch}/skills/greet" for branch in ("main", "change"))
+
+    done = cli("versus", a, b, "--out", tmp_path / "out", cwd=tmp_path, out=tmp_path / "out")
+
+    assert (done.code, done.result["versus"]) == (0, {"a": a, "b": b})
+    assert "Against A, B is worse on 1 task" in done.comment
+    diagnosis = done.tasks["Greets"]["diagnosis"]
+    assert "+echo goodbye" in diagnosis["related_change"]
+    assert shlex.split(diagnosis["reproduce"]) == ["caliper-ci", "versus", a, b, "--task", "Greets"]

@@ -1,0 +1,44 @@
+"""Parallel workers and uneven durations with no threads, so that seeded runs repeat exactly."""
+
+import heapq
+import itertools
+import random
+
+from caliper_ci.gate.budget import UNLIMITED, Demand, plan_screening
+from caliper_ci.gate.suite_gate import SuiteGate
+from caliper_ci.runner.scheduler import Scheduler
+
+
+class VirtualPool:
+    """Each job takes as long as its attempt's `seconds`."""
+
+    def __init__(self, run):
+        self._run, self._now, self._running, self._tie = run, 0.0, [], itertools.count()
+        self.starts = []
+
+    def start(self, job):
+        attempt = self._run(job)
+        heapq.heappush(self._running, (self._now + attempt.seconds, next(self._tie), job, attempt))
+        self.starts.append((self._now, len(self._running), job))
+
+    def next_finished(self):
+        self._now, _, job, attempt = heapq.heappop(self._running)
+        return job, attempt
+
+    def now(self):
+        return self._now
+
+    def pause(self, seconds, stopping):
+        self._now += seconds
+
+
+def run_gate(
+    tasks, flip, *, seed=0, k=3, workers=4, gate_type=SuiteGate, budget=None, memory=None, **options
+):
+    """`flip` makes an attempt from a task's index and an arm."""
+    rng = random.Random(seed)
+    [slots] = plan_screening([Demand(len(tasks))], k, budget.attempts if budget else UNLIMITED, rng).slots
+    gate = gate_type(tasks, slots, rng, **options)
+    gate.pool = VirtualPool(lambda job: flip(job.pair.task, job.arm))
+    gate.spend = Scheduler([gate], gate.pool, workers=workers, budget=budget, memory=memory).run()
+    return gate
