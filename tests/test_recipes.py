@@ -1,0 +1,129 @@
+"""The workflows that we hand to users: those that `init` writes, the sharded one, and the recipes."""
+
+import difflib
+import itertools
+import os
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from caliper_ci.config import Config
+from caliper_ci.report.own_template import render_own
+from caliper_ci.report.setup_files import PLACEHOLDER_ACTION, Setup, render_config, render_workflows
+from tests.support.cli import ROOT
+from tests.support.linters import lint
+from tests.support.repos import SKILL, SPEC, skill, spec, write_files
+from tests.support.results import failing, scripted_result
+
+FLOWS = ("bot", "merge_queue", "seed_baseline", "schedule")
+EVERYTHING = Setup(**dict.fromkeys(FLOWS, True))
+MAIN, BOT = ".github/workflows/caliper-ci.yml", ".github/workflows/caliper-ci-bot.yml"
+SHARDED = (ROOT / ".github/workflows/sharded.yml").read_text()
+
+
+def workflows(setup):
+    return render_workflows(setup, "main", Config(), ["ANTHROPIC_API_KEY"])
+
+
+def load(text):
+    """With every value a string, or `on` would be True."""
+    return yaml.load(text, yaml.BaseLoader)
+
+
+def recipe(name):
+    return re.search(rf"<!-- {name} -->\n```\w+\n(.*?)```", (ROOT / "docs/bot.md").read_text(), re.DOTALL)[1]
+
+
+def steps_using(job, action):
+    return [step for step in job["steps"] if action in step.get("uses", "")]
+
+
+@pytest.mark.parametrize(
+    "linter", [["actionlint"], ["zizmor", "--offline", "--strict-collection"]], ids=lambda c: c[0]
+)
+def test_every_combination_of_flags_passes_the_linter(repo, linter):
+    actions = (PLACEHOLDER_ACTION, "octo-org/caliper-ci@" + "a" * 40)
+    setups = itertools.starmap(Setup, itertools.product(actions, *[(False, True)] * len(FLOWS)))
+    texts = {recipe("sharded"), *(text for setup in setups for text in workflows(setup).values())}
+    files = {f".github/workflows/{number}.yml": text for number, text in enumerate(sorted(texts))}
+    repo.write(files)
+
+    lint([*linter, *files], repo.path)
+
+
+def test_the_recipes_are_what_init_writes():
+    assert recipe("init") == workflows(Setup())[MAIN]
+    assert recipe("config") == render_config(Setup())
+    assert recipe("bot workflow") == workflows(Setup(bot=True))[BOT]
+
+
+@pytest.mark.parametrize("flow", FLOWS)
+def test_a_flows_recipe_is_the_lines_that_its_flag_adds(flow):
+    before, after = (workflows(setup)[MAIN].splitlines() for setup in (Setup(), Setup(**{flow: True})))
+    added = [line[2:] for line in difflib.ndiff(before, after) if line[0] in "+-"]
+
+    assert [line for line in recipe(flow).splitlines() if not line.startswith("#")] == added
+
+
+def test_the_comment_template_lists_a_regression(repo):
+    repo.change({SKILL: skill(), SPEC: spec()}, {SKILL: skill(shell="echo goodbye")})
+    result = scripted_result(repo, {("Greets", "head"): [failing()]})
+
+    assert "- greet: Greets, −100 points" in render_own(recipe("template"), result, "")
+
+
+def test_every_input_and_output_that_we_use_is_the_actions():
+    action = load((ROOT / "action.yml").read_text())
+    texts = [SHARDED, *workflows(EVERYTHING).values()]
+    steps = [
+        step
+        for text in texts
+        for job in load(text)["jobs"].values()
+        for step in steps_using(job, "caliper-ci")
+    ]
+    outputs = {name for text in texts for name in re.findall(r"steps\.\w+\.outputs\.([\w-]+)", text)}
+
+    assert len(steps) == 6
+    assert {name for step in steps for name in step["with"]} <= action["inputs"].keys()
+    assert outputs <= action["outputs"].keys()
+
+
+def test_the_bots_jobs_stay_on_the_default_branch_and_save_no_cache():
+    main, bot = map(load, workflows(EVERYTHING).values())
+
+    assert bot["on"]["workflow_run"]["workflows"] == [main["name"]]
+    # At the workflow's level, any comment would join the group.
+    assert "concurrency" not in bot
+    for job in bot["jobs"].values():
+        assert [step["with"] for step in steps_using(job, "checkout")] == [{"persist-credentials": "false"}]
+        assert steps_using(job, "cache") == steps_using(job, "cache/restore")
+        assert steps_using(job, "download") == []
+    assert "secrets." not in str(bot["jobs"]["fork"])
+
+
+def test_the_sharded_recipe_grants_and_passes_what_the_workflow_takes():
+    [call], called = load(recipe("sharded"))["jobs"].values(), load(SHARDED)
+
+    assert call["permissions"] == called["jobs"]["merge"]["permissions"]
+    assert call["with"].keys() <= called["on"]["workflow_call"]["inputs"].keys()
+    assert call["secrets"].keys() < called["on"]["workflow_call"]["secrets"].keys()
+    assert [name for name, job in called["jobs"].items() if "secrets." in str(job)] == ["shard"]
+
+
+def test_a_shard_hands_on_only_the_cache_entries_that_it_wrote(tmp_path):
+    mark, collect = (step["run"] for step in load(SHARDED)["jobs"]["shard"]["steps"] if "run" in step)
+    cache = tmp_path / ".caliper-ci-cache"
+    write_files(cache, {"store/old.json": "", "store/new.json": ""})
+    for name, seconds in (("old", 0), ("new", 2**32)):
+        os.utime(cache / f"store/{name}.json", (seconds, seconds))
+
+    subprocess.run(
+        ["bash", "-ec", f"{mark}\n{collect}"],
+        cwd=tmp_path,
+        env={**os.environ, "RUNNER_TEMP": str(tmp_path)},
+        check=True,
+    )
+
+    assert list(tmp_path.glob("added/*/*")) == [tmp_path / "added/store/new.json"]
