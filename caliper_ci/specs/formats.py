@@ -1,5 +1,6 @@
 """The table of eval formats. A file's content decides which it is; its path only whether to look."""
 
+import posixpath
 import re
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ SUFFIXES = (".json", ".yaml", ".yml")
 EVAL_WORD = re.compile(r"(?<![a-z])eval|trigger|test|(?<![a-z])cases|(?<![a-z])targets/")
 EVALS_BY_NAME = re.compile(r"(?<![a-z])evals\.json$|\.eval\.ya?ml$")
 RUN_OUTPUT = re.compile(r"iteration-\d+|results?|outputs?|runs|baselines|with(out)?_skill|deferred-cases")
+RECORD_WORD = re.compile(r"result|report|schema|summary|baseline")
 KEY = r"""\b(%s)["']?[ \t]*:"""
 PROMPT_SIGN = re.compile(KEY % "prompt|query|question")
 GRADING_SIGN = re.compile(KEY % "evals|expectations|assertions|expected_output")
@@ -55,11 +57,19 @@ def read_eval_file(path: str, context: Context) -> Reading | None:
         return _unreadable(path, content, error.problems)
     known = next((known for known in FORMATS if known.claims(document)), None)
     if known is None:
-        fix = 'List them as {"evals": [{"prompt": …, "expectations": […]}]}.'
-        problem = document.problem([], "No cases were found in this file.", fix)
-        return Reading(path, "unknown", warnings=(problem,)) if EVALS_BY_NAME.search(path) else None
+        if (shape := _shape_by_name(path)) is None:
+            return None
+        problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
+        return Reading(path, "unknown", warnings=(problem,))
     reading = known.read(document, context)
     return replace(reading, suite=with_settings(reading.suite, context)) if reading.suite else reading
+
+
+def _shape_by_name(path: str) -> str | None:
+    """What a file with this name was meant to hold, so that it is not passed over in silence."""
+    if trigger_sets.is_named_as_one(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
+        return '[{"query": …, "should_trigger": true}]'
+    return '{"evals": [{"prompt": …, "expectations": […]}]}' if EVALS_BY_NAME.search(path) else None
 
 
 def _unreadable(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:

@@ -252,6 +252,12 @@ def test_data_mock_skills_and_results_are_not_evals(path):
             "should_not_trigger_prompts": [{"prompt": "no"}],
         },
         {"cases": [{"prompt": "yes", "expected": "greet"}, {"prompt": "no", "expected": None}]},
+        {"cases": [{"prompt": "yes", "expect": "greet"}, {"prompt": "no", "expect": None}]},
+        [{"prompt": "yes", "expect": "trigger"}, {"prompt": "no", "expect": "no-trigger"}],
+        [
+            {"prompt": "yes", "expected": "Should activate"},
+            {"prompt": "no", "expected": "should_not_activate"},
+        ],
     ],
 )
 @pytest.mark.parametrize("name", ["evals.json", "trigger_tests.yaml"])
@@ -263,6 +269,32 @@ def test_trigger_sets(data, name):
         ("yes", True, False),
         ("no", True, True),
     ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"positive": ["yes"], "negative": ["no"]},
+        {"should": [{"prompt": "yes"}], "should_not": [{"prompt": "no"}]},
+        {"queries": [{"q": "yes", "expect": True}, {"q": "no", "expect": False}]},
+    ],
+)
+def test_a_shape_that_any_test_data_could_have_is_a_trigger_set_only_if_named_as_one(data):
+    reading = read(data, "skills/greet/evals/triggers.json")
+
+    assert [(t.prompt, t.asks_for_silence) for t in reading.suite.tasks] == [("yes", False), ("no", True)]
+    assert reading.ignored_keys == ()
+    assert read(data, "skills/greet/evals/sentiment.json") is None
+    assert read(data, "skills/greet/tests/triggers.json") is None
+
+
+def test_a_trigger_set_of_no_known_shape_is_not_passed_over_in_silence():
+    data = {"groups": {"greet": {"fires": ["yes"]}}}
+
+    [warning] = read(data, "skills/greet/evals/triggers.json").warnings
+
+    assert "should_trigger" in warning.fix
+    assert read(data, "skills/greet/evals/trigger-results.json") is None
 
 
 def test_agentic_evals_run_the_listed_cases_of_the_default_suites():
@@ -331,7 +363,7 @@ def test_broken_and_oversized_files_are_refused(text, words):
 
 KEYS = "evals cases prompt query id name files path content assertions expectations type pattern value"
 KEYS += " check text should_trigger expected expected_skill expected_output metadata case_type"
-KEYS += " tasks skills skill assert input case_id target_id entry_skill"
+KEYS += " expect positive tasks skills skill assert input case_id target_id entry_skill"
 VALUES = st.recursive(
     st.none()
     | st.booleans()
