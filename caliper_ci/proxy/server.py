@@ -15,6 +15,9 @@ from caliper_ci.proxy.outbound import connection_pool
 from caliper_ci.proxy.upstream import Upstream
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
+FAILURES_TO_GIVE_UP = 3
+SECONDS_TO_GIVE_UP = 10
+"""So that calls which fail side by side, as subagents' do, each get their retry."""
 FORWARDED_HEADERS = (
     "content-type",
     "accept",
@@ -41,6 +44,20 @@ class Grant:
     """When each open request last had a sign of life from the provider."""
     last_status: int | None = None
     """Of the latest reply to a call for the model's next step."""
+    failures: tuple[tuple[float, bytes], ...] = ()
+    """The time and the text of each reply that a CLI would retry, since the last that it would not."""
+
+    def heard(self, status: int, text: bytes) -> None:
+        self.last_status = status
+        is_retried = status == 429 or status >= 500
+        self.failures = (*self.failures, (time.monotonic(), text)) if is_retried else ()
+
+    def lasting_failure(self) -> bytes | None:
+        failures = self.failures
+        lasts = (
+            len(failures) >= FAILURES_TO_GIVE_UP and time.monotonic() - failures[0][0] >= SECONDS_TO_GIVE_UP
+        )
+        return failures[-1][1] if lasts else None
 
     def silence(self) -> float:
         """For how long the provider has kept a request waiting."""
@@ -81,6 +98,10 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(404, "Only model calls are forwarded.")
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
             return self._refuse(413, "The request is too large, or does not state its length.")
+        body = self.rfile.read(int(length))
+        if (failure := grant.lasting_failure()) is not None:
+            # Not every CLI's retries can be capped, but none retries a 400. The scheduler backs off instead.
+            return self._answer(400, failure)
         headers = {
             name.lower(): value
             for name, value in self.headers.items()
@@ -91,35 +112,36 @@ class _Handler(BaseHTTPRequestHandler):
             reply = self.server.pool.request(
                 "POST",
                 upstream.url_for(self.path),
-                body=self.rfile.read(int(length)),
+                body=body,
                 headers={**headers, **upstream.credentials},
                 preload_content=False,
                 redirect=False,
                 retries=False,
             )
-            if "count_tokens" not in self.path:
-                grant.last_status = reply.status
             with reply:
-                return self._relay(reply, grant)
+                refusal = self._without_key(reply.read(64 * 1024)) if reply.status >= 300 else b""
+                if "count_tokens" not in self.path:
+                    grant.heard(reply.status, refusal)
+                return self._relay(reply, refusal, grant)
         except urllib3.exceptions.HTTPError as error:
-            grant.last_status = 502
-            return self._refuse(502, f"The model provider cannot be reached ({type(error).__name__}).")
+            refusal = _error(f"The model provider cannot be reached ({type(error).__name__}).")
+            grant.heard(502, refusal)
+            return self._answer(502, refusal)
         finally:
             del grant.last_heard[self]
 
     def do_GET(self) -> None:
         self._refuse(404, "Only model calls are forwarded.")
 
-    def _relay(self, reply: urllib3.BaseHTTPResponse, grant: Grant) -> None:
+    def _relay(self, reply: urllib3.BaseHTTPResponse, refusal: bytes, grant: Grant) -> None:
         self.send_response(reply.status)
         for name, value in reply.headers.items():
             if name.lower().startswith(RETURNED_HEADERS):
                 self.send_header(name, value)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
+        self._send_chunk(refusal)
         try:
-            if reply.status >= 300:
-                self._send_chunk(self._without_key(reply.read(64 * 1024)))
             while (
                 reply.status < 300 and grant.token in self.server.grants and (chunk := reply.read1(64 * 1024))
             ):
@@ -141,7 +163,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
     def _refuse(self, status: int, message: str) -> None:
-        body = json.dumps({"type": "error", "error": {"type": "proxy_error", "message": message}}).encode()
+        self._answer(status, _error(message))
+
+    def _answer(self, status: int, body: bytes) -> None:
         self.send_response(status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(body)))
@@ -151,3 +175,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: object) -> None:
         """Requests are not logged."""
+
+
+def _error(message: str) -> bytes:
+    return json.dumps({"type": "error", "error": {"type": "proxy_error", "message": message}}).encode()

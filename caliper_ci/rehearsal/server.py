@@ -27,8 +27,6 @@ class Outage(Exception):
 
 class RehearsalServer(LoopbackServer):
     model = SCRIPTED_MODEL
-    retry_after: int | None = None
-    """Seconds that a failed request is told to wait."""
 
     def __init__(
         self,
@@ -95,8 +93,6 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, status: int, content_type: str, body: bytes) -> None:
         self.send_response(status)
         self.send_header("content-type", content_type)
-        if status >= 429 and self.server.retry_after is not None:
-            self.send_header("retry-after", str(self.server.retry_after))
         self.send_header("content-length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

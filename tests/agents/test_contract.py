@@ -144,7 +144,7 @@ def test_an_outage_is_named_after_few_retries_and_on_no_other_model(bench, statu
     attempt, _ = bench.attempt(GREETING, SKILLS)
 
     assert (attempt.outcome, attempt.fault.kind) == (Outcome.INFRA_ERROR, kind), attempt
-    assert len(bench.model.requests) <= 6
+    assert len(bench.model.requests) <= 4
     assert {request["model"] for request in bench.model.requests} == {bench.engine.model}
 
 

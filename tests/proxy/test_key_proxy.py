@@ -202,6 +202,31 @@ def test_a_refusal_keeps_its_status_loses_the_key_and_is_not_followed(provider, 
     assert len(provider.requests) == 1
 
 
+def statuses(provider, proxy, grant, replies):
+    seen = []
+    for provider.status in replies:
+        seen.append(call(proxy, grant.token)[0])
+    return seen
+
+
+def test_an_outage_that_lasts_ends_the_retries_of_that_attempt_alone(provider, proxy, monkeypatch):
+    monkeypatch.setattr("caliper_ci.proxy.server.SECONDS_TO_GIVE_UP", 0)
+    provider.parts = [f"overloaded, {KEY}".encode()]
+    with proxy.grant() as grant, proxy.grant() as other:
+        replies = [500, 500, 200, 429, 500, 529]
+        assert statuses(provider, proxy, grant, replies) == replies
+
+        assert call(proxy, grant.token)[:2] == (400, b"overloaded, [redacted]")
+        assert (len(provider.requests), grant.last_status) == (len(replies), 529)
+        assert call(proxy, other.token)[0] == 529
+
+
+def test_a_burst_of_failures_is_still_retried(provider, proxy, monkeypatch):
+    monkeypatch.setattr("caliper_ci.proxy.server.SECONDS_TO_GIVE_UP", 3600)
+    with proxy.grant() as grant:
+        assert statuses(provider, proxy, grant, [529] * 5 + [200])[-1] == 200
+
+
 def test_a_provider_that_is_down_is_a_502():
     with Recorder() as gone:
         pass

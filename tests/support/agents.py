@@ -47,8 +47,6 @@ def search_path(agent):
 class Model(RehearsalServer):
     """Keeps what it was asked, and can give another model's name once it has ordered an `echo`."""
 
-    retry_after = 1  # opencode's retries cannot be capped, and would otherwise take 75 s
-
     def __init__(self):
         super().__init__(key=KEY)
         self.reset()
