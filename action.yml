@@ -14,7 +14,7 @@ inputs:
   k:
     description: Screening attempts for each task and arm. By default 3.
   workers:
-    description: Attempts at once. By default 4.
+    description: Agents at once. By default 4.
   timeout:
     description: Seconds for each agent run. By default 600.
   fail-fast:

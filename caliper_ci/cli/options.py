@@ -33,7 +33,7 @@ commits = _all_of(
 judge_model = click.option(
     "--judge-model", metavar="ENGINE", help="Grades `expect`. [default: the agent's backend]"
 )
-workers = click.option("--workers", metavar="N", help="Attempts at once. [default: 4]")
+workers = click.option("--workers", metavar="N", help="Agents at once. [default: 4]")
 sandbox = click.option("--sandbox", metavar="auto|docker|local", help="Where attempts run. [default: auto]")
 
 settings = _all_of(

@@ -25,7 +25,7 @@ from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.comparing import Comparer
 from caliper_ci.runner.judging import Judge
 from caliper_ci.runner.passing import passed_variables
-from caliper_ci.runner.pools import Job, ThreadPool
+from caliper_ci.runner.pools import Job, StepAside, ThreadPool
 from caliper_ci.runner.scheduler import Scheduler
 from caliper_ci.runner.session import open_session
 from caliper_ci.runner.spend import Spend
@@ -95,7 +95,7 @@ def measure(prepared: Prepared, out: OutFolder, around: Surroundings) -> Measure
         screens_graded = job.pair.slot is not None and not gate.logs[job.pair.task].task.is_probe
         return config.blind and gate.compared and screens_graded and job.arm in (BASE, HEAD)
 
-    def run(job: Job) -> Attempt:
+    def run(job: Job, step_aside: StepAside) -> Attempt:
         planned = suites[job.gate]
         task = planned.suite.tasks[job.pair.task]
         arm = Arm(job.arm, prepared.engine_of(planned), planned.skills_of(job.arm))
@@ -105,7 +105,7 @@ def measure(prepared: Prepared, out: OutFolder, around: Surroundings) -> Measure
         assignment = Assignment(
             planned.suite, task, arm, planned.fixtures, planned.head, keeps_files=is_compared(job)
         )
-        attempt, transcript = run_attempt(session, assignment)
+        attempt, transcript = run_attempt(session, assignment, step_aside)
         if assignment.keeps_files:
             rubric = rubric_for(prepared, planned)
             attempt = comparer.finish(

@@ -19,7 +19,7 @@ from caliper_ci.jobs.surroundings import Surroundings
 from caliper_ci.model import HEAD, SCRIPTED_MODEL, Arm, Attempt, Fault
 from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.passing import passed_variables
-from caliper_ci.runner.pools import Job, ThreadPool
+from caliper_ci.runner.pools import Job, StepAside, ThreadPool
 from caliper_ci.runner.scheduler import Scheduler
 from caliper_ci.runner.session import Session, open_session
 from caliper_ci.runner.workspace import Assignment
@@ -95,14 +95,14 @@ class _Run:
         )
         return scheduler.run().stopped_by
 
-    def attempt(self, job: Job) -> Attempt:
+    def attempt(self, job: Job, step_aside: StepAside) -> Attempt:
         assert job.pair.slot
         spec, index, number = self.spec, job.pair.task, job.pair.slot.rank // len(self.tasks) + 1
         # With its trigger a probe would be ended early, and the figures of each skill need all that loads.
         task = replace(self.tasks[index], trigger=None)
         arm = Arm(HEAD, spec.engine, spec.installed)
         assignment = Assignment(spec.suite, task, arm, spec.fixtures, spec.skills, spec.customizations or ())
-        attempt, transcript = run_attempt(self.session, assignment)
+        attempt, transcript = run_attempt(self.session, assignment, step_aside)
         record = run_records.attempt_record(spec, index, number, attempt, transcript)
         if throttled := self.records[index].get(number):  # the scheduler has run it again
             record = record.model_copy(update={"retries": throttled.retries + 1})

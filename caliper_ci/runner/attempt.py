@@ -24,6 +24,7 @@ from caliper_ci.model import (
 from caliper_ci.redact import clip
 from caliper_ci.runner.context import expanded, first_silent, placed
 from caliper_ci.runner.judging import Judge
+from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.redacting_box import RedactingBox
 from caliper_ci.runner.session import Session
 from caliper_ci.runner.workspace import Assignment
@@ -36,8 +37,10 @@ EXCERPT_CHARACTERS = 600
 FIXED_TEMP_PATH = re.compile(r"(?<![\w.])/tmp\b")
 
 
-def run_attempt(session: Session, assignment: Assignment) -> tuple[Attempt, Transcript]:
-    run = _Run(session, assignment)
+def run_attempt(
+    session: Session, assignment: Assignment, step_aside: StepAside = lambda: None
+) -> tuple[Attempt, Transcript]:
+    run = _Run(session, assignment, step_aside)
     collides = not session.sandbox.private_tmp and _names_tmp(assignment)
     with session.shared_tmp if collides else contextlib.nullcontext():
         attempt = run.attempt()
@@ -52,8 +55,8 @@ def _names_tmp(assignment: Assignment) -> bool:
 
 
 class _Run:
-    def __init__(self, session: Session, assignment: Assignment) -> None:
-        self.session, self.assignment = session, assignment
+    def __init__(self, session: Session, assignment: Assignment, step_aside: StepAside) -> None:
+        self.session, self.assignment, self.step_aside = session, assignment, step_aside
         self.suite, self.task, self.arm = assignment.suite, assignment.task, assignment.arm
         self.transcript = Transcript()
         self.judge = Judge(session)
@@ -94,6 +97,8 @@ class _Run:
         timed_out = self.arm.name != NO_ANSWER and self.run_agent(box)
         if self.transcript.fault:
             return self.voided(self.transcript.fault)
+        if not self.assignment.needs_judge:
+            self.step_aside()
         if timed_out:
             reason = f"The agent did not finish in {self.session.timeout:g} s."
             return replace(self.so_far, outcome=Outcome.TIMEOUT, reason=reason)

@@ -18,12 +18,16 @@ class Job(NamedTuple):
 
 
 RunJob = Callable[[Job], Attempt]
+StepAside = Callable[[], None]
+"""Says that a job needs the model no more, so that the next can start while it is being checked."""
+News = tuple[Job, Attempt | Exception | None]
+"""A job's outcome, or None when it has only stepped aside."""
 
 
 class Pool(Protocol):
     def start(self, job: Job) -> None: ...
 
-    def next_finished(self) -> tuple[Job, Attempt | Exception]:
+    def next_finished(self) -> News:
         """Waits for a started job."""
 
     def now(self) -> float: ...
@@ -42,7 +46,7 @@ class InlinePool:
     def start(self, job: Job) -> None:
         self._started.append(job)
 
-    def next_finished(self) -> tuple[Job, Attempt | Exception]:
+    def next_finished(self) -> News:
         job = self._started.popleft()
         return job, self._run(job)
 
@@ -54,14 +58,14 @@ class InlinePool:
 
 
 class ThreadPool:
-    def __init__(self, run: RunJob) -> None:
+    def __init__(self, run: Callable[[Job, StepAside], Attempt]) -> None:
         self._run = run
-        self._finished: queue.SimpleQueue[tuple[Job, Attempt | Exception]] = queue.SimpleQueue()
+        self._finished: queue.SimpleQueue[News] = queue.SimpleQueue()
 
     def start(self, job: Job) -> None:
         threading.Thread(target=self._work, args=(job,), daemon=True).start()
 
-    def next_finished(self) -> tuple[Job, Attempt | Exception]:
+    def next_finished(self) -> News:
         while True:
             try:
                 # Python handles a signal that reached another thread only when this one wakes.
@@ -77,6 +81,6 @@ class ThreadPool:
 
     def _work(self, job: Job) -> None:
         try:
-            self._finished.put((job, self._run(job)))
+            self._finished.put((job, self._run(job, lambda: self._finished.put((job, None)))))
         except Exception as error:
             self._finished.put((job, error))

@@ -39,6 +39,7 @@ class Scheduler:
         )
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, float] = {}
+        self._aside: set[Job] = set()
         self._halves: dict[tuple[int, int], dict[str, Attempt]] = {}
         self._retries: Counter[Job] = Counter()
         self._faults_in_a_row = 0
@@ -60,7 +61,9 @@ class Scheduler:
                 return self._spend
 
     def _fill_workers(self, now: float) -> None:
-        while len(self._running) < self._throttle.workers and not self._stopping.is_set():
+        # Few enough to bound memory, and none for one worker, whose attempts may rely on being alone.
+        spare = min(len(self._aside), self._throttle.workers // 2)
+        while len(self._running) < self._throttle.workers + spare and not self._stopping.is_set():
             if self._waiting:
                 job = self._waiting.popleft()
                 self._running[job] = now
@@ -84,6 +87,8 @@ class Scheduler:
         return None
 
     def _next_confirming(self) -> tuple[int, Pair] | None:
+        if len(self._running) >= self._throttle.workers:
+            return None  # an outcome that is about to come may make the pair needless
         best = None
         for index, gate in enumerate(self._gates):
             if gate.screened and (task := self._memory.next_confirming(index)) is not None:
@@ -106,7 +111,11 @@ class Scheduler:
             self._record_if_whole(index, pair)
         self._waiting.extend([Job(index, pair, arm) for arm in pair.arms if arm not in halves])
 
-    def _take(self, job: Job, outcome: Attempt | Exception) -> None:
+    def _take(self, job: Job, outcome: Attempt | Exception | None) -> None:
+        if outcome is None:
+            self._aside.add(job)
+            return
+        self._aside.discard(job)
         started_at = self._running.pop(job)
         if isinstance(outcome, Exception):
             if not isinstance(outcome, Cancelled):

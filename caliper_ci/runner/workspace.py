@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.grading.grade import needs_files
-from caliper_ci.model import Arm, File, Skill, Suite, Task
+from caliper_ci.model import Arm, CheckKind, File, Skill, Suite, Task
 from caliper_ci.runner.session import in_folder
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
@@ -30,6 +30,10 @@ class Assignment:
     @property
     def reads_files(self) -> bool:
         return self.keeps_files or needs_files(self.task)
+
+    @property
+    def needs_judge(self) -> bool:
+        return self.keeps_files or any(check.kind is CheckKind.JUDGED for check in self.task.checks)
 
     def starting_files(self) -> list[File]:
         """Support files that only an assert needs are not here: the agent could read its answers there."""
