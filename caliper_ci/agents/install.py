@@ -90,6 +90,9 @@ def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callabl
                 raise CannotMeasure(
                     Problem(f"npm is needed to install {package}.", "Install Node.js.")
                 ) from None
+            if finished.exit_code is None:
+                cause = f"{package.installer} did not install {package} in {INSTALL_SECONDS} s."
+                raise CannotMeasure(Problem(cause, fix))
             if finished.exit_code != 0:
                 cause = f"{package.installer} could not install {package}: {clip(finished.message, 600)}"
                 raise CannotMeasure(Problem(cause, fix))
@@ -111,7 +114,8 @@ def _steps(package: Package, prefix: Path) -> list[tuple[list[str], str]]:
     """Each command, with what to do if it fails."""
     if package.installer == "npm":
         npm = ["npm", "install", "--prefix", os.fspath(prefix), "--no-audit", "--no-fund", str(package)]
-        return [(npm, "Check that the npm registry can be reached.")]
+        fix = "Check that the npm registry can be reached, or set NPM_CONFIG_OFFLINE=true to use npm's cache."
+        return [(npm, fix)]
     pip = [os.fspath(prefix / "bin/python"), "-I", "-m", "pip", "install", "--quiet", str(package)]
     return [
         ([sys.executable, "-I", "-m", "venv", os.fspath(prefix)], "On Debian, install python3-venv."),
