@@ -192,6 +192,10 @@ class GitTree(ListedTree):
         self.links = [path for path, entry in entries.items() if stat.S_ISLNK(entry.mode)]
         self.preload(self.links)
 
+    def changed_since(self, base: "GitTree") -> set[str]:
+        """Paths that were added, removed or edited."""
+        return {path for path, _ in base.entries.items() ^ self.entries.items()}
+
     def entry(self, path: str) -> Entry | None:
         return self.entries.get(path)
 

@@ -10,6 +10,7 @@ from caliper_ci.changes.installed import installed_files, is_shareable
 from caliper_ci.changes.oddities import find_oddities, links_out_of_reach
 from caliper_ci.changes.plan import Plan, PlannedSuite
 from caliper_ci.changes.probes import as_probes, with_probes
+from caliper_ci.changes.protection import with_protection
 from caliper_ci.changes.skill_change import SkillChange, compare_skill, without_trailing_space
 from caliper_ci.changes.unrelated import ways_to_link
 from caliper_ci.config import Config, unmatched_settings
@@ -25,10 +26,11 @@ FetchEvals = Callable[[], GitTree]
 
 def make_plan(base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals | None = None) -> Plan:
     """`fetch_evals` gets the evals' own repository, and is called only if a skill changed."""
-    changed = {path for path, _ in base.entries.items() ^ head.entries.items()}
+    changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
         return Plan()
-    return _Planner(Catalog(base, config), Catalog(head, config), changed).plan(fetch_evals)
+    before, after = Catalog(base, config), Catalog(head, config)
+    return with_protection(_Planner(before, after, changed).plan(fetch_evals), before, after)
 
 
 class _Planner:

@@ -10,20 +10,19 @@ from caliper_ci.changes.history import History
 from caliper_ci.changes.plan import Plan, PlannedSuite
 from caliper_ci.changes.skill_change import compare_skill
 from caliper_ci.config import Config
-from caliper_ci.git import GitTree
 from caliper_ci.model import Baseline, Suite
 
 REASON = "protected tasks, as the base has them"
 
 
-def with_protection(plan: Plan, base_tree: GitTree, head_tree: GitTree, config: Config) -> Plan:
+def with_protection(plan: Plan, base: Catalog, head: Catalog) -> Plan:
     """Adds the suites of `protect_tasks`, and finds the names in `must_pass` that no task has."""
+    config = base.config
     bars = [scope.thresholds for scope in (config, *config.skills.values())]
     if not (plan.suites or plan.removed_suites or plan.untested) or not any(
         bar.protect_tasks or bar.must_pass for bar in bars
     ):
         return plan
-    base, head = Catalog(base_tree, config), Catalog(head_tree, config)
     suites = (*plan.suites, *_protected(plan, base, head))
     folders = {planned.configured_as for planned in suites} | set(plan.untested_folders)
     folders.update(

@@ -19,7 +19,7 @@ KEYS_THAT_NAME_PATHS = re.compile(rb"watch|evals|start_folder|comment_template")
 
 def is_unrelated(base: GitTree, head: GitTree) -> bool:
     """True only if the plan would be empty, with nothing to remark on."""
-    changed = {path for path, _ in base.entries.items() ^ head.entries.items()}
+    changed = head.changed_since(base)
     if base.submodules != head.submodules or any(path.startswith(CONFIG_PREFIX) for path in changed):
         return False
     around = {folder for path in changed for folder in parents(path)}

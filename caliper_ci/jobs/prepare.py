@@ -9,7 +9,6 @@ from pathlib import Path
 from caliper_ci.agents.registry import agent_for, configured_engines
 from caliper_ci.changes.plan import Plan, PlannedSuite
 from caliper_ci.changes.planner import make_plan
-from caliper_ci.changes.protection import with_protection
 from caliper_ci.config import CONFIG_FILE, Config, EvalsRepo
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.gate.budget import Screening
@@ -69,7 +68,6 @@ def prepare(request: Request) -> Prepared:
         others = stack.enter_context(OtherRepos(repo.root, request.remote))
         fetch_evals = partial(evals_tree, others, config.evals_repo) if config.evals_repo else None
         plan = make_plan(base_tree, head_tree, config, fetch_evals)
-        plan = with_protection(plan, base_tree, head_tree, config)
         template, plan = _comment_template(settings, plan)
         notes = [*settings.notes, *others.notes("Evals were also read")]
         if _cache_is_committed(request, repo.root, head_tree):

@@ -11,13 +11,13 @@ from caliper_ci.jobs.prepare import Prepared
 
 def screening_for(prepared: Prepared) -> Screening:
     """The same skills give the same sample, so that pushing again cannot choose an easier one."""
+    if prepared.screening:
+        return prepared.screening
     suites, config = prepared.plan.suites, prepared.config
     rng = random.Random(digest([skills_key(planned.head) for planned in suites]))
     demands = [_demand(planned, config) for planned in suites]
     confirms = not prepared.request.calibrates
-    return prepared.screening or plan_screening(
-        demands, config.k, config.max_attempts, rng, confirms=confirms
-    )
+    return plan_screening(demands, config.k, config.max_attempts, rng, confirms=confirms)
 
 
 def _demand(planned: PlannedSuite, config: Config) -> Demand:

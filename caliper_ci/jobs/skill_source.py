@@ -120,7 +120,7 @@ def _in_pull_request(repo: Repo, request: Request, name: str | None) -> Source:
         if folder is None:
             raise BadInput(Problem(f"There is no skill called '{name}'.", "Give its name or its folder."))
     else:
-        changed = {skills.enclosing(path) for path, _ in base.entries.items() ^ head.entries.items()}
+        changed = {skills.enclosing(path) for path in head.changed_since(base)}
         folders = sorted(skills.folders & changed)
         if len(folders) != 1:
             example = skills[folders[0]].name if folders else "NAME"
