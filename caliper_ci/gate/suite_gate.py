@@ -9,7 +9,7 @@ from typing import NamedTuple
 from caliper_ci.gate.evidence import CONVINCING, FADED, STRONG, Evidence
 from caliper_ci.gate.moves import Metric, Moves, compare, metrics_of
 from caliper_ci.gate.trends import Measure, Trend
-from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
+from caliper_ci.model import BASE, HEAD, Attempt, Fault, Outcome, Task
 
 MAX_CONFIRMING_PAIRS = 24
 TRIES_PER_PAIR = 3
@@ -53,12 +53,20 @@ class TaskLog:
     """Pairs that were void, or timed out on every arm."""
 
     @property
+    def pairs(self) -> list[Attempts]:
+        """All but the void ones."""
+        return self.screening + self.confirming
+
+    @property
     def cached(self) -> int:
         return sum([attempt.cached for pair in self.screening for attempt in pair.values()])
 
     @property
-    def mostly_void(self) -> bool:
-        return self.lost >= len(self.screening) and bool(self.void)
+    def outage(self) -> Fault | None:
+        """The latest fault, if half or more of its screening pairs stayed void."""
+        if not self.void or self.lost < len(self.screening):
+            return None
+        return next(attempt.fault for attempt in self.void[-1].values() if attempt.fault)
 
 
 class SuiteGate:
@@ -206,7 +214,7 @@ class SuiteGate:
             return
         self.screened = True
         for index, log in enumerate(self.logs):
-            if self.compared and log.screening and not log.mostly_void:
+            if self.compared and log.screening and not log.outage:
                 for evidence, first, second in self._directions():
                     metrics = _shared(log, evidence)
                     moves: list[Moves] = [compare(p[first], p[second], metrics) for p in log.screening]

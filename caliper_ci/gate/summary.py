@@ -12,7 +12,7 @@ from caliper_ci.result import CheckTally, Rates, Share, Status, Tally, TaskResul
 
 def task_result(gate: SuiteGate, index: int, baseline: Baseline, suite: Suite) -> TaskResult:
     log = gate.logs[index]
-    pairs = log.screening + log.confirming
+    pairs = log.pairs
     head = tally(log, HEAD)
     base = tally(log, BASE) if gate.compared else None
     deltas = {metric: _difference(base, head, metric) for metric in Metric}
@@ -59,10 +59,9 @@ def task_result(gate: SuiteGate, index: int, baseline: Baseline, suite: Suite) -
 
 
 def why_unmeasured(log: TaskLog, has_skills: bool) -> str:
-    if log.void and (log.mostly_void or not log.screening):
-        fault = next(attempt.fault for attempt in log.void[-1].values() if attempt.fault)
+    if fault := log.outage:
         return f"{fault.kind} failure: {fault.detail}"
-    attempts = [attempt for pair in log.screening + log.confirming for attempt in pair.values()]
+    attempts = [attempt for pair in log.pairs for attempt in pair.values()]
     if not attempts:
         return "the run stopped first"
     if all(attempt.outcome is Outcome.TIMEOUT for attempt in attempts):
@@ -74,7 +73,7 @@ def why_unmeasured(log: TaskLog, has_skills: bool) -> str:
 
 
 def tally(log: TaskLog, arm: str, pairs: Sequence[Attempts] | None = None) -> Tally:
-    attempts = [pair[arm] for pair in (log.screening + log.confirming if pairs is None else pairs)]
+    attempts = [pair[arm] for pair in (log.pairs if pairs is None else pairs)]
     return Tally(
         passed=sum(attempt.passed for attempt in attempts),
         usable=len(attempts),

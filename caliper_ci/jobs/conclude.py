@@ -112,7 +112,7 @@ def _caveats(prepared: Prepared, suites: Sequence[SuiteResult]) -> list[str]:
 
 def _attempts(measurement: Measurement) -> Iterator[Attempt]:
     for log in (log for gate in measurement.gates for log in gate.logs):
-        for pair in (*log.screening, *log.confirming, *log.void):
+        for pair in (*log.pairs, *log.void):
             yield from pair.values()
 
 

@@ -15,7 +15,7 @@ def changed_files_read(suites: Sequence[PlannedSuite], gates: Sequence[SuiteGate
     """Whether each changed file of a measured skill was read: on the base, if the change deletes it."""
     read: dict[str, bool] = {}
     for planned, gate in zip(suites, gates, strict=True):
-        pairs = [pair for log in gate.logs for pair in (*log.screening, *log.confirming)]
+        pairs = [pair for log in gate.logs for pair in log.pairs]
         on_head = {(skill.folder, file.path) for skill in planned.head for file in skill.files}
         for change in planned.changes if pairs else ():
             for path in change.files:
@@ -61,6 +61,4 @@ def _body_tested(change: SkillChange, gate: SuiteGate) -> bool:
 def _was_followed(change: SkillChange, gate: SuiteGate) -> bool:
     """A probe ends as the skill loads, and nothing that the body says is graded."""
     graded = (log for log in gate.logs if not log.task.is_probe)
-    return any(
-        change.folder in pair[HEAD].loaded for log in graded for pair in (*log.screening, *log.confirming)
-    )
+    return any(change.folder in pair[HEAD].loaded for log in graded for pair in log.pairs)

@@ -19,7 +19,7 @@ def diagnose(
     prepared: Prepared, planned: PlannedSuite, log: TaskLog, checks: Sequence[CheckTally]
 ) -> Diagnosis | None:
     """From the commonest kind of failure on the head, among the pairs where the base did better."""
-    pairs = log.screening + log.confirming
+    pairs = log.pairs
     failed = [pair for pair in pairs if not pair[HEAD].passed or pair[HEAD].activation_passed is False]
     lost = [pair for pair in failed if BASE in pair and _standing(pair[BASE]) != _standing(pair[HEAD])]
     if not failed:

@@ -115,7 +115,7 @@ def _too_little(gated: Gated, limit_reached: str | None) -> Iterator[Problem]:
 def _inconsistencies(gated: Gated) -> Iterator[Problem]:
     """Arms that different models answered differ in more than the skill."""
     for suite, gate in gated:
-        pairs = [pair for log in gate.logs for pair in (*log.screening, *log.confirming)]
+        pairs = [pair for log in gate.logs for pair in log.pairs]
         base, head = ({model for pair in pairs if (model := pair[arm].model)} for arm in (BASE, HEAD))
         if base and head and base != head:
             cause = f"The arms were answered by different models: {', '.join(sorted(base | head))}."

@@ -71,14 +71,13 @@ def _not_offered(prepared: Prepared, planned: PlannedSuite, gate: SuiteGate) -> 
 def measuring_problems(planned: PlannedSuite, gate: SuiteGate, result: SuiteResult) -> Iterator[Problem]:
     """An outage must read neither as a regression nor as a pass, so each of these means exit 2."""
     path = planned.suite.path
-    outages = [log for log in gate.logs if log.void and (log.mostly_void or not log.screening)]
-    for log in outages:
-        fault = next(attempt.fault for attempt in log.void[-1].values() if attempt.fault)
+    outages = [(log, fault) for log in gate.logs if (fault := log.outage)]
+    for log, fault in outages:
         fix = "Mend the task's code." if fault.kind is FaultKind.HOOK else "Run the check again."
         cause = f"'{log.task.name}' met a {fault.kind} failure ({fault.detail.rstrip('.')})."
         yield Problem(cause, fix, path, log.task.line)
     for log in gate.logs:
-        attempts = (attempt for pair in log.screening + log.confirming for attempt in pair.values())
+        attempts = (attempt for pair in log.pairs for attempt in pair.values())
         if broken := next((attempt.cleanup_fault for attempt in attempts if attempt.cleanup_fault), None):
             cause = f"In '{log.task.name}', {broken.detail.rstrip('.')}."
             yield Problem(cause, "Mend the hook.", path, log.task.line)
