@@ -22,6 +22,10 @@ class Finished:
     """Whether we ended it early because we had seen enough."""
 
     @property
+    def timed_out(self) -> bool:
+        return self.exit_code is None and not self.stopped
+
+    @property
     def message(self) -> str:
         """What it printed, for an error message."""
         return (self.stdout + b"\n" + self.stderr).decode(errors="replace").strip()

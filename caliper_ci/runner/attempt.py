@@ -146,7 +146,7 @@ class _Run:
             model=self.transcript.model,
             cli_version=self.transcript.cli_version,
         )
-        return finished.exit_code is None and not finished.stopped
+        return finished.timed_out
 
     def prompt(self) -> tuple[str, Skill | None]:
         """With the skill that it loads by itself, of which the transcript will show nothing."""

@@ -94,8 +94,7 @@ class Session:
         transcript = replace(
             transcript, model=transcript.model or launch.model, cli_version=transcript.cli_version or version
         )
-        timed_out = finished.exit_code is None and not finished.stopped
-        if timed_out and silence > min(timeout / 4, STALL_SECONDS):
+        if finished.timed_out and silence > min(timeout / 4, STALL_SECONDS):
             stall = Fault(FaultKind.PROVIDER, f"The provider sent nothing for {silence:.0f} s.")
             transcript = replace(transcript, fault=stall)
         return transcript, finished

@@ -1,6 +1,7 @@
 """The seam between sandboxes and the rest."""
 
 import errno
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -43,6 +44,9 @@ class Command:
     keep_children: bool = False
     """Let what it starts live until the box closes, as a `setup` hook's server has to."""
     despite_cancel: bool = False
+
+    def is_cancelled(self, stopping: threading.Event) -> bool:
+        return stopping.is_set() and not self.despite_cancel
 
 
 class Box(ABC):

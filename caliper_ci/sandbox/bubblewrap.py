@@ -31,7 +31,7 @@ class Bubblewrap:
             for folder in search_path.split(":")
             if is_system(Path(folder)) or any(Path(folder).is_relative_to(root) for root in roots)
         ]
-        self._search_path = ":".join(visible)
+        self.search_path = ":".join(visible)
         self._options = [bwrap, "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"]
         self._options += ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm", *_system(hidden)]
         self._programs = _read_only(roots)
@@ -44,9 +44,6 @@ class Bubblewrap:
 
     def argv(self, install: Install) -> list[str]:
         return install.argv()
-
-    def search_path(self) -> str:
-        return self._search_path
 
     @contextlib.contextmanager
     def start(self, folders: Folders) -> Iterator[Cell]:
@@ -66,7 +63,7 @@ class Bubblewrap:
         ]
         binds += ["--symlink", "/tmp", "/var/tmp", "--bind", folders.io, IO]
         argv = [*self._options, *map(str, binds), *self._programs, "--chdir", "/", *self._shell]
-        shell = process.spawn(argv, env=box_environment(ROOT, self._search_path, "/tmp"))
+        shell = process.spawn(argv, env=box_environment(ROOT, self.search_path, "/tmp"))
 
         def members() -> set[int]:
             return with_descendants({shell.pid})

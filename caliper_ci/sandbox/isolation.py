@@ -41,11 +41,10 @@ class Folders:
 class Isolation(Protocol):
     name: str
     private_tmp: bool
+    search_path: str
 
     def argv(self, install: Install) -> list[str]:
         """How a box starts this program."""
-
-    def search_path(self) -> str: ...
 
     def start(self, folders: Folders) -> AbstractContextManager[Cell]:
         """Leaving the block ends every process in the cell."""
@@ -65,18 +64,15 @@ class PlainProcess:
     private_tmp = False
 
     def __init__(self, search_path: str) -> None:
-        self._search_path = search_path
+        self.search_path = search_path
 
     def argv(self, install: Install) -> list[str]:
         return install.argv()
 
-    def search_path(self) -> str:
-        return self._search_path
-
     @contextlib.contextmanager
     def start(self, folders: Folders) -> Iterator[Cell]:
         tag = secrets.token_hex(8)
-        env = box_environment(str(folders.root), self._search_path, str(folders.tmp))
+        env = box_environment(str(folders.root), self.search_path, str(folders.tmp))
         shell = process.spawn(["/bin/sh"], env={**env, "CALIPER_PROCESS_TAG": tag}, cwd=folders.root)
 
         def members() -> set[int]:
@@ -97,20 +93,17 @@ class AnotherUser:
     private_tmp = False
 
     def __init__(self, search_path: str, scratch: Path) -> None:
-        self._search_path = search_path
+        self.search_path = search_path
         self._staging = Staging(scratch / "programs")
 
     def argv(self, install: Install) -> list[str]:
         return self._staging.argv(install)
 
-    def search_path(self) -> str:
-        return self._search_path
-
     @contextlib.contextmanager
     def start(self, folders: Folders) -> Iterator[Cell]:
         with _free_uid() as uid:
             folders.hand_to(uid)
-            env = box_environment(str(folders.root), self._search_path, str(folders.tmp))
+            env = box_environment(str(folders.root), self.search_path, str(folders.tmp))
             shell = process.spawn(["/bin/sh"], env=env, cwd=folders.root, uid=uid)
             try:
                 with running(shell, lambda: _processes_of(uid)):

@@ -70,7 +70,7 @@ class LocalSandbox:
                 path.write_bytes(file.content)
                 path.chmod(0o755 if file.executable else 0o644)
             with self._isolation.start(folders) as cell:
-                yield LocalBox(cell, folders.io, self._isolation.search_path(), self._tool, self._stopping)
+                yield LocalBox(cell, folders.io, self._isolation.search_path, self._tool, self._stopping)
 
     def _tool(self, name: str) -> list[str]:
         return self._isolation.argv(self._installs[name])

@@ -103,7 +103,7 @@ class LocalBox(Box):
         while (exit_code := self._reply(POLL_SECONDS)) is None:
             _drain(stdout, output)
             runaway = _size(stdout) + _size(stderr) > MAX_OUTPUT_BYTES
-            cancelled = self._stopping.is_set() and not command.despite_cancel
+            cancelled = command.is_cancelled(self._stopping)
             if output.enough or runaway or cancelled or time.monotonic() > deadline:
                 break
         return exit_code
@@ -119,7 +119,7 @@ class LocalBox(Box):
                 raise BoxBroken("A command in the sandbox could not be ended.")
 
     def _check_cancelled(self, command: Command) -> None:
-        if self._stopping.is_set() and not command.despite_cancel:
+        if command.is_cancelled(self._stopping):
             raise Cancelled
 
     def _order(self, line: str) -> None:

@@ -48,7 +48,7 @@ class DockerBox(Box):
         return list(self._tools[name])
 
     def run(self, command: Command) -> Finished:
-        if self._is_cancelled(command):
+        if command.is_cancelled(self._stopping):
             raise Cancelled
         if self._broken:
             raise self._broken
@@ -61,7 +61,7 @@ class DockerBox(Box):
             if self._stopping.is_set():
                 raise Cancelled from None
             raise
-        if ending.exit_code is None and self._is_cancelled(command):
+        if ending.exit_code is None and command.is_cancelled(self._stopping):
             raise Cancelled
         check_space(ending.free_bytes)
         stopped = ending.exit_code is None and output.enough
@@ -92,7 +92,7 @@ class DockerBox(Box):
                 said += payload
                 if said.endswith(b"}\n"):
                     ending = _parse(said)
-            now, cancelled = time.monotonic(), self._is_cancelled(command)
+            now, cancelled = time.monotonic(), command.is_cancelled(self._stopping)
             if stopped_at is None:
                 if output.enough or output.size > MAX_OUTPUT_BYTES or cancelled or now > deadline:
                     self._send(b"stop\n")
@@ -128,9 +128,6 @@ class DockerBox(Box):
             self._connection.sendall(data)
         except OSError:
             raise _ended(bytearray()) from None
-
-    def _is_cancelled(self, command: Command) -> bool:
-        return self._stopping.is_set() and not command.despite_cancel
 
 
 def _parse(said: bytearray) -> _Ending:
