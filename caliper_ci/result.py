@@ -329,3 +329,7 @@ class Result(Record):
     versus: Versus | None = None
     comment_template: SkipJsonSchema[str | None] = Field(default=None, exclude=True)
     provenance: SkipJsonSchema[Provenance | None] = Field(default=None, exclude=True)
+
+    def count_unaccepted(self, status: Status) -> int:
+        """Tasks of that status, outside the suites that a maintainer accepted."""
+        return sum(task.status is status for s in self.suites if not s.accepted for task in s.tasks)

@@ -66,9 +66,7 @@ class State(Record):
 
 
 def state_of(result: Result, head: str, run: int, started: float) -> State:
-    regressed = sum(
-        task.status is Status.REGRESSED for s in result.suites if not s.accepted for task in s.tasks
-    )
+    regressed = result.count_unaccepted(Status.REGRESSED)
     red = result.exit_code is not ExitCode.OK and result.verdict is not Verdict.HELD
     earlier = (EarlierVerdict(head=head, exit_code=result.exit_code, regressed=regressed),) if red else ()
     keys = [suite.key for suite in result.suites]

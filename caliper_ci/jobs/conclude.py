@@ -9,7 +9,7 @@ from caliper_ci.jobs.held_out import with_totals_only
 from caliper_ci.jobs.lift import with_lift
 from caliper_ci.jobs.measure import Measurement
 from caliper_ci.jobs.outcome import (
-    VERDICT_OF_ERROR,
+    ended_by,
     machine_problem,
     measured_verdict,
     unknown_task_problems,
@@ -38,10 +38,7 @@ def _gated(prepared: Prepared, measurement: Measurement, cancelled: bool) -> Res
     result = unmeasured_result(prepared).model_copy(update={"suites": tuple(suites)})
     result = _with_facts(result, prepared, measurement)
     if stop:
-        verdict = VERDICT_OF_ERROR[stop.exit_code]
-        return result.model_copy(
-            update={"exit_code": stop.exit_code, "verdict": verdict, "problems": stop.problems}
-        )
+        return ended_by(stop, result)
     problems = [
         p
         for (planned, gate), suite in zip(gated, suites, strict=True)

@@ -39,8 +39,12 @@ def unmeasured_result(prepared: Prepared) -> Result:
 
 
 def error_result(error: ExpectedError, prepared: Prepared | None = None) -> Result:
+    blank = Result(exit_code=ExitCode.OK, verdict=Verdict.NOTHING_TO_RUN)
+    return ended_by(error, unmeasured_result(prepared) if prepared else blank)
+
+
+def ended_by(error: ExpectedError, result: Result) -> Result:
     verdict = VERDICT_OF_ERROR[error.exit_code]
-    result = unmeasured_result(prepared) if prepared else Result(exit_code=error.exit_code, verdict=verdict)
     return result.model_copy(
         update={"exit_code": error.exit_code, "verdict": verdict, "problems": error.problems}
     )

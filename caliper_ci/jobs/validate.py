@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caliper_ci.agents.registry import parse_engine
-from caliper_ci.config import CONFIG_FILES, Config, config_path, read_config, unmatched_settings
+from caliper_ci.config import CONFIG_FILES, Config, config_of, read_config, unmatched_settings
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.git import find_root
 from caliper_ci.specs.base import Context
@@ -39,8 +39,9 @@ def _check_path(given: Path) -> Iterator[Checked]:
         yield _unreadable(str(given), "There is no such file or folder.", "Check the path.")
         return
     real = given.resolve()
-    root = find_root(real) or Path(real.anchor)
-    context = _context(root, find_root(real) or likely_root(real))
+    repository = find_root(real)
+    root = repository or Path(real.anchor)
+    context = _context(root, repository or likely_root(real))
     inside = "/".join(real.relative_to(root).parts)
     paths = context.tree.under(inside) if real.is_dir() else [inside]
     found = False
@@ -71,9 +72,9 @@ def likely_root(path: Path) -> Path:
 
 def _context(root: Path, repository: Path) -> Context:
     tree, config = FolderTree(root), Config()
-    if root == repository and (path := config_path(tree)):
+    if root == repository:
         with contextlib.suppress(BadInput):  # reported when the config itself is checked
-            config = read_config(tree, path, parse_engine)
+            config = config_of(tree, parse_engine)
     return Context(tree, Skills(tree, "/".join(repository.relative_to(root).parts)), config)
 
 

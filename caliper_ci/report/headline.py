@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from caliper_ci.model import Baseline
 from caliper_ci.report.lift import lift_headline
-from caliper_ci.report.numbers import percent, plural
+from caliper_ci.report.numbers import first_few, percent, plural
 from caliper_ci.result import Result, Status, SuiteResult, ThresholdState, Verdict
 
 MEND = "Mend the skill, or edit the task if the new behaviour is intended."
@@ -48,16 +48,14 @@ def headline(result: Result) -> Headline:
             return _all_clear(result)
 
 
-def _count(result: Result, status: Status) -> int:
-    return sum(task.status is status for suite in result.suites if not suite.accepted for task in suite.tasks)
-
-
 def _a_against_b(result: Result) -> Headline | None:
     """None where the usual sentence says more."""
     if result.problems or result.verdict not in (Verdict.PASSED, Verdict.WORSE, Verdict.FAILED):
         return None
     moves = [
-        f"{word} on {plural(count, 'task')}" if (count := _count(result, status)) else f"{word} overall"
+        f"{word} on {plural(count, 'task')}"
+        if (count := result.count_unaccepted(status))
+        else f"{word} overall"
         for word, status, flagged in (
             ("worse", Status.REGRESSED, any(suite.regressed for suite in result.suites)),
             ("better", Status.IMPROVED, any(suite.improved for suite in result.suites)),
@@ -72,7 +70,7 @@ def _a_against_b(result: Result) -> Headline | None:
 
 
 def _regression(result: Result) -> str:
-    if regressed := _count(result, Status.REGRESSED):
+    if regressed := result.count_unaccepted(Status.REGRESSED):
         return f"This change makes {plural(regressed, 'task')} worse"
     dropped = [suite.skill for suite in result.suites if suite.regressed and not suite.accepted]
     return f"This change makes {_listed(dropped)} worse overall" if dropped else ""
@@ -112,7 +110,7 @@ def _all_clear(result: Result) -> Headline:
     total = sum(suite.total_tasks for suite in result.suites if suite.baseline.is_run)
     scope = plural(total, "task") if measured == total else f"the {measured} of {total} tasks measured"
     dipped = any((task.delta or 0) < 0 for suite in compared for task in suite.tasks)
-    improved = _count(result, Status.IMPROVED)
+    improved = result.count_unaccepted(Status.IMPROVED)
     gain = f", and {improved} improved" if improved else ""
     return Headline("✅", f"No {'confirmed ' * dipped}regression in {scope}{gain}")
 
@@ -135,4 +133,4 @@ def _score(suite: SuiteResult) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    return first_few(names, 3)

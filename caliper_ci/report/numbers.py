@@ -1,10 +1,16 @@
 """Figures as reports show them: with a sign and a unit, and "unavailable" never as 0."""
 
+from collections.abc import Sequence
+
 MISSING = "–"
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], limit: int) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
 
 
 def percent(rate: float | None) -> str:

@@ -138,7 +138,7 @@ def scores(result: Result) -> Iterator[str]:
 
 
 def _names(names: tuple[str, ...], limit: int = MAX_NAMES) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+    return numbers.first_few(names, limit)
 
 
 def footer(result: Result) -> str:
