@@ -21,6 +21,10 @@ inputs:
     description: Drop a task after this many fruitless pairs in a row. By default 0, which is off.
   sandbox:
     description: auto, docker or local.
+  network:
+    description: What attempts can reach beside their model. By default public, and for a fork's code none. Or open.
+  allow-unisolated:
+    description: Run even where no sandbox can keep attempts from the job's files, keys or network.
   confirm-gains:
     description: Test gains as strictly as losses, which costs more attempts.
   blind:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from caliper_ci.documents.schema import Strict, requirement, validated
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.network.hosts import parse_host
 from caliper_ci.tree import Tree, parents
 
 CONFIG_FILE = ".caliper-ci.yml"
@@ -20,6 +21,8 @@ TRUSTED_KEYS = (
     "sandbox_image",
     "sandbox_packages",
     "allow_unisolated",
+    "network",
+    "network_allow",
     "evals_repo",
     "comment_template",
     "agent",
@@ -67,6 +70,13 @@ def _home_path(value: str) -> str:
     if not all(re.fullmatch(r"[\w.@+ -]+", part) and part != ".." for part in path.split("/")):
         raise ValueError("Write a path under the home folder, such as .agents/skills")
     return path
+
+
+def _host(value: str) -> str:
+    host = parse_host(value)
+    if host is None:
+        raise ValueError("Write one host, with or without a port, such as mirror.example.com or db:5432")
+    return str(host)
 
 
 HomePath = Annotated[str, AfterValidator(_home_path)]
@@ -154,6 +164,11 @@ class Config(PerSkill):
         default_factory=list
     )
     allow_unisolated: bool = False
+    network: Literal["public", "none", "open"] = "public"
+    network_allow: Annotated[
+        list[Annotated[str, AfterValidator(_host)]],
+        BeforeValidator(_names, json_schema_input_type=list[str] | str),
+    ] = Field(default_factory=list)
     pass_env: list[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]] = Field(default_factory=list)
     confirm_gains: bool = False
     blind: bool = False

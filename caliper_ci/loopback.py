@@ -1,21 +1,24 @@
 """An HTTP server on a free loopback port, serving from a thread for the length of a `with` block."""
 
 import contextlib
-import os
 import selectors
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from http.server import BaseHTTPRequestHandler
-from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
+
+BACKLOG = 128
+
+Listeners = Mapping[socket.socket, Callable[[socket.socket], None]]
+"""For each listening socket, what takes its connections. That must not block."""
 
 
 class LoopbackServer(ThreadingTCPServer):
     daemon_threads = True
-    request_queue_size = 128
+    request_queue_size = BACKLOG
 
     def __init__(self, handler: type[BaseHTTPRequestHandler]) -> None:
         super().__init__(("127.0.0.1", 0), handler)
@@ -25,44 +28,40 @@ class LoopbackServer(ThreadingTCPServer):
         self._running = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        self._running.enter_context(self._serving(self.socket))
+        listeners = {self.socket: lambda client: self.process_request(client, self.server_address)}
+        self._running.enter_context(accepting(listeners))
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._running.close()
 
-    @contextlib.contextmanager
-    def also_at(self, path: Path) -> Iterator[None]:
-        """Serve on a Unix socket too, to any user: a container does not share our loopback."""
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(os.fspath(path))
-            listener.listen(self.request_queue_size)
-            path.chmod(0o666)
-            with self._serving(listener):
-                yield
-
-    @contextlib.contextmanager
-    def _serving(self, listener: socket.socket) -> Iterator[None]:
-        closing, close = socket.socketpair()
-        thread = threading.Thread(target=self._serve, args=(listener, closing), daemon=True)
-        with listener, closing:
-            thread.start()
-            try:
-                yield
-            finally:
-                close.close()
-                thread.join()
-
-    def _serve(self, listener: socket.socket, closing: socket.socket) -> None:
-        """Unlike `serve_forever` this does not poll, so it stops at once."""
-        with selectors.DefaultSelector() as selector:
-            for opened in (listener, closing):
-                selector.register(opened, selectors.EVENT_READ)
-            while closing not in [key.fileobj for key, _ in selector.select()]:
-                with contextlib.suppress(ConnectionError):
-                    self.process_request(*listener.accept())
-
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that hangs up, as a killed agent does, is no error of ours."""
         if not isinstance(sys.exception(), OSError):
             super().handle_error(request, client_address)
+
+
+@contextlib.contextmanager
+def accepting(listeners: Listeners) -> Iterator[None]:
+    """Accepts connections on a thread, and closes the listeners when the block ends."""
+    closing, close = socket.socketpair()
+    thread = threading.Thread(target=_accept, args=(listeners, closing), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        close.close()
+        thread.join()
+        for opened in (closing, *listeners):
+            opened.close()
+
+
+def _accept(listeners: Listeners, closing: socket.socket) -> None:
+    """Unlike `serve_forever` this does not poll, so it stops at once."""
+    with selectors.DefaultSelector() as selector:
+        for opened in (closing, *listeners):
+            selector.register(opened, selectors.EVENT_READ, opened)
+        while closing not in (ready := [key.data for key, _ in selector.select()]):
+            for listener in ready:
+                with contextlib.suppress(OSError):
+                    listeners[listener](listener.accept()[0])

@@ -275,6 +275,10 @@ class Suite:
     checks_first: bool = False
     """Whether its authors count checks passed, rather than tasks."""
 
+    @property
+    def server_urls(self) -> tuple[str, ...]:
+        return tuple(server.url for server in self.mcp_servers if server.url)
+
 
 class Role(StrEnum):
     ASSISTANT = "assistant"
@@ -379,6 +383,8 @@ class Attempt:
     cleanup_fault: Fault | None = None
     unseen: tuple[str, ...] = ()
     """Evidence that the judge got only in part, or not at all."""
+    refused: tuple[str, ...] = ()
+    """If it failed, the hosts that its box's network kept it from."""
     agent_ran: bool = True
     cached: bool = False
     """Taken from a baseline, so that it may pick suspects and never convict."""

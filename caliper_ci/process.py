@@ -36,20 +36,17 @@ def spawn(
     *,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
-    uid: int | None = None,
+    stdin: int = subprocess.PIPE,
 ) -> Process:
     """Start a process on pipes, in a session of its own so that a terminal's Ctrl-C reaches only us."""
     return subprocess.Popen(
         argv,
-        stdin=subprocess.PIPE,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=env,
         cwd=cwd,
         start_new_session=True,
-        user=uid,
-        group=uid,
-        extra_groups=None if uid is None else [],
     )
 
 

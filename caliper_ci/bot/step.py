@@ -19,6 +19,8 @@ SETTING_INPUTS = (
     "timeout",
     "fail-fast",
     "sandbox",
+    "network",
+    "allow-unisolated",
     "confirm-gains",
     "blind",
     "max-attempts",

@@ -27,6 +27,8 @@ class PlannedSuite:
     engine: Engine | None = None
     controls: Mapping[str, Skill | None] = field(default_factory=dict)
     """By arm, what stands in for the suite's own skill."""
+    declared_urls: tuple[str, ...] = ()
+    """Of MCP servers that attempts may reach, since the user declares them and not the change."""
 
     @property
     def arms(self) -> int:

@@ -168,6 +168,7 @@ class _Planner:
             return None
         base_skills, head_skills = make_arms(self.base, self.head, suite, {c.folder: c for c in changes})
         stem = posixpath.basename(suite.path).partition(".")[0]
+        declaring = old if source is self.head else suite  # a change cannot write to the evals' repository
         return PlannedSuite(
             suite=suite,
             skill=self.head.skills[suite.skills[0]].name if suite.skills else stem,
@@ -180,6 +181,7 @@ class _Planner:
             task_edits=edits,
             removed_tasks=removed,
             moved_from=self.history.origins.get(suite.skills[0]) if suite.skills else None,
+            declared_urls=declaring.server_urls if declaring else (),
         )
 
     def evals_changed(self, suite: Suite, old: Suite | None) -> bool:

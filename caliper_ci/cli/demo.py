@@ -31,7 +31,9 @@ def demo(cancellation: Cancellation, out: Path | None) -> int:
     repo = Path(tempfile.mkdtemp(prefix="caliper-ci-demo-"))
     build_demo_repo(repo)
     click.echo(f"A pull request to the skills in {repo} breaks a task, steals a prompt and fixes a task.\n")
-    request = Request(repo, BASE_BRANCH, HEAD_BRANCH, {"confirm_gains": True}, rehearse=True)
+    # Every command that these skills and the scripted model run is our own, so any machine will do.
+    settings = {"confirm_gains": True, "sandbox": "local", "allow_unisolated": True}
+    request = Request(repo, BASE_BRANCH, HEAD_BRANCH, settings, rehearse=True)
     result = diff_locally(request, out, cancellation, environ)
     if result.exit_code is not ExitCode.BAR_MISSED:
         return result.exit_code

@@ -22,7 +22,7 @@ from caliper_ci.report.escape import log
 )
 @click.option("--model", "-m", multiple=True, metavar="ENGINE", help="Repeatable. [default: the config's]")
 @click.option("--judge-model", metavar="ENGINE", help="[default: the config's]")
-@click.option("--sandbox", metavar="auto|docker|local", help="[default: the config's]")
+@options.sandbox
 @click.option("--timeout", metavar="SECONDS", help="For the round trip. [default: the config's]")
 @click.option("--rehearse", is_flag=True, help="Use the scripted model, which needs no key.")
 @options.as_json

@@ -34,7 +34,16 @@ judge_model = click.option(
     "--judge-model", metavar="ENGINE", help="Grades `expect`. [default: the agent's backend]"
 )
 workers = click.option("--workers", metavar="N", help="Agents at once. [default: 4]")
-sandbox = click.option("--sandbox", metavar="auto|docker|local", help="Where attempts run. [default: auto]")
+sandbox = _all_of(
+    click.option("--sandbox", metavar="auto|docker|local", help="Where attempts run. [default: auto]"),
+    click.option("--network", metavar="public|none|open", help="What they can reach. [default: public]"),
+    click.option(
+        "--allow-unisolated",
+        is_flag=True,
+        default=None,
+        help="Run them even where they could reach your files, keys or network.",
+    ),
+)
 
 settings = _all_of(
     click.option(

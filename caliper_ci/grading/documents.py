@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from caliper_ci.model import File
-from caliper_ci.sandbox.base import PYTHON, Box, Command
+from caliper_ci.sandbox.base import Box, Command
 
 EXTRACTOR = Path(__file__).with_name("extract_text.py")
 SUFFIXES = (".docx", ".xlsx", ".xlsm", ".pptx", ".pdf")
@@ -18,17 +18,17 @@ def is_document(path: str) -> bool:
     return path.lower().endswith(SUFFIXES)
 
 
-def extract_texts(documents: Sequence[File], box: Box) -> dict[str, str]:
+def extract_texts(documents: Sequence[File], box: Box, python: Sequence[str]) -> dict[str, str]:
     """By path. One that is broken, has no text or is past the limits is left out.
 
-    The box's Python has to be our own, which has the libraries.
+    `python` starts our own in the box, which has the libraries.
     """
     texts, seconds_left = {}, float(SECONDS_FOR_ALL)
     for document in documents:
         if seconds_left <= 0:
             break
         suffix = posixpath.splitext(document.path)[1].lower()
-        argv = [*box.tool(PYTHON), "-I", "-X", "utf8", "-c", EXTRACTOR.read_text(), suffix]
+        argv = [*python, "-I", "-X", "utf8", "-c", EXTRACTOR.read_text(), suffix]
         seconds = min(SECONDS_FOR_ONE, seconds_left)
         finished = box.run(Command(argv, seconds, stdin=document.content, output_limit=MAX_OUTPUT_BYTES))
         seconds_left -= finished.seconds

@@ -11,6 +11,7 @@ from caliper_ci.jobs.held_out import with_totals_only
 from caliper_ci.jobs.judge_trial import is_unproven, trial_problems
 from caliper_ci.jobs.lift import with_lift
 from caliper_ci.jobs.measure import Measurement
+from caliper_ci.jobs.network_notes import network_notes
 from caliper_ci.jobs.outcome import (
     ended_by,
     machine_problem,
@@ -95,6 +96,7 @@ def _with_facts(result: Result, prepared: Prepared, measurement: Measurement) ->
             "read_files": tuple(path for path, seen in read.items() if seen),
             "unread_files": tuple(path for path, seen in read.items() if not seen),
             "notes": (
+                *network_notes(attempts, prepared.config, from_a_stranger=prepared.request.from_a_stranger),
                 *result.notes,
                 *measurement.notes,
                 *dict.fromkeys(half_tested(prepared.plan.suites, measurement.gates)),

@@ -14,7 +14,7 @@ from caliper_ci.grading.trial import QUESTION
 from caliper_ci.jobs.blind import rubric_key
 from caliper_ci.jobs.prepare import Prepared
 from caliper_ci.model import Engine
-from caliper_ci.proxy.bypass import find_bypass
+from caliper_ci.proxy.clouds import cloud_of, model_variables
 from caliper_ci.proxy.upstream import PROVIDERS, is_web_address, without_credentials
 from caliper_ci.redact import SECRET_NAME, URL_PASSWORD
 from caliper_ci.runner.passing import passed_variables
@@ -50,14 +50,16 @@ def _engine_key(prepared: Prepared, engine: Engine, environ: Mapping[str, str]) 
     parts = [str(engine), versions, judge, float(config.timeout), sandbox, prepared.request.rehearse]
     settings = _route(engine, environ) | _route(prepared.judge, environ) | _passed(config.pass_env, environ)
     settings |= {name: environ[name] for name in claude_code.USER_SETTINGS if environ.get(name)}
+    if config.network != "public" or config.network_allow:
+        settings["network"] = " ".join([config.network, *sorted(config.network_allow)])
     # A run with none of these has the key that format 1 gave it.
     return digest(*parts, settings) if settings else digest(*parts)
 
 
 def _route(engine: Engine, environ: Mapping[str, str]) -> dict[str, str]:
     """What decides, beside the model's name, which model answers."""
-    if bypass := find_bypass(engine.backend, environ):
-        return {"cloud": bypass.cloud, **bypass.models}
+    if cloud := cloud_of(engine.backend, environ):
+        return {"cloud": cloud.name, **model_variables(environ)}
     api = agent_for(engine).api(engine)
     if api is None:
         return {}

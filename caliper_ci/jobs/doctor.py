@@ -14,8 +14,9 @@ from caliper_ci.errors import CannotMeasure
 from caliper_ci.jobs.round_trip import round_trip
 from caliper_ci.jobs.surroundings import Surroundings
 from caliper_ci.model import Engine
-from caliper_ci.proxy.bypass import find_bypass
-from caliper_ci.proxy.upstream import PROVIDERS, find_upstream
+from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
+from caliper_ci.proxy.upstream import PROVIDERS
+from caliper_ci.runner.access import service_of
 from caliper_ci.runner.session import Session, open_session
 from caliper_ci.sandbox.isolation import PlainProcess
 
@@ -43,8 +44,10 @@ def examine(config: Config, root: Path, around: Surroundings) -> Iterator[Findin
 
     # A sandbox can be tried without a key, so that one visit finds all that is wrong.
     has_keys, environ = not any(finding.state == "failed" for finding in keys), dict(around.environ)
-    for provider in () if has_keys else PROVIDERS.values():
-        environ |= {**dict.fromkeys(provider.key_variables, "unused"), provider.url_variable: ""}
+    if not has_keys:
+        environ |= {cloud.switch: "" for cloud in CLOUDS}
+        for provider in PROVIDERS.values():
+            environ |= {**dict.fromkeys(provider.key_variables, "unused"), provider.url_variable: ""}
     stopping, say = around.cancellation.stopping, around.progress.say
     with contextlib.ExitStack() as stack:
         try:
@@ -88,16 +91,16 @@ def _cli(engine: Engine, around: Surroundings) -> Finding:
 
 
 def _key(engine: Engine, around: Surroundings) -> Finding:
-    api = agent_for(engine).api(engine)
-    if api is None:
+    service = service_of(engine, around.environ)
+    if service is None:
         detail = f"{engine.backend} cannot use the key proxy, so a change's code could read its key."
         return Finding("key", "warning", detail, "Name the key's variable in `pass_env`.")
     try:
-        if bypass := find_bypass(engine.backend, around.environ):
-            return Finding("key", "ok", f"{engine.backend} uses credentials for {bypass.cloud}.")
-        provider = find_upstream(api, around.environ).provider
+        provider = upstream_for(service, (), around.environ).provider
     except CannotMeasure as error:
         return _failed("key", error)
+    if isinstance(service, Cloud):
+        return Finding("key", "ok", f"{engine.backend} uses credentials for {service.name}.")
     given = [name for name in (*provider.key_variables, provider.url_variable) if around.environ.get(name)]
     return Finding("key", "ok", f"{engine.backend} uses {' and '.join(given)}.")
 

@@ -41,6 +41,6 @@ def stop_problem(fault: Fault, key_variables: Sequence[str]) -> Problem:
     if not fault.kind.is_lasting:
         return Problem(f"Attempt after attempt met {described(fault)}.", fix_for(fault))
     cause = f"{LASTING_CAUSES[fault.kind]} ({fault.detail.rstrip('.')})."
-    if fault.kind is FaultKind.KEY:
+    if fault.kind is FaultKind.KEY and not fault.fix:
         return Problem(cause, f"Set {' and '.join(key_variables) or 'it'} to a valid key.")
     return Problem(cause, fix_for(fault))

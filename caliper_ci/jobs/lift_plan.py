@@ -48,7 +48,17 @@ def prepare_lift(request: Request, lift: LiftRequest) -> Prepared:
             before = (load_skill(*older, folder, suite),) if older else ()
             baseline = Baseline.BASE if older else Baseline.WITHOUT_SKILL
             planned = PlannedSuite(suite, header.name, LIFT_REASON, baseline, (*before, *skills[1:]), skills)
-            suites.append(replace(planned, fixtures=load_fixtures(catalog, head, suite), controls=controls))
+            declaring = (
+                Catalog(source.base, config).suite(suite.path) if source.base and catalog is head else suite
+            )
+            suites.append(
+                replace(
+                    planned,
+                    fixtures=load_fixtures(catalog, head, suite),
+                    controls=controls,
+                    declared_urls=declaring.server_urls if declaring else (),
+                )
+            )
         unknown = _unknown_tasks(head, config.thresholds.must_pass, [suite for _, suite in found])
         subject = Subject(
             skill=header.name, folder=folder, hash=folder_hash(source.tree, folder), checklist=checklist

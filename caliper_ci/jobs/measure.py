@@ -166,6 +166,7 @@ def measure(prepared: Prepared, out: OutFolder, around: Surroundings) -> Measure
             environ=around.environ,
             stopping=cancellation.stopping,
             say=progress.say,
+            declared_urls=prepared.declared_urls,
             sealed=request.from_a_stranger,
         ) as session,
         cancellation.deferred(),

@@ -52,6 +52,12 @@ class Prepared:
         apis = (agent_for(engine).api(engine) for engine in (*self.engines, self.judge))
         return tuple(dict.fromkeys(PROVIDERS[api].usual_key for api in apis if api))
 
+    @property
+    def declared_urls(self) -> list[str]:
+        if self.request.keeps_a_stranger_offline:
+            return []
+        return [url for planned in self.plan.suites for url in planned.declared_urls]
+
     def engine_of(self, planned: PlannedSuite) -> Engine:
         return planned.engine or self.engines[0]
 
@@ -82,6 +88,8 @@ def prepare(request: Request) -> Prepared:
     ]
     engines, judge = configured_engines(config)
     suites = [replace(planned, engine=engine) for planned in _narrowed(plan, request) for engine in engines]
+    if base is None:  # the head's own settings apply
+        suites = [replace(planned, declared_urls=planned.suite.server_urls) for planned in suites]
     if base is None or request.head_only:
         reason = "every suite was asked for" if base is None else "seeding the baseline"
         suites = [

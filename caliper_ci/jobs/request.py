@@ -82,10 +82,15 @@ class Request:
     def calibrates(self) -> bool:
         return self.lift is not None and self.lift.calibrate
 
+    @property
+    def keeps_a_stranger_offline(self) -> bool:
+        """The base's `network` was chosen for the team's own code. Only the workflow can widen a fork's."""
+        return self.from_a_stranger and self.flags.get("network", "none") == "none"
+
     def applied_to(self, config: Config) -> Config:
         config = config.overridden(self.flags)
-        return (
-            config.model_copy(update={"sandbox": "docker", "pass_env": []})
-            if self.from_a_stranger
-            else config
-        )
+        if self.from_a_stranger:
+            config = config.model_copy(update={"sandbox": "docker", "pass_env": []})
+        if self.keeps_a_stranger_offline:
+            config = config.model_copy(update={"network": "none", "network_allow": []})
+        return config

@@ -17,6 +17,7 @@ from caliper_ci.gate.suite_gate import TRIES_PER_PAIR, Slot, SuiteGate
 from caliper_ci.jobs import run_records
 from caliper_ci.jobs.fault_problems import described
 from caliper_ci.jobs.load_spec import LoadedSpec
+from caliper_ci.jobs.network_notes import network_notes
 from caliper_ci.jobs.surroundings import Surroundings
 from caliper_ci.model import HEAD, SCRIPTED_MODEL, Arm, Attempt
 from caliper_ci.runner.attempt import run_attempt
@@ -50,6 +51,7 @@ def run_spec(spec: LoadedSpec, folder: Path, copy: Path | None, around: Surround
             environ=around.environ,
             stopping=cancellation.stopping,
             say=around.progress.say,
+            declared_urls=spec.suite.server_urls,
         ) as session,
         cancellation.deferred(),
     ):
@@ -57,6 +59,8 @@ def run_spec(spec: LoadedSpec, folder: Path, copy: Path | None, around: Surround
             around.progress.say(f"note: {note}")
         run = _Run(spec, session, Spool(spool_file), around)
         stopped_by = run.make_attempts()
+        for note in network_notes(run.attempts, spec.config):
+            around.progress.say(f"note: {note}")
         results = run.results(interrupted=cancellation.requested or stopped_by is not None)
         saved, problems = [], []
         for save, place in ((save_run, folder), (save_copy, copy)):

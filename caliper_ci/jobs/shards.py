@@ -27,7 +27,7 @@ RUN_AGAIN = "Run all of the workflow's jobs again."
 
 
 def plan_key(prepared: Prepared) -> str:
-    settings = prepared.config.model_dump(exclude={"workers", "sandbox"})
+    settings = prepared.config.model_dump(exclude={"workers", "sandbox", "allow_unisolated"})
     return digest(prepared.base, prepared.head, list(map(suite_key, prepared.plan.suites)), settings)[:12]
 
 

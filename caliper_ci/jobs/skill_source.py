@@ -32,6 +32,8 @@ class Source:
     """What no attempt should see."""
     repo: Repo | None = None
     notes: tuple[str, ...] = ()
+    base: ListedTree | None = None
+    """In a pull request, the files that the change did not write."""
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -127,4 +129,5 @@ def _in_pull_request(repo: Repo, request: Request, name: str | None) -> Source:
             cause = f"This pull request changes {len(folders) or 'no'} skills."
             raise BadInput(Problem(cause, f"Name one, as in `/caliper lift {example}`."))
         [folder] = folders
-    return Source(skills, head, folder, settings.config, settings.source, repo.root, repo, settings.notes)
+    config, notes = settings.config, settings.notes
+    return Source(skills, head, folder, config, settings.source, repo.root, repo, notes, base=tip)

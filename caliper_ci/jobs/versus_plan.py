@@ -44,6 +44,8 @@ def prepare_versus(request: Request, versus: Versus) -> Prepared:
         evals = choose_evals([opened(str(around))] if around else [b, a], spec)
         change = compare_skill(a.catalog, a.folder, b.catalog, b.folder)
         suites = _planned_suites(evals, a, b, change, request.tasks)
+        if not others.fetched:
+            suites = [replace(planned, declared_urls=planned.suite.server_urls) for planned in suites]
         notes = others.notes("A skill was fetched")
         config = _settings(evals.owner.config, request, is_fetched=bool(others.fetched))
     if not change.files:
@@ -62,12 +64,15 @@ def prepare_versus(request: Request, versus: Versus) -> Prepared:
 
 
 def _settings(config: Config, request: Request, is_fetched: bool) -> Config:
-    """A config's thresholds are about its own pull requests, and its secrets are not for strangers."""
+    """A config's thresholds are about its own pull requests, and what it opens up is not for strangers."""
     kept = config.model_dump(
         exclude_unset=True, exclude={"thresholds": True, "skills": {"__all__": {"thresholds"}}}
     )
     if is_fetched:
-        kept.pop("pass_env", None)
+        for key in ("pass_env", "network_allow", "allow_unisolated"):
+            kept.pop(key, None)
+        if config.network == "open":
+            del kept["network"]
     return request.applied_to(Config.model_validate(kept | {"confirm_gains": True}))
 
 

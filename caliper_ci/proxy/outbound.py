@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 import urllib3
 
 from caliper_ci.errors import CannotMeasure, Problem
+from caliper_ci.network.users_proxy import proxy_for
 from caliper_ci.proxy.replies import Failure, Trouble
 
 TIMEOUT = urllib3.Timeout(connect=15, read=900)
@@ -17,10 +18,9 @@ CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
 def connection_pool(url: str, environ: Mapping[str, str]) -> urllib3.PoolManager:
     target = urlsplit(url)
     context = _trust(environ) if target.scheme == "https" else None
-    proxy = _variable(environ, f"{target.scheme}_proxy")
-    if not proxy or _is_exempt(target.hostname or "", _variable(environ, "no_proxy")):
+    proxy = proxy_for(target.scheme, target.hostname or "", environ)
+    if proxy is None:
         return urllib3.PoolManager(maxsize=64, timeout=TIMEOUT, ssl_context=context)
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
     try:
         login = urllib3.util.parse_url(proxy).auth
         headers = urllib3.make_headers(proxy_basic_auth=unquote(login)) if login else None
@@ -58,13 +58,3 @@ def _trust(environ: Mapping[str, str]) -> ssl.SSLContext:
         if os.path.isfile(bundle):
             context.load_verify_locations(bundle)
     return context
-
-
-def _variable(environ: Mapping[str, str], name: str) -> str:
-    return environ.get(name) or environ.get(name.upper(), "")
-
-
-def _is_exempt(host: str, no_proxy: str) -> bool:
-    domains = [entry.strip().lstrip("*.").lower() for entry in no_proxy.split(",") if entry.strip()]
-    domains += ["localhost", "127.0.0.1", "::1"]
-    return any(not domain or host == domain or host.endswith(f".{domain}") for domain in domains)

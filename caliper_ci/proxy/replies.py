@@ -59,7 +59,8 @@ class Failure:
 def refusal(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
     """The failure that a reply with an error status reports."""
     wait = _retry_after(headers)
-    if data := _json_object(body):
+    # Google wraps the error of a streaming call in a list.
+    if data := json_object(body.strip().removeprefix(b"[").removesuffix(b"]")):
         error = _error_in(data)
         return Failure(Trouble.ERROR, error.message, status, error.code, wait)
     message = body.decode(errors="replace")[:MAX_MESSAGE_CHARACTERS]
@@ -98,8 +99,8 @@ class ReplyWatcher:
             self._read_line(bytes(self._unread))
         elif len(self._unread) > MAX_EVENT_BYTES:
             self.is_complete = True
-        elif data := _json_object(bytes(self._unread)):
-            self._read_event(data)
+        elif data := json_object(bytes(self._unread)):
+            self.read_event(data)
             self.is_complete = True
         elif self._unread.lstrip().startswith(b"<"):
             self.failure = Failure(Trouble.NO_API, "The reply is a web page.")
@@ -113,9 +114,9 @@ class ReplyWatcher:
         if value.strip() == b"[DONE]":
             self.is_complete = True
             return True
-        return self._read_event(_json_object(value))
+        return self.read_event(json_object(value))
 
-    def _read_event(self, event: dict[str, Any]) -> bool:
+    def read_event(self, event: dict[str, Any]) -> bool:
         kind = event.get("type")
         inner = _mapping(event.get("response")) or _mapping(event.get("message"))
         self._count_tokens(_mapping(event.get("usage")) or _mapping(inner.get("usage")))
@@ -145,7 +146,8 @@ class ReplyWatcher:
 
 def _error_in(data: dict[str, Any]) -> Failure:
     error = _mapping(data.get("error")) or data
-    message = error.get("message") or data.get("error") or data.get("detail") or json.dumps(data)
+    stated = error.get("message") or error.get("Message") or data.get("error") or data.get("detail")
+    message = stated or json.dumps(data)
     code = error.get("code")
     status = (
         int(code) if isinstance(code, int | str) and str(code).isdecimal() and len(str(code)) == 3 else None
@@ -164,7 +166,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return None
 
 
-def _json_object(content: bytes) -> dict[str, Any]:
+def json_object(content: bytes) -> dict[str, Any]:
     try:
         return _mapping(json.loads(content))
     except (ValueError, RecursionError):

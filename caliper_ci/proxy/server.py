@@ -1,7 +1,8 @@
-"""A loopback server that swaps an attempt's token for the real key, on model calls only."""
+"""A loopback server that swaps an attempt's token for the real credentials, on model calls only."""
 
 import contextlib
 import json
+import re
 import secrets
 import time
 from collections.abc import Iterator, Mapping
@@ -13,11 +14,12 @@ import urllib3
 from caliper_ci.loopback import LoopbackServer
 from caliper_ci.proxy.calls import CallLog, Calls, OpenCall
 from caliper_ci.proxy.outbound import connection_failure, connection_pool
-from caliper_ci.proxy.replies import ReplyWatcher, refusal
-from caliper_ci.proxy.upstream import Upstream
+from caliper_ci.proxy.replies import Failure, ReplyWatcher, Trouble, refusal
+from caliper_ci.proxy.upstream import NotForwarded, NotSigned, Upstream
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 CHUNK_BYTES = 64 * 1024
+COUNTS_TOKENS = re.compile(r"/count[_-]tokens(:rawPredict)?$")
 FORWARDED_HEADERS = (
     "content-type",
     "accept",
@@ -33,6 +35,7 @@ RETURNED_HEADERS = (
     "request-id",
     "x-request-id",
     "x-should-retry",
+    "x-amzn-",
     "anthropic-ratelimit",
     "openai-model",  # by which Codex notices that another model answered
     "x-openai-model",
@@ -70,6 +73,8 @@ class KeyProxy(LoopbackServer):
 class _Handler(BaseHTTPRequestHandler):
     server: KeyProxy
     protocol_version = "HTTP/1.1"
+    _sent: Mapping[str, str]
+    """The headers of the call that is being forwarded."""
 
     def do_POST(self) -> None:
         upstream = self.server.upstream
@@ -78,8 +83,10 @@ class _Handler(BaseHTTPRequestHandler):
         grant = self.server.grants.get(token)
         if grant is None:
             return self._refuse(401, "This token belongs to no running attempt.")
-        if self.path.partition("?")[0] not in upstream.provider.model_calls:
-            return self._refuse(404, "Only model calls are forwarded.")
+        try:
+            url = upstream.url_for(self.path)
+        except NotForwarded as error:
+            return self._refuse(404, str(error))
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
             return self._refuse(413, "The request is too large, or does not state its length.")
         body = self.rfile.read(int(length))
@@ -87,17 +94,17 @@ class _Handler(BaseHTTPRequestHandler):
             # Not every CLI's retries can be capped, but none retries a 400. The scheduler backs off instead.
             return self._refuse(400, failure.message)
         # Counting tokens is no step of the agent's, and CLIs do without it.
-        log = CallLog() if "count_tokens" in self.path else grant.log
+        log = CallLog() if COUNTS_TOKENS.search(self.path.partition("?")[0]) else grant.log
         call = log.start()
         try:
-            return self._forward(body, grant, log, call)
+            return self._forward(url, body, grant, log, call)
         finally:
             log.close(call)
 
     def do_GET(self) -> None:
         self._refuse(404, "Only model calls are forwarded.")
 
-    def _forward(self, body: bytes, grant: Grant, log: CallLog, call: OpenCall) -> None:
+    def _forward(self, url: str, body: bytes, grant: Grant, log: CallLog, call: OpenCall) -> None:
         upstream = self.server.upstream
         headers = {
             name.lower(): value
@@ -105,11 +112,17 @@ class _Handler(BaseHTTPRequestHandler):
             if name.lower().startswith(FORWARDED_HEADERS) and name.lower() != "accept-encoding"
         }
         try:
+            self._sent = upstream.authorised(url, headers, body)
+        except NotSigned as error:
+            status = 503 if error.may_pass else 401
+            log.fail(call, Failure(Trouble.ERROR, str(error), status))
+            return self._refuse(status, "The proxy has no credentials for this call.")
+        try:
             reply = self.server.pool.request(
                 "POST",
-                upstream.url_for(self.path),
+                url,
                 body=body,
-                headers=upstream.completed(headers),
+                headers=self._sent,
                 preload_content=False,
                 redirect=False,
                 retries=False,
@@ -117,7 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
             with reply:
                 if reply.status < 300:
                     return self._relay(reply, grant, log, call)
-                text = upstream.without_secrets(reply.read(CHUNK_BYTES))
+                text = self._without_secrets(reply.read(CHUNK_BYTES))
                 failure = refusal(reply.status, reply.headers, text)
                 log.fail(call, failure)
                 if failure.is_too_long_a_wait:  # Codex would sleep until the attempt's time is up
@@ -131,7 +144,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(502, failure.message)
 
     def _relay(self, reply: urllib3.BaseHTTPResponse, grant: Grant, log: CallLog, call: OpenCall) -> None:
-        watcher, broke_off = ReplyWatcher(), False
+        watcher, broke_off = self.server.upstream.watcher(reply.headers.get("content-type", "")), False
         self._start_reply(reply)
         try:
             while grant.token in self.server.grants and (chunk := reply.read1(CHUNK_BYTES)):
@@ -142,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
                 if watcher.failure and watcher.failure.is_too_long_a_wait:
                     broke_off = True  # so that the agent does not sleep, but calls again and is refused
                     break
-                self._send_chunk(self.server.upstream.without_secrets(chunk) if watcher.failure else chunk)
+                self._send_chunk(self._without_secrets(chunk) if watcher.failure else chunk)
         except urllib3.exceptions.HTTPError:
             broke_off = True
         watcher.end()
@@ -154,11 +167,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _record(self, watcher: ReplyWatcher, log: CallLog, call: OpenCall) -> None:
         if failure := watcher.failure:
-            message = self.server.upstream.without_secrets(failure.message.encode(errors="replace"))
+            message = self._without_secrets(failure.message.encode(errors="replace"))
             log.fail(call, replace(failure, message=message.decode()))
         elif watcher.is_complete:
             self.server.has_been_answered = True
             log.succeed(call, watcher.tokens)
+
+    def _without_secrets(self, text: bytes) -> bytes:
+        return self.server.upstream.without_secrets(text, self._sent)
 
     def _start_reply(self, reply: urllib3.BaseHTTPResponse) -> None:
         self.send_response(reply.status)

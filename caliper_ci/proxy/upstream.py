@@ -6,10 +6,28 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.model import Api
+from caliper_ci.model import Api, Endpoint
+from caliper_ci.proxy.replies import ReplyWatcher
 from caliper_ci.redact import MASK, SHORTEST_SECRET
 
 HEADER = re.compile(r"([\w-]+)\s*:\s*([ -~]*)", re.ASCII)
+SIGNED_IN = ("authorization", "x-amz-security-token")
+"""Headers whose secrets a cloud's library makes as it signs."""
+
+
+class NotForwarded(Exception):
+    """A box asked for something other than a model call that it may make."""
+
+    def __init__(self, reason: str = "Only model calls are forwarded.") -> None:
+        super().__init__(reason)
+
+
+class NotSigned(Exception):
+    """A cloud's credentials could not be had or renewed."""
+
+    def __init__(self, reason: str, *, may_pass: bool) -> None:
+        super().__init__(reason)
+        self.may_pass = may_pass
 
 
 @dataclass(frozen=True)
@@ -17,11 +35,11 @@ class Provider:
     key_variables: Mapping[str, str]
     """The header that each variable's value is sent in."""
     url_variable: str
-    default_url: str
-    model_calls: frozenset[str]
+    default_url: str = ""
+    model_calls: frozenset[str] = frozenset()
     url_includes: str = ""
     """The start of each call's path that this provider's base URLs already hold."""
-    headers_variable: str = ""
+    headers_variable: str = "ANTHROPIC_CUSTOM_HEADERS"
     """Holds further headers, one on each line, such as a gateway needs."""
 
     @property
@@ -36,7 +54,6 @@ PROVIDERS = {
         "ANTHROPIC_BASE_URL",
         "https://api.anthropic.com",
         frozenset({"/v1/messages", "/v1/messages/count_tokens"}),
-        headers_variable="ANTHROPIC_CUSTOM_HEADERS",
     ),
     Api.OPENAI: Provider(
         {"OPENAI_API_KEY": "authorization"},
@@ -44,12 +61,15 @@ PROVIDERS = {
         "https://api.openai.com/v1",
         frozenset({"/v1/chat/completions", "/v1/responses"}),
         url_includes="/v1",
+        headers_variable="",
     ),
 }
 
 
 @dataclass(frozen=True)
 class Upstream:
+    """A provider that takes a key. `bedrock.py` and `vertex.py` extend it for clouds, which do not."""
+
     provider: Provider
     url: str
     credentials: Mapping[str, str] = field(repr=False)
@@ -67,8 +87,28 @@ class Upstream:
         has_a_version = re.search(r"/v\d\w*(/|$)", urlsplit(root).path)
         return root if has_a_version else root + self.provider.url_includes
 
-    def completed(self, headers: Mapping[str, str]) -> dict[str, str]:
-        """An agent's headers, with those that only the proxy holds."""
+    @property
+    def fix_for_key(self) -> str:
+        """What to do if the credentials are rejected, where that is more than to set another key."""
+        return ""
+
+    def agent_environment(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
+        """The variables that an agent asked for, changed so that it calls this upstream's paths."""
+        return dict(asked)
+
+    def through_the_proxy(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
+        """For a cloud: Claude Code takes the proxy for a gateway, and sends it the attempt's token."""
+        kept = {name: value for name, value in asked.items() if value not in (endpoint.url, endpoint.token)}
+        return kept | {self.provider.url_variable: endpoint.url, "ANTHROPIC_AUTH_TOKEN": endpoint.token}
+
+    def url_for(self, path: str) -> str:
+        """Raises NotForwarded."""
+        if path.partition("?")[0] not in self.provider.model_calls:
+            raise NotForwarded
+        return self.url.rstrip("/") + path.removeprefix(self.provider.url_includes)
+
+    def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
+        """An agent's headers, with those that only the proxy holds. Raises NotSigned."""
         merged = {**headers, **self.credentials, **self.custom_headers}
         betas = [
             given["anthropic-beta"] for given in (headers, self.custom_headers) if "anthropic-beta" in given
@@ -77,41 +117,53 @@ class Upstream:
             merged["anthropic-beta"] = ",".join(betas)
         return merged
 
-    def without_secrets(self, body: bytes) -> bytes:
-        """Some gateways quote the key that they reject."""
-        for value in (*self.credentials.values(), *self.custom_headers.values()):
+    def watcher(self, content_type: str) -> ReplyWatcher:
+        return ReplyWatcher()
+
+    def without_secrets(self, body: bytes, sent: Mapping[str, str]) -> bytes:
+        """Some gateways quote the key that they reject, and AWS quotes the headers that were `sent`."""
+        made = (sent.get(name, "") for name in SIGNED_IN)
+        for value in (*self.credentials.values(), *self.custom_headers.values(), *made):
             if len(secret := value.removeprefix("Bearer ")) >= SHORTEST_SECRET:
                 body = body.replace(secret.encode(), MASK.encode())
         return body
 
-    def url_for(self, path: str) -> str:
-        return self.url.rstrip("/") + path.removeprefix(self.provider.url_includes)
-
 
 def find_upstream(api: Api, environ: Mapping[str, str]) -> Upstream:
     provider = PROVIDERS[api]
-    credentials = {}
-    for variable, header in provider.key_variables.items():
-        if key := environ.get(variable, "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise CannotMeasure(
-                    Problem(f"{variable} holds a character that no key has.", "Set it again.")
-                )
-            credentials[header] = f"Bearer {key}" if header == "authorization" else key
+    credentials = credential_headers(provider.key_variables, environ)
     if not credentials:
         fix = (
             "Export it, or in a workflow pass the secret in the step's `env`. "
             "Pull requests from forks and Dependabot get no secrets."
         )
         raise CannotMeasure(Problem(f"{provider.usual_key} is not set.", fix))
-    url = environ.get(provider.url_variable, "").strip() or provider.default_url
-    if not is_web_address(url):
+    url = base_url(provider, environ) or provider.default_url
+    return Upstream(provider, url, credentials, custom_headers(provider.headers_variable, environ))
+
+
+def credential_headers(key_variables: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    credentials = {}
+    for variable, header in key_variables.items():
+        if key := environ.get(variable, "").strip():
+            if not (key.isascii() and key.isprintable()):
+                raise CannotMeasure(
+                    Problem(f"{variable} holds a character that no key has.", "Set it again.")
+                )
+            credentials[header] = f"Bearer {key}" if header == "authorization" else key
+    return credentials
+
+
+def base_url(provider: Provider, environ: Mapping[str, str]) -> str:
+    """The user's own. Empty if they have set none."""
+    url = environ.get(provider.url_variable, "").strip()
+    if url and not is_web_address(url):
         fix = "Start it with https://, or with http:// for a server of your own that has no certificate."
         raise CannotMeasure(Problem(f"{provider.url_variable} is not a URL.", fix))
-    return Upstream(provider, url, credentials, _custom_headers(provider.headers_variable, environ))
+    return url
 
 
-def _custom_headers(variable: str, environ: Mapping[str, str]) -> dict[str, str]:
+def custom_headers(variable: str, environ: Mapping[str, str]) -> dict[str, str]:
     headers = {}
     for number, line in enumerate(environ.get(variable, "").splitlines(), 1):
         if header := HEADER.fullmatch(line.strip()):

@@ -8,7 +8,7 @@ from typing import Any
 
 from caliper_ci.loopback import LoopbackServer
 from caliper_ci.model import SCRIPTED_MODEL
-from caliper_ci.proxy.bypass import CLOUDS
+from caliper_ci.proxy.clouds import CLOUDS
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.rehearsal import chat, messages, responses
 from caliper_ci.rehearsal.dialects import express, understand

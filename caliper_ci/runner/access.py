@@ -1,17 +1,18 @@
-"""How one run of an agent reaches its model: through the key proxy, or with a cloud's own credentials."""
+"""How one run of an agent reaches its model: through the key proxy, or with a key from `pass_env`."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
-from caliper_ci.model import Endpoint, File
-from caliper_ci.proxy.bypass import Bypass
+from caliper_ci.agents.registry import agent_for
+from caliper_ci.model import Api, Endpoint, Engine
 from caliper_ci.proxy.calls import Calls
+from caliper_ci.proxy.clouds import Cloud, cloud_of
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.proxy.upstream import Upstream
-from caliper_ci.sandbox.base import Box, Sandbox
 
-CREDENTIALS = "credentials"
+Service = Api | Cloud
 
 
 @dataclass(frozen=True)
@@ -24,19 +25,17 @@ class Access:
     upstream: Upstream | None = None
 
 
+def service_of(engine: Engine, environ: Mapping[str, str]) -> Service | None:
+    """Where the key proxy sends this engine's calls. None if they cannot go through it."""
+    return cloud_of(engine.backend, environ) or agent_for(engine).api(engine)
+
+
 @contextlib.contextmanager
-def proxied_access(proxy: KeyProxy, sandbox: Sandbox) -> Iterator[Access]:
+def proxied_access(proxy: KeyProxy) -> Iterator[Access]:
     with proxy.grant() as grant:
-        endpoint = Endpoint(sandbox.url_of(proxy), grant.token)
-        yield Access(endpoint, dict, lambda: proxy.calls_of(grant), proxy.upstream)
-
-
-def direct_access(bypass: Bypass, box: Box) -> Access:
-    """The endpoint is blank, and the variables that would have held it are left out."""
-    if bypass.files:
-        box.put(File(f"{CREDENTIALS}/{name}", content) for name, content in bypass.files.items())
-    own = {**bypass.env, **{name: box.path(f"{CREDENTIALS}/{name}") for name in bypass.files}}
-    return Access(Endpoint("", ""), lambda asked: {k: v for k, v in asked.items() if v} | own)
+        endpoint = Endpoint(proxy.url, grant.token)
+        environment = partial(proxy.upstream.agent_environment, endpoint=endpoint)
+        yield Access(endpoint, environment, lambda: proxy.calls_of(grant), proxy.upstream)
 
 
 def own_access(passed: Mapping[str, str]) -> Access:

@@ -22,6 +22,7 @@ from caliper_ci.runner.full_disk import full_disk_fault
 from caliper_ci.runner.judging import Judge
 from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.redaction import redacted_fault, redacted_files, redacted_transcript
+from caliper_ci.runner.refusals import refused_hosts
 from caliper_ci.runner.session import AgentRun, Session
 from caliper_ci.runner.workspace import Assignment
 from caliper_ci.sandbox.base import HOME, WORK, Box, BoxBroken, Command
@@ -30,6 +31,7 @@ from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 HOOK_SECONDS = 600
 CLEANUP_SECONDS_WHEN_CANCELLED = 2
 EXCERPT_CHARACTERS = 600
+HOST_CHARACTERS = 100
 MOST_UNSEEN_NAMED = 10
 FIXED_TEMP_PATH = re.compile(rb"(?<![\w.])/tmp\b")
 
@@ -67,7 +69,7 @@ class _Run:
         try:
             with self.session.sandbox.open(files) as box:
                 try:
-                    attempt = self.work(box)
+                    attempt = self.with_refusals(self.work(box), box)
                 finally:
                     cleanup_fault = self.clean_up(box)
                 attempt = replace(attempt, cleanup_fault=cleanup_fault)
@@ -112,6 +114,15 @@ class _Run:
         if self.task.is_probe:
             return replace(self.so_far, outcome=Outcome.NOT_CHECKED)
         return self.graded(box, before)
+
+    def with_refusals(self, attempt: Attempt, box: Box) -> Attempt:
+        if attempt.outcome in (Outcome.PASS, Outcome.NOT_CHECKED):
+            return attempt
+        steps = (f"{turn.content} {turn.tool_input or ''}" for turn in self.transcript.turns)
+        output = "\n".join([attempt.reason, self.transcript.answer, *steps])
+        skills = (file.content.decode(errors="replace") for skill in self.arm.skills for file in skill.files)
+        hosts = refused_hosts(box, output, [self.task.prompt, self.task.code, *skills])
+        return replace(attempt, refused=tuple(clip(self.redact(host), HOST_CHARACTERS) for host in hosts))
 
     def run_agent(self, box: Box) -> AgentRun:
         env = {**self.session.passed, **self.assignment.agent_environment(box)}

@@ -24,9 +24,12 @@ OVERFLOW = re.compile(
     re.I,
 )
 FILTERED = re.compile(r"content.(filter|policy|management policy)|invalid_prompt|usage polic", re.I)
-UNKNOWN_MODEL = re.compile(r"model.not.found|\bmodel\b.{0,100}\b(does not exist|not found)|^model: ", re.I)
+UNKNOWN_MODEL = re.compile(
+    r"model.not.found|\bmodel\b.{0,200}\b(does not exist|not found)|^model: |model identifier is invalid",
+    re.I,
+)
 UNSUPPORTED = re.compile(r"does not support|requires --jinja", re.I)
-PASSING_STATUSES = (408, 409, 425, 499)
+PASSING_STATUSES = (408, 409, 424, 425, 499)
 KINDS = {
     Mishap.ABORT: FaultKind.ABORT,
     Mishap.CRASH: FaultKind.CLI,
@@ -118,6 +121,8 @@ def _providers_fault(failure: Failure, calls: Calls, upstream: Upstream) -> Faul
     if kind is FaultKind.PROVIDER and not calls.answered and (refused_for_good or UNSUPPORTED.search(said)):
         fix = "Choose a model and a server that take this agent's calls, tools included, or another agent."
         return Fault(FaultKind.REQUEST, f"{upstream.address}: {said}", fix)
+    if kind is FaultKind.KEY:
+        fault = replace(fault, fix=upstream.fix_for_key)
     if kind.is_lasting or kind is FaultKind.OVERFLOW:
         return replace(fault, detail=f"{upstream.address}: {said}")
     return fault

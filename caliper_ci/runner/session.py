@@ -4,7 +4,7 @@ import contextlib
 import posixpath
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,19 +16,21 @@ from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.faults import Fault
 from caliper_ci.grading.documents import extract_texts
-from caliper_ci.model import Api, Engine, File, McpServer, PastTurn, Transcript
-from caliper_ci.proxy.bypass import Bypass, find_bypass
+from caliper_ci.model import Engine, File, McpServer, PastTurn, Transcript
+from caliper_ci.network.layout import make_layout
+from caliper_ci.network.policy import Policy
+from caliper_ci.network.way_out import allow_more_descriptors
+from caliper_ci.proxy.clouds import upstream_for
 from caliper_ci.proxy.server import KeyProxy
-from caliper_ci.proxy.upstream import find_upstream
 from caliper_ci.redact import Redactor, secrets_in
-from caliper_ci.runner.access import Access, direct_access, own_access, proxied_access
+from caliper_ci.runner.access import Access, Service, own_access, proxied_access, service_of
 from caliper_ci.runner.blame import Observed, find_fault
 from caliper_ci.runner.launching import Versions, read_back
 from caliper_ci.runner.passing import passed_variables, passing_notes, sparing_loopback
+from caliper_ci.runner.reach import network_policy
 from caliper_ci.runner.redaction import redacted_fault
-from caliper_ci.sandbox.base import DOCKER, HOME, Box, Command, Sandbox
+from caliper_ci.sandbox.base import DOCKER, HOME, OUR_PYTHON, PYTHON, Box, Command, Sandbox
 from caliper_ci.sandbox.choice import open_sandbox
-from caliper_ci.sandbox.local import open_local
 
 BACKGROUND_SHARE = 0.1
 """Of the timeout: for how long an agent that has answered may wait for a background shell to wake it."""
@@ -68,14 +70,12 @@ class _Follower:
 @dataclass(frozen=True)
 class Session:
     sandbox: Sandbox
-    proxies: Mapping[Api, KeyProxy]
+    proxies: Mapping[Service, KeyProxy]
     judge: Engine
     timeout: float
     redact: Redactor
     stopping: threading.Event
     shared_tmp: threading.Lock = field(default_factory=threading.Lock)
-    bypasses: Mapping[str, Bypass] = field(default_factory=dict)
-    """By backend, for those that reach their model with no proxy."""
     passed: Mapping[str, str] = field(default_factory=dict, repr=False)
     """What `pass_env` gives to agent, hooks and asserts."""
     notes: Sequence[str] = ()
@@ -84,11 +84,7 @@ class Session:
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     hidden: Sequence[Path] = ()
     """Folders that no box should see."""
-
-    @property
-    def sealed(self) -> bool:
-        """Whether attempts run in containers, and are handed no credential."""
-        return self.sandbox.isolation == DOCKER and not self.bypasses and not self.passed
+    allow_unisolated: bool = False
 
     def run_agent(
         self,
@@ -107,7 +103,7 @@ class Session:
         agent, judging = agent_for(engine), reply_schema is not None
         reader = agent.reader()
         follower = _Follower(reader, seen_enough, grace=timeout * BACKGROUND_SHARE)
-        with self._access(engine, box) as access:
+        with self._access(engine) as access:
             home = box.path(HOME)
             call = Call(engine, prompt, access.endpoint, home, judging, mcp_servers, history, reply_schema)
             launch = agent.launch(call)
@@ -147,21 +143,31 @@ class Session:
         )
 
     def read_documents(self, documents: Sequence[File]) -> dict[str, str]:
-        """In a new box on this machine, whose Python has the libraries that an attempt's image may lack."""
+        """In an empty box with our own Python, which has the libraries that an attempt's image may lack."""
         if not documents:
             return {}
         with contextlib.ExitStack() as stack:
             sandbox = self.sandbox
             if sandbox.isolation == DOCKER:
-                local = open_local({}, hidden=self.hidden, environ=self.environ, stopping=self.stopping)
-                sandbox = stack.enter_context(local)
-            return extract_texts(documents, stack.enter_context(sandbox.open([])))
+                sandbox = stack.enter_context(self._default_sandbox())
+            box = stack.enter_context(sandbox.open([]))
+            python = [OUR_PYTHON] if sandbox.isolation == DOCKER else box.tool(PYTHON)
+            return extract_texts(documents, box, python)
 
-    def _access(self, engine: Engine, box: Box) -> AbstractContextManager[Access]:
-        if bypass := self.bypasses.get(engine.backend):
-            return contextlib.nullcontext(direct_access(bypass, box))
-        if api := agent_for(engine).api(engine):
-            return proxied_access(self.proxies[api], self.sandbox)
+    def _default_sandbox(self) -> AbstractContextManager[Sandbox]:
+        return open_sandbox(
+            Config(allow_unisolated=self.allow_unisolated),
+            {},
+            make_layout([], Policy()),
+            hidden=self.hidden,
+            environ=self.environ,
+            stopping=self.stopping,
+            say=lambda message: None,
+        )
+
+    def _access(self, engine: Engine) -> AbstractContextManager[Access]:
+        if service := service_of(engine, self.environ):
+            return proxied_access(self.proxies[service])
         return contextlib.nullcontext(own_access(self.passed))
 
 
@@ -179,59 +185,54 @@ def open_session(
     environ: Mapping[str, str],
     stopping: threading.Event,
     say: Callable[[str], None],
+    declared_urls: Iterable[str] = (),
     sealed: bool = False,
 ) -> Iterator[Session]:
     """Keys are checked before anything is installed, so that a missing one is reported at once.
 
-    With `sealed`, for a stranger's code, it raises CannotMeasure unless `Session.sealed` would hold.
+    Boxes may reach `declared_urls`, which are of MCP servers that the user and not the change declares.
+    With `sealed`, for a stranger's code, attempts run in containers and get no credential, or do not run.
     """
-    agents = {engine.backend: agent_for(engine) for engine in (*engines, judge)}
-    bypasses = {name: bypass for name in agents if (bypass := find_bypass(name, environ))}
+    everyone = (*engines, judge)
     passed = passed_variables(config.pass_env, environ)
-    clouds = sorted({bypass.cloud for bypass in bypasses.values()})
     if sealed:
-        _refuse_unsealed(config, clouds, passed)
+        _refuse_unsealed(config, passed)
         config = config.model_copy(update={"sandbox": DOCKER})
-    apis = [agent_for(engine).api(engine) for engine in (*engines, judge) if engine.backend not in bypasses]
-    upstreams = {api: find_upstream(api, environ) for api in apis if api}
+    services = dict.fromkeys(filter(None, (service_of(engine, environ) for engine in everyone)))
+    models = [engine.model for engine in everyone if engine.model]
+    upstreams = {service: upstream_for(service, models, environ) for service in services}
+    agents = {engine.backend: agent_for(engine) for engine in everyone}
     programs = {name: locate(agent, environ, say) for name, agent in agents.items()}
-    in_files = [secret for bypass in bypasses.values() for secret in bypass.secrets_in_files()]
-    redact = Redactor([*secrets_in(environ), *passed.values(), *in_files])
+    allow_more_descriptors()
     with contextlib.ExitStack() as stack:
         proxies = {
-            api: stack.enter_context(KeyProxy(upstream, environ)) for api, upstream in upstreams.items()
+            service: stack.enter_context(KeyProxy(upstream, environ))
+            for service, upstream in upstreams.items()
         }
-        servers = list(proxies.values())
+        network = make_layout(list(proxies.values()), network_policy(config, declared_urls, passed, environ))
         sandbox = stack.enter_context(
             open_sandbox(
-                config, programs, servers, hidden=hidden, environ=environ, stopping=stopping, say=say
+                config, programs, network, hidden=hidden, environ=environ, stopping=stopping, say=say
             )
         )
-        notes = [*sandbox.notes, *passing_notes(config.pass_env, passed)]
-        notes += [
-            f"{cloud} cannot go through the key proxy, so this change's code could read its credentials."
-            for cloud in clouds
-        ]
         yield Session(
             sandbox,
             proxies,
             judge,
             config.timeout,
-            redact,
+            Redactor([*secrets_in(environ), *passed.values()]),
             stopping,
-            bypasses=bypasses,
             passed=passed,
-            notes=notes,
+            notes=[*sandbox.notes, *passing_notes(config.pass_env, passed)],
             environ=environ,
             hidden=hidden,
+            allow_unisolated=config.allow_unisolated,
         )
 
 
-def _refuse_unsealed(config: Config, clouds: Sequence[str], passed: Mapping[str, str]) -> None:
+def _refuse_unsealed(config: Config, passed: Mapping[str, str]) -> None:
     if config.sandbox == "local":
         obstacle, fix = "`sandbox` is `local`", "Set it to `docker`."
-    elif clouds:
-        obstacle, fix = f"{clouds[0]} cannot go through the key proxy", "Use an API key."
     elif passed:
         obstacle, fix = f"pass_env would hand it {', '.join(passed)}", "Leave these unset in this workflow."
     else:

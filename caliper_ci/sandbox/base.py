@@ -9,14 +9,16 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from caliper_ci.loopback import LoopbackServer
 from caliper_ci.model import File
+from caliper_ci.network.way_out import WayOut
 from caliper_ci.process import Finished
 from caliper_ci.sandbox.archive import pack, unpack
 
 HOME = "home"
 WORK = "home/work"
 PYTHON = "python3"
+OUR_PYTHON = "/opt/caliper-ci/bin/python"
+"""In our own image, the Python that has our libraries."""
 DOCKER = "docker"
 TRANSFER_SECONDS = 60
 MAX_READ_BYTES = 16 * 1024 * 1024
@@ -58,6 +60,7 @@ class Box(ABC):
     root: str
     """As seen from inside."""
     search_path: str
+    way_out: WayOut
 
     @abstractmethod
     def run(self, command: Command) -> Finished:
@@ -101,10 +104,10 @@ class Sandbox(Protocol):
     """What a report should say about its limits."""
 
     def open(self, files: Iterable[File]) -> AbstractContextManager[Box]:
-        """A new box that holds `files`. Closing it ends every process in it."""
+        """A new box that holds `files`. Closing it ends every process in it.
 
-    def url_of(self, server: LoopbackServer) -> str:
-        """Where a box reaches one of our servers."""
+        Each of our servers has the same URL in there as here.
+        """
 
 
 def confined(files: Iterable[File]) -> list[File]:

@@ -1,19 +1,23 @@
-"""Bubblewrap: a box sees the system read-only, the programs that it needs, and its own files."""
+"""Bubblewrap: a box sees the system read-only, the programs that it needs, its own files and network."""
 
 import contextlib
 import os
 import shutil
+import socket
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from caliper_ci import process
-from caliper_ci.sandbox.base import NOBODY, ROOT, box_environment
+from caliper_ci.network.layout import Layout
+from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
 from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system
 from caliper_ci.sandbox.isolation import Folders, running
 from caliper_ci.sandbox.local_box import Cell
 from caliper_ci.sandbox.members import with_descendants
+from caliper_ci.sandbox.namespaces import Doorkeeper
 
 IO = "/run/io"
+HOSTS = Path("/etc/hosts")
 MACHINE_WIDE_AGENT_SETTINGS = (Path("/etc/claude-code"), Path("/etc/codex"))
 
 
@@ -22,8 +26,15 @@ class Bubblewrap:
     private_tmp = True
 
     def __init__(
-        self, bwrap: str, search_path: str, installs: Sequence[Install], hidden: Sequence[Path]
+        self,
+        bwrap: str,
+        search_path: str,
+        installs: Sequence[Install],
+        hidden: Sequence[Path],
+        network: Layout,
+        doorkeeper: Doorkeeper,
     ) -> None:
+        self.network, self._doorkeeper = network, doorkeeper
         self._uid = NOBODY if os.geteuid() == 0 else None
         roots = _exposable(installs, hidden)
         visible = [
@@ -34,6 +45,8 @@ class Bubblewrap:
         self.search_path = ":".join(visible)
         self._options = [bwrap, "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"]
         self._options += ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm", *_system(hidden)]
+        if not network.is_open:
+            self._options.append("--unshare-net")
         self._programs = _read_only(roots)
         self._shell = ["/bin/sh"]
         if self._uid is not None:
@@ -62,14 +75,30 @@ class Bubblewrap:
             "/run",
         ]
         binds += ["--symlink", "/tmp", "/var/tmp", "--bind", folders.io, IO]
+        if self.network.aliases:
+            binds += ["--ro-bind", self._write_hosts(folders), HOSTS]
         argv = [*self._options, *map(str, binds), *self._programs, "--chdir", "/", *self._shell]
         shell = process.spawn(argv, env=box_environment(ROOT, self.search_path, "/tmp"))
 
         def members() -> set[int]:
             return with_descendants({shell.pid})
 
+        def listen() -> list[socket.socket]:
+            inside = members() - {shell.pid}  # bubblewrap's own first process stays outside
+            if not inside:
+                raise BoxBroken("The sandbox's shell ended.")
+            return self._doorkeeper.listen(min(inside), self.network.doors)
+
         with running(shell, members):
-            yield Cell(shell, ROOT, IO, self._uid, members)
+            yield Cell(shell, ROOT, IO, self._uid, members, None if self.network.is_open else listen)
+
+    def _write_hosts(self, folders: Folders) -> Path:
+        """The aliases come first, so that they beat what this machine's file says of the same names."""
+        aliases = "".join(f"{address} {name}\n" for name, address in self.network.aliases.items())
+        path = folders.root.with_name("hosts")
+        path.write_bytes(aliases.encode() + HOSTS.read_bytes())
+        path.chmod(0o644)
+        return path
 
 
 def _system(hidden: Sequence[Path]) -> list[str]:
@@ -82,9 +111,13 @@ def _system(hidden: Sequence[Path]) -> list[str]:
     resolver = Path("/etc/resolv.conf").resolve()
     if resolver.exists() and not is_system(resolver):
         options += _read_only([resolver])
-    for folder in (*hidden, *MACHINE_WIDE_AGENT_SETTINGS):
-        if is_system(folder) and folder.is_dir() and folder not in SYSTEM_FOLDERS:
-            options += ["--tmpfs", str(folder)]
+    for path in (*hidden, *MACHINE_WIDE_AGENT_SETTINGS):
+        if not is_system(path) or path in SYSTEM_FOLDERS:
+            continue
+        if path.is_dir():
+            options += ["--tmpfs", str(path)]
+        elif path.is_file():
+            options += ["--ro-bind", os.devnull, str(path)]
     return options
 
 

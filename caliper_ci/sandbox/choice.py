@@ -2,70 +2,118 @@
 
 import contextlib
 import stat
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from caliper_ci.config import Config
+from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.loopback import LoopbackServer
+from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox.base import Sandbox
+from caliper_ci.sandbox.bubblewrap import Bubblewrap
 from caliper_ci.sandbox.closing import closed_to_others, is_open
-from caliper_ci.sandbox.isolation import AnotherUser, PlainProcess
-from caliper_ci.sandbox.local import open_local
-from caliper_ci.sandbox.machine import engine_sockets, in_ci, private_folders, sockets_volume
+from caliper_ci.sandbox.isolation import PlainProcess
+from caliper_ci.sandbox.local import LocalSandbox, open_local
+from caliper_ci.sandbox.machine import engine_sockets, in_ci, private_paths, sockets_volume
 
-ACCEPT = "To accept that, set `allow_unisolated: true` in the base's .caliper-ci.yml."
+ACCEPT = (
+    f"To accept the risk, pass `--allow-unisolated`, or set `allow_unisolated: true` "
+    f"in the base's {CONFIG_FILE}."
+)
 
 
 @contextlib.contextmanager
 def open_sandbox(
     config: Config,
     programs: Mapping[str, Path],
-    servers: Sequence[LoopbackServer] = (),
+    network: Layout,
     *,
     hidden: Sequence[Path],
     environ: Mapping[str, str],
     stopping: threading.Event,
     say: Callable[[str], None],
 ) -> Iterator[Sandbox]:
-    """Boxes can reach `servers`. Once docker is chosen, its failure is the run's: nothing weaker steps in."""
-    hidden = [*hidden, *private_folders(environ)]
-    by_default = config.sandbox == "auto" and sockets_volume(environ) is not None
-    if config.sandbox == "docker" or (by_default and engine_sockets(environ)):
+    """Raises CannotMeasure if no sandbox here keeps attempts in, unless the config allows that."""
+    hidden = [*hidden, *private_paths(environ)]
+    in_our_image = sockets_volume(environ) is not None
+    may_use_docker = config.sandbox == "auto" and bool(engine_sockets(environ))
+
+    def docker() -> AbstractContextManager[Sandbox]:
         from caliper_ci.sandbox.docker.sandbox import open_docker
 
-        with open_docker(
-            config, programs, servers, hidden=hidden, environ=environ, stopping=stopping, say=say
-        ) as docker:
-            yield docker
-        return
+        return open_docker(
+            config, programs, network, hidden=hidden, environ=environ, stopping=stopping, say=say
+        )
 
     with contextlib.ExitStack() as stack:
-        local = stack.enter_context(open_local(programs, hidden=hidden, environ=environ, stopping=stopping))
+        if config.sandbox == "docker" or (may_use_docker and in_our_image):
+            yield stack.enter_context(docker())  # its failure is the run's: nothing weaker steps in
+            return
+
+        local = stack.enter_context(
+            open_local(programs, network, hidden=hidden, environ=environ, stopping=stopping)
+        )
+        docker_failure = None
+        if may_use_docker and local.isolation != Bubblewrap.name:
+            try:
+                stronger = stack.enter_context(docker())
+            except CannotMeasure as error:
+                docker_failure = error.problems[0]
+            else:
+                yield stronger
+                return
+
         notes = []
-        if by_default:
+        if config.sandbox == "auto" and in_our_image:
             notes.append("No Docker socket is mounted, so attempts ran in caliper-ci's own container.")
         if config.sandbox_image or config.sandbox_packages:
             notes.append("sandbox_image and sandbox_packages were ignored: they need the docker sandbox.")
-        if in_ci(environ) and (exposure := stack.enter_context(_exposure(local.isolation, hidden, environ))):
+        if exposed := stack.enter_context(_exposure(local.isolation, network, hidden, environ)):
             if not config.allow_unisolated:
-                fix = f"Use `--sandbox docker`, or install bubblewrap where it may make namespaces. {ACCEPT}"
-                raise CannotMeasure(Problem(f"A pull request's code could reach {exposure}.", fix))
-            notes.append(f"As allow_unisolated permits, attempts could reach {exposure}.")
+                raise CannotMeasure(_refusal(exposed, local, docker_failure, in_our_image))
+            notes.append(f"As allow_unisolated permits, attempts could reach {exposed}.")
         local.notes = notes
         yield local
 
 
 @contextlib.contextmanager
-def _exposure(isolation: str, hidden: Sequence[Path], environ: Mapping[str, str]) -> Iterator[str]:
-    """What is still within an attempt's reach once all that can be closed is."""
-    if isolation == AnotherUser.name:
-        with closed_to_others(hidden) as still_open:
-            engines = [path for path in engine_sockets(environ) if is_open(path, stat.S_IWOTH)]
-            paths = ", ".join(dict.fromkeys(map(str, (*still_open, *engines))))
-            yield f"{paths} (open to every user)" if paths else ""
-    elif isolation == PlainProcess.name:
-        yield "the model key, the checkout and its token (this machine offers no isolation)"
-    else:
+def _exposure(
+    isolation: str, network: Layout, hidden: Sequence[Path], environ: Mapping[str, str]
+) -> Iterator[str]:
+    """What is still within an attempt's reach once all that can be closed is. Empty if nothing is."""
+    if isolation == Bubblewrap.name:
         yield ""
+        return
+    if isolation == PlainProcess.name:
+        yield "the model key, your files and your network (this machine offers no isolation)"
+        return
+    with contextlib.ExitStack() as stack:
+        exposed = [] if network.is_open else ["this machine's network and services"]
+        if in_ci(environ):
+            still_open = stack.enter_context(closed_to_others(hidden))
+        else:  # permissions on a person's own folders are not ours to change
+            still_open = [path for path in hidden if is_open(path)]
+        engines = [path for path in engine_sockets(environ) if is_open(path, stat.S_IWOTH)]
+        if paths := ", ".join(dict.fromkeys(map(str, (*still_open, *engines)))):
+            exposed.append(f"{paths} (open to every user)")
+        yield " and ".join(exposed)
+
+
+def _refusal(
+    exposed: str, local: LocalSandbox, docker_failure: Problem | None, in_our_image: bool
+) -> Problem:
+    cause = f"No attempt was started, because a skill's code could reach {exposed}."
+    if in_our_image:
+        remedy = "Give the action the Docker engine's socket, with `sandbox` left at `auto`."
+    elif sys.platform != "linux":
+        remedy = "Run on Linux, as in a virtual machine, with bubblewrap installed."
+    elif local.bubblewrap_failure:
+        cause += f" Bubblewrap is installed, but does not work: {local.bubblewrap_failure}"
+        remedy = "Let bubblewrap make user namespaces, or install Docker and use `--sandbox docker`."
+    else:
+        remedy = "Install bubblewrap, as with `sudo apt install bubblewrap`."
+    if docker_failure:
+        remedy += f" Docker would do too, but: {docker_failure.cause} {docker_failure.fix}"
+    return Problem(cause, f"{remedy} {ACCEPT}")

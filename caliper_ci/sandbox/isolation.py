@@ -6,6 +6,7 @@ import pwd
 import random
 import secrets
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from pathlib import Path
 from typing import Protocol
 
 from caliper_ci import process
+from caliper_ci.network.layout import Layout
+from caliper_ci.sandbox import warden
 from caliper_ci.sandbox.base import BoxBroken, box_environment
 from caliper_ci.sandbox.installs import Install
 from caliper_ci.sandbox.local_box import Cell
-from caliper_ci.sandbox.members import end_all, matching, with_descendants
+from caliper_ci.sandbox.members import end_all, matching, started_under
 from caliper_ci.sandbox.staging import Staging
 
 UNASSIGNED_UIDS = range(60706, 61184)  # a gap in systemd's and Debian's allocations
@@ -42,6 +45,8 @@ class Isolation(Protocol):
     name: str
     private_tmp: bool
     search_path: str
+    network: Layout
+    """What its boxes get, which is not what was asked for if it cannot give them a network of their own."""
 
     def argv(self, install: Install) -> list[str]:
         """How a box starts this program."""
@@ -59,9 +64,17 @@ def running(shell: process.Process, members: Callable[[], set[int]]) -> Iterator
         process.end(shell)
 
 
+def _guarded_shell(folders: Folders, search_path: str, tag: str, uid: int | None) -> process.Process:
+    """The process is the shell's warden, and its pipes are the shell's."""
+    env = box_environment(str(folders.root), search_path, str(folders.tmp)) | {warden.TAG_VARIABLE: tag}
+    arguments = [str(os.getpid()), "-" if uid is None else str(uid), *map(os.path.abspath, sys.path)]
+    return process.spawn([sys.executable, "-I", "-S", warden.__file__, *arguments], env=env, cwd=folders.root)
+
+
 class PlainProcess:
     name = "none"
     private_tmp = False
+    network = Layout()
 
     def __init__(self, search_path: str) -> None:
         self.search_path = search_path
@@ -72,15 +85,10 @@ class PlainProcess:
     @contextlib.contextmanager
     def start(self, folders: Folders) -> Iterator[Cell]:
         tag = secrets.token_hex(8)
-        env = box_environment(str(folders.root), self.search_path, str(folders.tmp))
-        shell = process.spawn(["/bin/sh"], env={**env, "CALIPER_PROCESS_TAG": tag}, cwd=folders.root)
+        shell = _guarded_shell(folders, self.search_path, tag, uid=None)
 
         def members() -> set[int]:
-            return with_descendants(
-                matching(
-                    lambda p: os.getsid(p.pid) == shell.pid or p.environ().get("CALIPER_PROCESS_TAG") == tag
-                )
-            )
+            return started_under(shell.pid, (warden.TAG_VARIABLE, tag))
 
         with running(shell, members):
             yield Cell(shell, str(folders.root), str(folders.io), None, members)
@@ -91,6 +99,7 @@ class AnotherUser:
 
     name = "another uid"
     private_tmp = False
+    network = Layout()
 
     def __init__(self, search_path: str, scratch: Path) -> None:
         self.search_path = search_path
@@ -103,8 +112,7 @@ class AnotherUser:
     def start(self, folders: Folders) -> Iterator[Cell]:
         with _free_uid() as uid:
             folders.hand_to(uid)
-            env = box_environment(str(folders.root), self.search_path, str(folders.tmp))
-            shell = process.spawn(["/bin/sh"], env=env, cwd=folders.root, uid=uid)
+            shell = _guarded_shell(folders, self.search_path, secrets.token_hex(8), uid)
             try:
                 with running(shell, lambda: _processes_of(uid)):
                     yield Cell(shell, str(folders.root), str(folders.io), uid, lambda: _processes_of(uid))

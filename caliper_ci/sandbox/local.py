@@ -10,13 +10,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.loopback import LoopbackServer
 from caliper_ci.model import File
+from caliper_ci.network.layout import Layout
+from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.base import PYTHON, WORK, Box, BoxBroken, confined
 from caliper_ci.sandbox.bubblewrap import Bubblewrap
 from caliper_ci.sandbox.installs import Install, describe, own_python
 from caliper_ci.sandbox.isolation import AnotherUser, Folders, Isolation, PlainProcess
 from caliper_ci.sandbox.local_box import LocalBox
+from caliper_ci.sandbox.namespaces import open_doorkeeper
 from caliper_ci.sandbox.staging import is_reachable
 
 # Agents read these from every folder above the one that they work in.
@@ -39,15 +41,14 @@ class LocalSandbox:
     ) -> None:
         self.isolation, self.private_tmp = isolation.name, isolation.private_tmp
         self.notes: Sequence[str] = ()
+        self.bubblewrap_failure = ""
+        """Why bubblewrap is not in force, though it is installed."""
         self._isolation, self._scratch, self._installs, self._stopping = (
             isolation,
             scratch,
             installs,
             stopping,
         )
-
-    def url_of(self, server: LoopbackServer) -> str:
-        return server.url
 
     @contextlib.contextmanager
     def open(self, files: Iterable[File]) -> Iterator[Box]:
@@ -70,7 +71,10 @@ class LocalSandbox:
                 path.write_bytes(file.content)
                 path.chmod(0o755 if file.executable else 0o644)
             with self._isolation.start(folders) as cell:
-                yield LocalBox(cell, folders.io, self._isolation.search_path, self._tool, self._stopping)
+                search_path, way_out = self._isolation.search_path, WayOut(self._isolation.network)
+                box = LocalBox(cell, folders.io, search_path, self._tool, way_out, self._stopping)
+                with way_out.serving(cell.listen()) if cell.listen else contextlib.nullcontext():
+                    yield box
 
     def _tool(self, name: str) -> list[str]:
         return self._isolation.argv(self._installs[name])
@@ -79,6 +83,7 @@ class LocalSandbox:
 @contextlib.contextmanager
 def open_local(
     programs: Mapping[str, Path],
+    network: Layout,
     *,
     hidden: Sequence[Path],
     environ: Mapping[str, str],
@@ -89,12 +94,18 @@ def open_local(
     installs = {name: describe(path, user_path) for name, path in programs.items()} | {PYTHON: own_python()}
     folders = [*user_path.split(":"), *SYSTEM_PATH, str(installs[PYTHON].executable.parent)]
     search_path = ":".join(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
-    with tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=_clean_temp_folder(hidden)) as name:
+    with contextlib.ExitStack() as stack:
+        name = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=_clean_temp_folder(hidden))
+        )
         scratch = Path(name).resolve()
         scratch.chmod(0o711)
         offered: list[Isolation] = []
         if bwrap := shutil.which("bwrap", path=user_path):
-            offered.append(Bubblewrap(bwrap, search_path, list(installs.values()), hidden))
+            doorkeeper = stack.enter_context(open_doorkeeper())
+            offered.append(
+                Bubblewrap(bwrap, search_path, list(installs.values()), hidden, network, doorkeeper)
+            )
         offered.append(AnotherUser(search_path, scratch) if os.geteuid() == 0 else PlainProcess(search_path))
         yield _first_working([LocalSandbox(isolation, scratch, installs, stopping) for isolation in offered])
 
@@ -105,6 +116,7 @@ def _first_working(sandboxes: Sequence[LocalSandbox]) -> LocalSandbox:
     for sandbox in sandboxes:
         try:
             with sandbox.open([]):
+                sandbox.bubblewrap_failure = failure
                 return sandbox
         except (BoxBroken, OSError) as error:
             if isinstance(error, OSError) and error.errno == errno.ENOSPC:

@@ -10,6 +10,7 @@ import secrets
 import select
 import shlex
 import shutil
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from typing import BinaryIO
 
 from caliper_ci import process
 from caliper_ci.errors import Cancelled
+from caliper_ci.network.way_out import WayOut
 from caliper_ci.process import Finished
 from caliper_ci.sandbox.base import LEAST_FREE_BYTES, WORK, Box, BoxBroken, Command, check_space
 from caliper_ci.sandbox.members import end_all, with_descendants
@@ -39,6 +41,8 @@ class Cell:
     uid: int | None
     members: Callable[[], set[int]]
     """The ids of every live process in the box."""
+    listen: Callable[[], list[socket.socket]] | None = None
+    """Opens the doors of a box that has a network of its own. Call it once the shell has answered."""
 
 
 class LocalBox(Box):
@@ -48,11 +52,12 @@ class LocalBox(Box):
         io_folder: Path,
         search_path: str,
         tool: Callable[[str], list[str]],
+        way_out: WayOut,
         stopping: threading.Event,
     ) -> None:
         assert cell.shell.stdin
         assert cell.shell.stdout
-        self.root, self.search_path = cell.root, search_path
+        self.root, self.search_path, self.way_out = cell.root, search_path, way_out
         self._cell, self._io_folder, self._tool, self._stopping = cell, io_folder, tool, stopping
         self._orders, self._replies = cell.shell.stdin, cell.shell.stdout.fileno()
         self._poll = select.poll()
@@ -78,7 +83,8 @@ class LocalBox(Box):
         ):
             stdin.write(command.stdin)
             stdin.flush()
-            exports = "".join(f"export {key}={shlex.quote(value)}; " for key, value in command.env.items())
+            env = {**command.env, **self.way_out.layout.environment}
+            exports = "".join(f"export {key}={shlex.quote(value)}; " for key, value in env.items())
             start = f"cd {shlex.quote(self.path(WORK))} || exit 126; {exports}exec {shlex.join(command.argv)}"
             io = shlex.quote(f"{self._cell.io}/{name}")
             started = time.monotonic()

@@ -7,6 +7,14 @@ from pathlib import Path
 from caliper_ci.errors import CannotMeasure, Problem
 
 DEFAULT_ENGINE = "unix:///var/run/docker.sock"
+CLOUD_CREDENTIAL_PATHS = (
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+    "CLOUDSDK_CONFIG",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+)
 
 
 def is_on(environ: Mapping[str, str], name: str) -> bool:
@@ -37,7 +45,8 @@ def engine_sockets(environ: Mapping[str, str]) -> list[Path]:
     return [path for path in paths if os.path.exists(path)]
 
 
-def private_folders(environ: Mapping[str, str]) -> list[Path]:
-    """Where the user's files and the runner's tokens lie."""
-    names = ("GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME")
-    return [Path(environ[name]).resolve() for name in names if environ.get(name, "/") not in ("", "/")]
+def private_paths(environ: Mapping[str, str]) -> list[Path]:
+    """Where the user's files, their cloud credentials and the runner's tokens lie."""
+    names = ("GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME", *CLOUD_CREDENTIAL_PATHS)
+    given = (environ.get(name, "") for name in names)
+    return [Path(path).resolve() for path in given if path not in ("", "/", os.devnull)]

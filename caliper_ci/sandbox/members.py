@@ -46,6 +46,12 @@ def matching(test: Callable[[psutil.Process], bool]) -> set[int]:
     return found
 
 
+def started_under(leader: int, tag: tuple[str, str]) -> set[int]:
+    """A session's leader with all that it started. `tag` is a variable, with its value, that they inherit."""
+    name, value = tag
+    return with_descendants(matching(lambda p: os.getsid(p.pid) == leader or p.environ().get(name) == value))
+
+
 def end_all(find: Callable[[], set[int]]) -> None:
     """Kill what `find` names until none of it lives, since a process may fork meanwhile."""
     deadline = time.monotonic() + ENDING_SECONDS

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pydantic import BaseModel, ValidationError
 
 from caliper_ci.errors import Cancelled
+from caliper_ci.network.way_out import WayOut
 from caliper_ci.process import Finished
 from caliper_ci.sandbox.base import ROOT, WORK, Box, BoxBroken, Command, box_environment, check_space
 from caliper_ci.sandbox.output import MAX_OUTPUT_BYTES, Output
@@ -37,9 +38,10 @@ class DockerBox(Box):
         connection: socket.socket,
         search_path: str,
         tools: Mapping[str, Sequence[str]],
+        way_out: WayOut,
         stopping: threading.Event,
     ) -> None:
-        self.search_path = search_path
+        self.search_path, self.way_out = search_path, way_out
         self._connection, self._tools, self._stopping = connection, tools, stopping
         self._received = bytearray()
         self._broken: BoxBroken | None = None
@@ -70,9 +72,10 @@ class DockerBox(Box):
 
     def _order(self, command: Command) -> None:
         """The environment goes this way, so that `docker inspect` shows no secret."""
+        usual = box_environment(self.root, self.search_path, "/tmp")
         order = {
             "argv": list(command.argv),
-            "env": {**box_environment(self.root, self.search_path, "/tmp"), **command.env},
+            "env": {**usual, **command.env, **self.way_out.layout.environment},
             "cwd": self.path(WORK),
             "stdin_bytes": len(command.stdin),
             "keep_children": command.keep_children,

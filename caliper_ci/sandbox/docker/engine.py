@@ -33,6 +33,7 @@ class DockerEngine:
         except FAILURES as error:
             raise self._unreachable(error) from None
         self.network = "bridge" if has_bridge else "none"
+        """What a container gets that is to reach whatever the engine can."""
 
     @contextlib.contextmanager
     def errors(self) -> Iterator[None]:
@@ -63,7 +64,7 @@ class DockerEngine:
                 name=name,
                 labels={LABEL: self._run},
                 healthcheck={"test": ["NONE"]},
-                host_config=self.api.create_host_config(network_mode=self.network, **host),
+                host_config=self.api.create_host_config(**host),
                 use_config_proxy=False,
                 **settings,
             )

@@ -49,7 +49,8 @@ def with_packages(
         return found
     say(f"Installing {', '.join(packages)}")
     argv = ["sh", "-c", INSTALL, "sh", *packages]
-    with engine.container(image, argv, {"log_config": {"type": "json-file"}}, user="0:0") as name:
+    host = {"log_config": {"type": "json-file"}, "network_mode": engine.network}
+    with engine.container(image, argv, host, user="0:0") as name:
         engine.api.start(name)
         if engine.api.wait(name, timeout=INSTALL_SECONDS)["StatusCode"]:
             log = engine.api.logs(name, tail=5).decode(errors="replace").strip()

@@ -1,18 +1,24 @@
 """A container for each box: unprivileged, limited, and gone when the box closes or we die."""
 
 import contextlib
+import os
+import secrets
 import shlex
+import socket
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.loopback import LoopbackServer
+from caliper_ci.loopback import BACKLOG
 from caliper_ci.model import File
+from caliper_ci.network.layout import LOOPBACK, Layout
+from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.archive import pack
 from caliper_ci.sandbox.base import (
     DOCKER,
@@ -35,6 +41,7 @@ from caliper_ci.sandbox.machine import engine_socket, sockets_volume
 MEMORY_BYTES = 4 * 1024**3
 CPUS = 2
 PROCESSES = 1024
+HOSTNAME = "sandbox"
 SECONDS_BEYOND_TIMEOUT = 3600
 """Of a container's life, for hooks, asserts and the judge."""
 
@@ -45,49 +52,74 @@ class DockerSandbox:
     image: str
     search_path: str
     sharing: Sharing
-    ports: Sequence[int]
+    sockets: Path
+    """The folder that `sharing.sockets` shows. Boxes cannot list it, so each knows only its own names."""
+    network: Layout
     lifetime: float
     stopping: threading.Event
     notes: Sequence[str]
     isolation: str = DOCKER
     private_tmp: bool = True
 
-    def url_of(self, server: LoopbackServer) -> str:
-        """The supervisor offers each server on the port that it has here."""
-        return server.url
+    def open(self, files: Iterable[File]) -> AbstractContextManager[Box]:
+        return self._open(files, self._socket_names())
+
+    def try_out(self) -> None:
+        """Otherwise every attempt would fail, with a message that points elsewhere."""
+        names = self._socket_names()
+        tests = [f"test -x {shlex.quote(argv[0])}" for argv in self.sharing.tools.values()]
+        tests += [f"test -S {self.sharing.sockets}/{name}" for name in names]
+        script = "\n".join(["command -v tar", *tests])
+        with self._open([], names) as box:
+            finished = box.run(Command(["sh", "-exc", script], REPLY_SECONDS))
+        if finished.exit_code != 0:
+            failed = finished.message.rpartition("\n")[2].removeprefix("+ ")
+            raise BoxBroken(f"This fails in its container: {failed}.")
+
+    def _socket_names(self) -> list[str]:
+        return [secrets.token_hex(8) for _ in self.network.doors]
 
     @contextlib.contextmanager
-    def open(self, files: Iterable[File]) -> Iterator[Box]:
+    def _open(self, files: Iterable[File], socket_names: Sequence[str]) -> Iterator[Box]:
         top = ROOT.lstrip("/")
         files = [File(f"{top}/{file.path}", file.content, file.executable) for file in confined(files)]
         archive = pack(files, folders=[top, f"{top}/{HOME}", f"{top}/{WORK}"], owner=NOBODY)
-        settings = {"user": f"{NOBODY}:{NOBODY}", "stdin_open": True, "working_dir": "/"}
-        engine = self.engine
+        settings = {
+            "user": f"{NOBODY}:{NOBODY}",
+            "stdin_open": True,
+            "working_dir": "/",
+            "hostname": HOSTNAME,
+        }
+        engine, way_out = self.engine, WayOut(self.network)
         with contextlib.ExitStack() as stack:
+            listeners = [stack.enter_context(_listening(self.sockets / name)) for name in socket_names]
+            stack.enter_context(way_out.serving(listeners))
             with engine.errors():
                 name = stack.enter_context(
-                    engine.container(self.image, self._argv(), self._host(), **settings)
+                    engine.container(self.image, self._argv(socket_names), self._host(), **settings)
                 )
                 engine.api.put_archive(name, "/", archive)
                 connection = stack.enter_context(engine.attached(name))
                 engine.api.start(name)
             try:
-                yield DockerBox(
-                    connection, self.search_path, {PYTHON: [PYTHON], **self.sharing.tools}, self.stopping
-                )
+                tools = {PYTHON: [PYTHON], **self.sharing.tools}
+                yield DockerBox(connection, self.search_path, tools, way_out, self.stopping)
             except BoxBroken:
                 engine.check_alive()
                 raise
 
-    def _argv(self) -> list[str]:
+    def _argv(self, socket_names: Sequence[str]) -> list[str]:
         source = Path(__file__).with_name("supervisor.py").read_text(encoding="utf-8")
-        relays = [f"{port}={self.sharing.sockets}/{port}" for port in self.ports]
+        doors = zip(self.network.doors, socket_names, strict=True)
+        relays = [f"{door.address}:{door.port}:{self.sharing.sockets}/{name}" for door, name in doors]
         return [PYTHON, "-I", "-S", "-c", source, str(self.lifetime), *relays]
 
     def _host(self) -> dict[str, Any]:
         info = self.engine.info
         return {
             "mounts": self.sharing.mounts,
+            "network_mode": self.engine.network if self.network.is_open else "none",
+            "extra_hosts": {HOSTNAME: LOOPBACK, **self.network.aliases},
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges"],
             "mem_limit": MEMORY_BYTES,
@@ -102,10 +134,20 @@ class DockerSandbox:
 
 
 @contextlib.contextmanager
+def _listening(path: Path) -> Iterator[socket.socket]:
+    with socket.create_server(os.fspath(path), family=socket.AF_UNIX, backlog=BACKLOG) as listener:
+        try:
+            path.chmod(0o666)
+            yield listener
+        finally:
+            path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
 def open_docker(
     config: Config,
     programs: Mapping[str, Path],
-    servers: Sequence[LoopbackServer],
+    network: Layout,
     *,
     hidden: Sequence[Path],
     environ: Mapping[str, str],
@@ -119,8 +161,6 @@ def open_docker(
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=volume or "/tmp"))
         sockets = Path(folder)
         sockets.chmod(0o711)
-        for server in servers:
-            stack.enter_context(server.also_at(sockets / str(server.port)))
         try:
             with engine.errors():
                 sharing = (
@@ -135,12 +175,13 @@ def open_docker(
                     image,
                     search_path_of(engine, image),
                     sharing,
-                    [server.port for server in servers],
+                    sockets,
+                    network,
                     config.timeout + SECONDS_BEYOND_TIMEOUT,
                     stopping,
-                    list(_shortcomings(engine)),
+                    list(_shortcomings(engine, network)),
                 )
-            _try_out(sandbox)
+            sandbox.try_out()
         except BoxBroken as error:
             fix = (
                 "It needs a Linux engine that shares this machine's files, an agent that any user may run, "
@@ -150,20 +191,8 @@ def open_docker(
         yield sandbox
 
 
-def _try_out(sandbox: DockerSandbox) -> None:
-    """Otherwise every attempt would fail, with a message that points elsewhere."""
-    sharing = sandbox.sharing
-    tests = [f"test -x {shlex.quote(argv[0])}" for argv in sharing.tools.values()]
-    tests += [f"test -S {sharing.sockets}/{port}" for port in sandbox.ports]
-    with sandbox.open([]) as box:
-        finished = box.run(Command(["sh", "-exc", "\n".join(["command -v tar", *tests])], REPLY_SECONDS))
-    if finished.exit_code != 0:
-        failed = finished.message.rpartition("\n")[2].removeprefix("+ ")
-        raise BoxBroken(f"This fails in its container: {failed}.")
-
-
-def _shortcomings(engine: DockerEngine) -> Iterator[str]:
-    if engine.network == "none":
+def _shortcomings(engine: DockerEngine, network: Layout) -> Iterator[str]:
+    if network.is_open and engine.network == "none":
         yield "The Docker engine has no bridge network, so attempts could reach only their model."
     limits = {"MemoryLimit": "memory", "CpuCfsQuota": "CPU", "PidsLimit": "processes"}
     if lacking := [word for key, word in limits.items() if not engine.info.get(key)]:

@@ -1,4 +1,4 @@
-"""The two things that a container gets from us, both read-only: the agents, and the proxies' sockets."""
+"""The two things that a container gets from us, both read-only: the agents, and its doors' sockets."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -44,11 +44,15 @@ def relay(listener: socket.socket, path: str) -> None:
 
 
 def copy(source: socket.socket, target: socket.socket) -> None:
-    with contextlib.suppress(OSError):
+    """The end of one direction leaves the other open, since a client may stop sending and then read."""
+    try:
         while chunk := source.recv(CHUNK_BYTES):
             target.sendall(chunk)
-    with contextlib.suppress(OSError):
-        target.shutdown(socket.SHUT_RDWR)
+        target.shutdown(socket.SHUT_WR)
+    except OSError:
+        for connection in (source, target):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
 
 def living(but_under: set[int]) -> set[int]:
@@ -186,8 +190,8 @@ def main(lifetime: str, *relays: str) -> None:
     ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     in_background(expire, float(lifetime))
-    for port, _, path in (entry.partition("=") for entry in relays):
-        listener = socket.create_server(("127.0.0.1", int(port)))
+    for address, port, path in (entry.split(":", 2) for entry in relays):
+        listener = socket.create_server((address, int(port)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         in_background(relay, listener, path)
     runs: queue.SimpleQueue[Run] = queue.SimpleQueue()

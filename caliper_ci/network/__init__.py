@@ -1,0 +1,1 @@
+"""What a box may reach, and the one way out that it is given."""

@@ -1,0 +1,103 @@
+"""Decides whether a box may reach a host, and makes the connection."""
+
+import base64
+import http.client
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from caliper_ci.network.addresses import is_public, unwrapped
+from caliper_ci.network.hosts import Address, Host, as_address
+from caliper_ci.network.users_proxy import proxy_for
+
+CONNECT_SECONDS = 10
+
+
+class Refused(Exception):
+    """The box may not reach this host."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    allows_public: bool = False
+    listed: tuple[Host, ...] = ()
+    """Hosts that are allowed wherever they lead."""
+    own_addresses: frozenset[Address] = frozenset()
+    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Names the user's own HTTP proxy, if they have one."""
+    proxy_is_lent: bool = False
+    """Whether `pass_env` names that proxy. It is then trusted to look names up itself."""
+
+    def permits(self, address: Address) -> bool:
+        return self.allows_public and is_public(address) and unwrapped(address) not in self.own_addresses
+
+    def connect(self, host: Host, scheme: str | None = None) -> socket.socket:
+        """Raises Refused, or OSError if the host is allowed and does not answer.
+
+        The scheme chooses the user's own proxy. With none, the connection is direct.
+        """
+        assert host.port is not None
+        proxy = proxy_for(scheme, host.name, self.environ) if scheme else None
+        *earlier, last = self._destinations(host, has_proxy=proxy is not None)
+        for destination in earlier:
+            try:
+                return _dial(destination, host.port, proxy)
+            except OSError:
+                continue
+        return _dial(last, host.port, proxy)
+
+    def _destinations(self, host: Host, has_proxy: bool) -> list[str]:
+        """The addresses that were checked. A name that was looked up again might lead elsewhere."""
+        if any(entry.covers(host) for entry in self.listed):
+            return [host.name]
+        if not self.allows_public:  # even a look-up would carry a name out
+            raise Refused
+        try:
+            addresses = _look_up(host)
+        except OSError:
+            if not has_proxy:
+                raise
+            if self.proxy_is_lent:
+                return [host.name]
+            raise Refused from None
+        permitted = [str(address) for address in addresses if self.permits(address)]
+        if not permitted:
+            raise Refused
+        return [host.name] if has_proxy and self.proxy_is_lent else permitted
+
+
+def _look_up(host: Host) -> list[Address]:
+    """IPv4 first: where IPv6 has a route but does not work, each of its addresses would cost a timeout."""
+    try:
+        found = socket.getaddrinfo(host.name, host.port, type=socket.SOCK_STREAM)
+    except UnicodeError as error:  # an empty or overlong label
+        raise OSError(str(error)) from None
+    addresses = filter(None, (as_address(str(entry[4][0])) for entry in found))
+    return sorted(dict.fromkeys(addresses), key=lambda address: address.version)
+
+
+def _dial(destination: str, port: int, proxy: str | None) -> socket.socket:
+    if proxy:
+        connection = _tunnel(proxy, Host(destination, port))
+    else:
+        connection = socket.create_connection((destination, port), CONNECT_SECONDS)
+    connection.settimeout(None)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def _tunnel(proxy: str, host: Host) -> socket.socket:
+    """Raises Refused for whatever the proxy will not do. Its own words could hold its password."""
+    try:
+        parts, headers = urlsplit(proxy), {}
+        if parts.username:
+            login = unquote(f"{parts.username}:{parts.password or ''}").encode()
+            headers["Proxy-Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        connection = http.client.HTTPConnection(parts.hostname or "", parts.port, CONNECT_SECONDS)
+        connection.set_tunnel(str(host), headers=headers)
+        connection.connect()
+    except (OSError, ValueError, http.client.HTTPException):
+        raise Refused from None
+    tunnel: socket.socket = connection.sock
+    return tunnel

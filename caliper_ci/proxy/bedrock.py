@@ -1,0 +1,111 @@
+"""Amazon Bedrock. The proxy signs each call, so that no AWS credential enters a box."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
+from botocore.exceptions import ConnectionError as AwsConnectionError
+from botocore.session import Session
+
+from caliper_ci.errors import CannotMeasure, Problem
+from caliper_ci.model import Endpoint
+from caliper_ci.proxy.clouds import BEDROCK, is_switched_on, model_variables
+from caliper_ci.proxy.event_stream import EventStreamWatcher
+from caliper_ci.proxy.replies import ReplyWatcher
+from caliper_ci.proxy.upstream import (
+    NotForwarded,
+    NotSigned,
+    Provider,
+    Upstream,
+    base_url,
+    credential_headers,
+    custom_headers,
+)
+
+PROVIDER = Provider({"AWS_BEARER_TOKEN_BEDROCK": "authorization"}, "ANTHROPIC_BEDROCK_BASE_URL")
+GATEWAY_KEY = {"ANTHROPIC_AUTH_TOKEN": "authorization"}
+SKIP_AUTH = "CLAUDE_CODE_SKIP_BEDROCK_AUTH"
+DEFAULT_REGION = "us-east-1"
+REGION = re.compile(r"[a-z0-9-]+")
+CALL = re.compile(r"/model/(?P<model>[^/?]+)/(?P<action>invoke|invoke-with-response-stream|count-tokens)")
+CLAUDE = re.compile(r"([a-z-]+\.)?anthropic\.claude-[\w.:-]+", re.ASCII)
+FIX = "Set AWS credentials that may invoke the model in AWS_REGION, or AWS_BEARER_TOKEN_BEDROCK."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bedrock(Upstream):
+    region: str
+    named_models: frozenset[str]
+    """They may be called beside Claude's own ids. An ARN can lead to any model, in any account."""
+    signer: Credentials | None = field(repr=False)
+    agent_settings: Mapping[str, str]
+
+    @property
+    def fix_for_key(self) -> str:
+        return FIX
+
+    def agent_environment(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
+        own = {BEDROCK.switch: "1", SKIP_AUTH: "1", "AWS_REGION": self.region}
+        return {**self.agent_settings, **self.through_the_proxy(asked, endpoint), **own}
+
+    def url_for(self, path: str) -> str:
+        call = CALL.fullmatch(path)
+        if not call:
+            raise NotForwarded
+        model = unquote(call["model"])
+        if not CLAUDE.fullmatch(model) and model not in self.named_models:
+            raise NotForwarded("Only Claude's models, and those that the settings name, may be called.")
+        return f"{self.url.rstrip('/')}/model/{quote(model, safe=':')}/{call['action']}"
+
+    def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
+        completed = super().authorised(url, headers, body)
+        if self.signer is None:
+            return completed
+        try:
+            current = self.signer.get_frozen_credentials()  # it renews those that are about to expire
+        except (BotoCoreError, ClientError, OSError, RuntimeError) as error:
+            may_pass = isinstance(error, AwsConnectionError | HTTPClientError)
+            raise NotSigned(f"AWS gave no credentials: {error}", may_pass=may_pass) from None
+        request = AWSRequest("POST", url, headers=completed, data=body)
+        SigV4Auth(current, "bedrock", self.region).add_auth(request)
+        return {name.lower(): value for name, value in request.headers.items()}
+
+    def watcher(self, content_type: str) -> ReplyWatcher:
+        return EventStreamWatcher() if "amazon.eventstream" in content_type else ReplyWatcher()
+
+
+def find_bedrock(named_models: frozenset[str], environ: Mapping[str, str]) -> Bedrock:
+    is_gateway = is_switched_on(SKIP_AUTH, environ)
+    credentials = credential_headers(PROVIDER.key_variables, environ)
+    if is_gateway and not credentials:
+        credentials = credential_headers(GATEWAY_KEY, environ)
+    try:
+        session = Session()
+        region = environ.get("AWS_REGION", "").strip() or session.get_config_variable("region")
+        signer = None if credentials or is_gateway else session.get_credentials()
+    except (BotoCoreError, ClientError, OSError, ValueError) as error:
+        raise CannotMeasure(Problem(f"The AWS settings cannot be used: {error}", FIX)) from None
+    if not (signer or credentials or is_gateway):
+        raise CannotMeasure(Problem(f"{BEDROCK.switch} is set, but no AWS credentials were found.", FIX))
+    region = region or DEFAULT_REGION
+    if not REGION.fullmatch(region):
+        raise CannotMeasure(Problem("AWS_REGION names no region.", "Write it as in eu-west-1."))
+    headers = custom_headers(PROVIDER.headers_variable, environ)
+    if tier := environ.get("ANTHROPIC_BEDROCK_SERVICE_TIER", "").strip():
+        headers["x-amzn-bedrock-service-tier"] = tier  # it sets the price, so a box may not choose it
+    settings = {name: value for name, value in environ.items() if name.startswith("ANTHROPIC_BEDROCK_")}
+    return Bedrock(
+        PROVIDER,
+        base_url(PROVIDER, environ) or f"https://bedrock-runtime.{region}.amazonaws.com",
+        credentials,
+        headers,
+        region=region,
+        named_models=named_models,
+        signer=signer,
+        agent_settings=settings | model_variables(environ),
+    )

@@ -1,0 +1,27 @@
+"""From the settings to what a run's boxes may reach."""
+
+from collections.abc import Iterable, Mapping
+
+from caliper_ci.agents.features import VARIABLE
+from caliper_ci.config import Config
+from caliper_ci.network import users_proxy
+from caliper_ci.network.hosts import parse_host
+from caliper_ci.network.machine import own_addresses
+from caliper_ci.network.policy import Policy
+
+
+def network_policy(
+    config: Config, declared_urls: Iterable[str], passed: Mapping[str, str], environ: Mapping[str, str]
+) -> Policy | None:
+    """None for `network: open`. The URLs are of MCP servers, and may name the `passed` variables."""
+    if config.network == "open":
+        return None
+    urls = (VARIABLE.sub(lambda match: passed.get(match[1], ""), url) for url in declared_urls)
+    hosts = filter(None, map(parse_host, (*config.network_allow, *urls)))
+    return Policy(
+        allows_public=config.network == "public",
+        listed=tuple(dict.fromkeys(hosts)),
+        own_addresses=own_addresses(),
+        environ=environ,
+        proxy_is_lent=any(name.lower() in users_proxy.VARIABLES for name in passed),
+    )
