@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from caliper_ci import process
+from caliper_ci.credentials import is_credential
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
-from caliper_ci.tree import Entry, ListedTree
+from caliper_ci.tree import Entry, FolderTree, ListedTree, Withheld
 
 GIT_SECONDS = 300
 UNSAFE_PARTS = frozenset({"", ".", "..", ".git"})
@@ -49,6 +50,15 @@ def empty_repo(origin: str) -> Iterator["Repo"]:
         repo = Repo(Path(scratch).resolve(), Path(scratch))
         repo.initialise(origin)
         yield repo
+
+
+def ignored_in_plain_folder(folder: Path, paths: Iterable[str]) -> list[str]:
+    """What git would ignore if the folder were a new repository."""
+    with empty_repo(origin="none") as repo:
+        found = repo.ignored(paths, work_tree=folder)
+    if found is None:
+        raise CannotMeasure(Problem(f"Git could not read the ignore rules under {folder}.", "Check them."))
+    return found
 
 
 class Repo:
@@ -130,8 +140,22 @@ class Repo:
         )
         return [name.decode(errors="replace").partition(":")[2] for name in found.stdout.split(b"\0")[:-1]]
 
+    def tracked(self) -> frozenset[str]:
+        """Empty if git cannot read the repository."""
+        return frozenset(map(os.fsdecode, self._try("ls-files", "-z").stdout.split(b"\0")[:-1]))
+
+    def ignored(self, paths: Iterable[str], work_tree: Path | None = None) -> list[str] | None:
+        """Those of the paths that git ignores. None if it cannot tell."""
+        # Without `./`, a name that starts with a colon would be read as an option.
+        listed = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
+        place = ["-C", str(work_tree), f"--git-dir={self.root}/.git", "--work-tree=."] if work_tree else []
+        found = self._try(*place, "check-ignore", "-z", "--stdin", stdin=listed)
+        if found.exit_code not in (0, 1):
+            return None
+        return [os.fsdecode(path).removeprefix("./") for path in found.stdout.split(b"\0")[:-1]]
+
     def working_tree(self) -> "GitTree":
-        """What `git add -A` would stage, written to a private index and object store."""
+        """What `git add -A` would stage, less untracked credentials, in a private index and object store."""
         paths = self._git("rev-parse", "--git-path", "objects", "--git-path", "index").splitlines()
         objects, index = (self.root / os.fsdecode(path) for path in paths)
         (self._scratch / "objects/info").mkdir(parents=True, exist_ok=True)
@@ -140,11 +164,26 @@ class Repo:
             shutil.copy2(index, self._scratch / "index")
         self._env["GIT_OBJECT_DIRECTORY"] = str(self._scratch / "objects")
         self._env["GIT_INDEX_FILE"] = str(self._scratch / "index")
+        untracked = self._git("ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]
+        credentials = [path for path in untracked if self._is_credential(os.fsdecode(path))]
         # A nested repository with no commit cannot be staged, and is no reason to stop.
         added = self._try("-c", "core.splitIndex=false", "add", "--all", "--ignore-errors")
         if added.exit_code not in (0, 1):
             raise CannotMeasure(Problem(f"Git could not read the working tree: {added.message}"))
-        return self.tree(self._git("write-tree").decode().strip())
+        if credentials:
+            removal = ["-c", "core.splitIndex=false", "update-index", "--force-remove", "-z", "--stdin"]
+            self._git(*removal, stdin=b"\0".join(credentials) + b"\0")
+        tree = self.tree(self._git("write-tree").decode().strip())
+        tree.withheld = {path.decode(errors="replace"): Withheld.CREDENTIAL for path in credentials}
+        return tree
+
+    def _is_credential(self, path: str) -> bool:
+        disk = FolderTree(self.root)
+        entry = disk.entry(path)
+        try:
+            return entry is not None and is_credential(path, entry.size, disk.read)
+        except OSError:  # git cannot stage it either
+            return False
 
     def blob(self, object_id: str) -> bytes:
         if object_id not in self._blobs:

@@ -5,6 +5,7 @@ import posixpath
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
@@ -33,6 +34,13 @@ class Entry(NamedTuple):
         return bool(self.mode & stat.S_IXUSR)
 
 
+class Withheld(Enum):
+    """Why a file on the user's disk is not in a tree."""
+
+    IGNORED = auto()
+    CREDENTIAL = auto()
+
+
 def is_under(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies in it. The root folder is the empty string."""
     return not folder or path == folder or path.startswith(folder + "/")
@@ -57,6 +65,7 @@ def is_secret(path: str) -> bool:
 class Tree(ABC):
     submodules: Mapping[str, str] = MappingProxyType({})
     """Commit ids by path. Their files are not in the tree."""
+    withheld: Mapping[str, Withheld] = MappingProxyType({})
 
     @abstractmethod
     def entry(self, path: str) -> Entry | None:
@@ -148,9 +157,9 @@ class ListedTree(Tree):
 
 
 class FolderTree(Tree):
-    """Files on disk, for commands that are given paths and not commits."""
+    """Every file on disk, for reading settings. What may reach an agent comes from `folders.py`."""
 
-    SKIPPED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+    SKIPPED = frozenset({".git", ".caliper", "node_modules", ".venv", "__pycache__"})
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -166,8 +175,11 @@ class FolderTree(Tree):
 
     def under(self, folder: str) -> list[str]:
         if folder not in self._listings:
-            self._listings[folder] = sorted(filter(self.entry, self._walk(folder)))
+            self._listings[folder] = sorted(self._files(folder))
         return self._listings[folder]
+
+    def _files(self, folder: str) -> list[str]:
+        return list(filter(self.entry, self._walk(folder)))
 
     def _walk(self, folder: str) -> Iterator[str]:
         for parent, folders, files in os.walk(self.root / folder):
@@ -181,12 +193,3 @@ class FolderTree(Tree):
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(self.root / path)
-
-
-class ListedFolder(FolderTree, ListedTree):
-    """Lists only `scope`, since the root may be the whole disk's."""
-
-    def __init__(self, root: Path, scope: str) -> None:
-        super().__init__(root)
-        self.entries = {path: entry for path in self.under(scope) if (entry := self.entry(path))}
-        self.links = [path for path, entry in self.entries.items() if entry.is_link]

@@ -14,7 +14,7 @@ from tests.support.requirements import unavailable
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SLOW = ("bot/", "caliper/", "cli/test_faults", "cli/test_secrets", "gate/test_figures")
+SLOW = ("bot/", "caliper/", "cli/test_faults", "cli/test_secrets", "gate/test_figures", "network/test_boxes")
 KEY = "sk-dummy-0123456789abcdef"
 
 
@@ -32,7 +32,16 @@ def env(tmp_path):
         if found := shutil.which(name):
             (tools / name).symlink_to(found)
     (tmp_path / "home").mkdir()
-    return {"PATH": str(tools), "HOME": str(tmp_path / "home"), "PYTHONPATH": str(ROOT), "LANG": "C.UTF-8"}
+    return {
+        "PATH": str(tools),
+        "HOME": str(tmp_path / "home"),
+        "PYTHONPATH": str(ROOT),
+        "LANG": "C.UTF-8",
+        # Neither the developer's own engine nor a cloud's metadata service is ever asked.
+        "DOCKER_HOST": f"unix://{tmp_path}/no-engine.sock",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_GCE_CHECK": "true",
+    }
 
 
 @pytest.fixture

@@ -2,13 +2,15 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 from caliper_ci.agents.base import Agent
 from caliper_ci.agents.events import parse_event
+from caliper_ci.credentials import is_credential
+from caliper_ci.folders import SharedFolder
 from caliper_ci.model import MAX_FILE_BYTES, File
-from caliper_ci.tree import FolderTree, is_secret, is_under
+from caliper_ci.tree import Withheld, is_secret, is_under
 
 CLAUDE_SETTINGS = ".claude/settings.json"
 SETTINGS_FOR_LOGGING_IN = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "forceLoginMethod")
@@ -27,23 +29,39 @@ BESIDE_SKILLS = {
 }
 
 
-def user_customizations(agent: Agent, home: Path, own_skills: Collection[str]) -> tuple[File, ...]:
-    """By path under the home folder. A spec's own skills replace the user's of the same name."""
+def user_customizations(
+    agent: Agent, home: Path, own_skills: Collection[str]
+) -> tuple[tuple[File, ...], dict[str, Withheld]]:
+    """The files, by path under the home folder, and those that were withheld.
+
+    A spec's own skills replace the user's of the same name.
+    """
     replaced = [f"{agent.SKILLS_FOLDER}/{name}" for name in own_skills]
     files = []
-    for place in (agent.SKILLS_FOLDER, *BESIDE_SKILLS.get(agent.NAME, ())):
-        for path in _files_at(home / place):
-            relative = path.relative_to(home).as_posix()
-            if not is_secret(relative) and not any(is_under(relative, folder) for folder in replaced):
-                files.append(File(relative, _content(relative, path), os.access(path, os.X_OK)))
-    return tuple(files)
+    withheld: dict[str, Withheld] = {}
+    for name in (agent.SKILLS_FOLDER, *BESIDE_SKILLS.get(agent.NAME, ())):
+        place = home / name
+        # A link to a folder is followed only at the top, which is how people install skills.
+        for top in sorted(place.iterdir()) if place.is_dir() else [place]:
+            if any(is_under(top.relative_to(home).as_posix(), folder) for folder in replaced):
+                continue
+            paths, kept_back = _files_at(top)
+            withheld |= kept_back
+            for path in paths:
+                relative = path.relative_to(home).as_posix()
+                if not is_secret(relative) and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+                    files.append(File(relative, _content(relative, path), os.access(path, os.X_OK)))
+    return tuple(files), withheld
 
 
-def _files_at(place: Path) -> Iterator[Path]:
-    """A link to a folder is followed only at the top, which is how people install skills."""
-    for top in place.iterdir() if place.is_dir() else [place]:
-        paths = [top / inner for inner in FolderTree(top).under("")] if top.is_dir() else [top]
-        yield from (path for path in paths if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES)
+def _files_at(top: Path) -> tuple[list[Path], dict[str, Withheld]]:
+    if top.is_dir():
+        tree = SharedFolder(top, named=top)
+        paths = [top / inner for inner in tree.under("")]
+        return paths, {str(top / inner): reason for inner, reason in tree.withheld.items()}
+    if top.is_file() and is_credential(top.name, top.stat().st_size, lambda _: top.read_bytes()):
+        return [], {str(top): Withheld.CREDENTIAL}
+    return [top], {}
 
 
 def _content(relative: str, path: Path) -> bytes:

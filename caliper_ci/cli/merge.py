@@ -14,7 +14,8 @@ def merge(folders: tuple[Path, ...], out: Path | None) -> int:
     from caliper_ci.store.out_folder import OutFolder
 
     result = shards.merge(folders)
+    folder = OutFolder(out) if out else None  # only now: it may be one of the shards' own
     print_result(result)
-    if out:
-        save_reports(OutFolder(out), result)
+    if folder:
+        save_reports(folder, result)
     return result.exit_code

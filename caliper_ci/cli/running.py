@@ -17,7 +17,8 @@ from caliper_ci.jobs.prepare import Request
 from caliper_ci.jobs.surroundings import Surroundings
 from caliper_ci.report.terminal import render_terminal
 from caliper_ci.result import Result
-from caliper_ci.store.out_folder import COMMENT_FILE, OutFolder
+from caliper_ci.store.earlier_output import COMMENT_FILE, TRANSCRIPTS
+from caliper_ci.store.out_folder import OutFolder
 
 
 def diff_with_progress(
@@ -44,8 +45,8 @@ def diff_locally(
     out = OutFolder(out_path or Path(tempfile.mkdtemp(prefix="caliper-ci-out-")))
     result = diff_with_progress(request, out, cancellation, environ)
     (show or print_result)(result)
-    if out_path is None and not any(out.path.iterdir()):
-        out.path.rmdir()  # nothing ran, and nobody asked for the files
+    if out_path is None and not (out.path / TRANSCRIPTS).exists():
+        shutil.rmtree(out.path)  # nothing ran, and nobody asked for the files
         return result
 
     from caliper_ci.jobs.evidence import save_reports

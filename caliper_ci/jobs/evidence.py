@@ -3,6 +3,7 @@
 import html
 import posixpath
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from caliper_ci.report.diff_evidence import diff_evidence
@@ -11,22 +12,26 @@ from caliper_ci.report.evidence import Evidence
 from caliper_ci.report.files import report_files
 from caliper_ci.report.manifest import protocol_hash, render_manifest
 from caliper_ci.result import Result
+from caliper_ci.store.earlier_output import PAGE_FILE
 from caliper_ci.store.out_folder import OutFolder, SavedAttempt
 
 if TYPE_CHECKING:
     from caliper_ci.report.cases import Case
 
-PAGE_FILE = "evidence.html"
-MANIFEST_FILE = "manifest.json"
-
 
 def save_reports(out: OutFolder, result: Result) -> None:
-    out.save_result(result, report_files(result))
-    save_evidence(out, diff_evidence(result))
+    evidence = diff_evidence(result)
+    # The verdict does not wait for the page, which takes a while on a large run.
+    out.save_reports(report_files(result), partial(render_manifest, evidence))
+    save_evidence(out, evidence)
 
 
 def save_evidence(out: OutFolder, evidence: Evidence) -> None:
-    """Call it last: the manifest lists what `out` has written so far."""
+    out.save_reports({PAGE_FILE: _page(out, evidence)}, partial(render_manifest, evidence))
+
+
+def _page(out: OutFolder, evidence: Evidence) -> str:
+    """Also writes the readable transcripts that it links to."""
     listed = dict.fromkeys((each.spec, task.name) for each in evidence.comparisons for task in each.tasks)
     rank = {key: place for place, key in enumerate(listed)}
     shown = sorted(
@@ -39,12 +44,11 @@ def save_evidence(out: OutFolder, evidence: Evidence) -> None:
         from caliper_ci.report.transcript import render_transcript
 
         for saved in shown:
-            out.write(saved.path.removesuffix(".json") + ".txt", render_transcript(out.read_attempt(saved)))
-        out.write(PAGE_FILE, render_page(evidence, _cases(out, shown), protocol_hash(evidence)))
-    else:
-        headline = html.escape(one_line(evidence.headline))
-        out.write(PAGE_FILE, f'<!doctype html><meta charset="utf-8"><title>caliper-ci</title><p>{headline}\n')
-    out.write(MANIFEST_FILE, render_manifest(evidence, out.hashes))
+            readable = render_transcript(out.read_attempt(saved))
+            out.write_transcript(saved.path.removesuffix(".json") + ".txt", readable)
+        return render_page(evidence, _cases(out, shown), protocol_hash(evidence))
+    headline = html.escape(one_line(evidence.headline))
+    return f'<!doctype html><meta charset="utf-8"><title>caliper-ci</title><p>{headline}\n'
 
 
 def _cases(out: OutFolder, attempts: Sequence[SavedAttempt]) -> Iterator["Case"]:

@@ -63,7 +63,7 @@ def prepare_lift(request: Request, lift: LiftRequest) -> Prepared:
         subject = Subject(
             skill=header.name, folder=folder, hash=folder_hash(source.tree, folder), checklist=checklist
         )
-        notes = (*source.notes, *others.notes("Evals were also read"))
+        notes = (*source.notes, *source.withheld_notes(), *others.notes("Evals were also read"))
     engines, judge = configured_engines(config)
     each = tuple(
         replace(p, engine=engine)

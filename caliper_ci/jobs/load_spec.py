@@ -13,10 +13,12 @@ from caliper_ci.changes.arms import load_fixtures, load_skill, size_notes
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.config import Config, config_of, matches
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.folders import ListedFolder, SharedFolder
 from caliper_ci.git import Remote, find_root
 from caliper_ci.jobs.git_skills import fetch_skills
 from caliper_ci.jobs.other_repos import OtherRepos
 from caliper_ci.jobs.validate import likely_root
+from caliper_ci.jobs.withheld import withheld_in, withheld_notes, withheld_problems
 from caliper_ci.model import Engine, File, Skill, Suite
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Context
@@ -24,7 +26,7 @@ from caliper_ci.specs.caliper import ASKS_FOR_CUSTOMIZATIONS
 from caliper_ci.specs.formats import read_eval_file
 from caliper_ci.specs.skills import Skills
 from caliper_ci.store.saved_runs import spec_name
-from caliper_ci.tree import FolderTree, ListedFolder
+from caliper_ci.tree import FolderTree, Withheld
 
 CALIPERS_TIMEOUT = 120
 
@@ -50,11 +52,9 @@ class LoadedSpec:
     def with_customizations(self, home: Path) -> "LoadedSpec":
         names = [skill.name for skill in self.skills]
         notes = tuple(note for note in self.suite.notes if note != ASKS_FOR_CUSTOMIZATIONS)
-        return replace(
-            self,
-            suite=replace(self.suite, notes=notes),
-            customizations=user_customizations(agent_for(self.engine), home, names),
-        )
+        files, withheld = user_customizations(agent_for(self.engine), home, names)
+        notes += tuple(withheld_notes(withheld))
+        return replace(self, suite=replace(self.suite, notes=notes), customizations=files)
 
     @property
     def installed(self) -> tuple[Skill, ...]:
@@ -67,18 +67,19 @@ def load_spec(path: Path, flags: Mapping[str, Any], ablate: Sequence[str] = ()) 
     real = path.resolve()
     repository = find_root(real)
     root, checkout = repository or Path(real.anchor), repository or likely_root(real)
-    tree = FolderTree(root)
+    tree = SharedFolder(root, real)
     try:
-        config = _settings(tree if repository else None, flags)
+        config = _settings(FolderTree(root) if repository else None, flags)
         skills = Skills(tree, "/".join(checkout.relative_to(root).parts))
         suite = _read(real.relative_to(root).as_posix(), Context(tree, skills, config))
     except BadInput as error:
-        raise BadInput(*(_from_here(problem, root) for problem in error.problems)) from None
+        missed = withheld_problems(_seen_from_here(withheld_in(tree, tree.missed), root))
+        raise BadInput(*(_from_here(problem, root) for problem in error.problems), *missed) from None
     # A spec that is asked for by name gets its skills, even in a folder that a diff leaves out.
     ignore = [pattern for pattern in config.ignore if not matches(pattern, suite.path)]
     config = config.model_copy(update={"ignore": ignore})
     scope = posixpath.commonpath([posixpath.dirname(suite.path), *suite.skills])
-    listed = ListedFolder(root, scope)
+    listed = ListedFolder(root, scope, real)
     catalog = Catalog(listed, config, Skills(listed, scope))
     installed = tuple(_without_answers(load_skill(catalog, f, f, suite), suite) for f in suite.skills)
     with OtherRepos(Path.cwd(), Remote()) as others:
@@ -87,14 +88,18 @@ def load_spec(path: Path, flags: Mapping[str, Any], ablate: Sequence[str] = ()) 
     engine = configured_engine(config.model[0], config)
     ablated = _ablated(ablate, installed, suite)
     kept = tuple(server for server in suite.mcp_servers if f"mcp:{server.name}" not in ablated)
+    fixtures = load_fixtures(catalog, catalog, suite)
+    folders = {*suite.skills, *filter(None, map(posixpath.dirname, (suite.path, *suite.fixtures)))}
+    withheld = withheld_in(tree, [*folders, *tree.missed]) | withheld_in(listed, [*folders, *listed.missed])
+    notes = (*suite.notes, *size_notes(installed), *withheld_notes(_seen_from_here(withheld, root)))
     return LoadedSpec(
         name=_name(path, suite, installed),
         root=root,
         checkout=checkout,
-        suite=replace(suite, mcp_servers=kept, notes=(*suite.notes, *size_notes(installed))),
+        suite=replace(suite, mcp_servers=kept, notes=notes),
         skills=installed,
         ablated=ablated,
-        fixtures=load_fixtures(catalog, catalog, suite),
+        fixtures=fixtures,
         config=config,
         engine=engine,
         judge=configured_judge(engine, config),
@@ -124,6 +129,10 @@ def _read(path: str, context: Context) -> Suite:
 
 def _from_here(problem: Problem, root: Path) -> Problem:
     return replace(problem, path=os.path.relpath(root / problem.path)) if problem.path else problem
+
+
+def _seen_from_here(withheld: Mapping[str, Withheld], root: Path) -> dict[str, Withheld]:
+    return {os.path.relpath(root / path): reason for path, reason in withheld.items()}
 
 
 def _without_answers(skill: Skill, suite: Suite) -> Skill:

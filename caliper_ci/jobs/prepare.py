@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,10 +17,12 @@ from caliper_ci.git import GitTree, Repo, open_repo
 from caliper_ci.jobs.other_repos import OtherRepos
 from caliper_ci.jobs.request import Request as Request
 from caliper_ci.jobs.settings import Settings, read_settings
+from caliper_ci.jobs.withheld import withheld_in, withheld_notes
 from caliper_ci.lift_result import Subject
 from caliper_ci.model import Baseline, Engine
 from caliper_ci.proxy.upstream import PROVIDERS
-from caliper_ci.tree import parents
+from caliper_ci.specs.skills import Skills
+from caliper_ci.tree import Withheld, parents
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ def prepare(request: Request) -> Prepared:
         plan = make_plan(base_tree, head_tree, config, fetch_evals)
         template, plan = _comment_template(settings, plan)
         notes = [*settings.notes, *others.notes("Evals were also read")]
+        notes += withheld_notes(_withheld_nearby(head_tree, plan))
         if _cache_is_committed(request, repo.root, head_tree):
             notes.append("The cache was not used, because the repository has files in its folder.")
             request = replace(request, cache=None)
@@ -133,6 +137,13 @@ def evals_tree(others: OtherRepos, source: EvalsRepo) -> GitTree:
     raise CannotMeasure(
         Problem(cause, "Check `evals_repo`. A private one needs a `github-token` that can read it.")
     )
+
+
+def _withheld_nearby(head: GitTree, plan: Plan) -> Mapping[str, Withheld]:
+    """A credential elsewhere in the repository is no news when nothing runs."""
+    if not head.withheld or plan.suites or plan.errors:
+        return head.withheld
+    return withheld_in(head, Skills(head).folders)
 
 
 def _comment_template(settings: Settings, plan: Plan) -> tuple[str | None, Plan]:

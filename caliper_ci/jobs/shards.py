@@ -19,7 +19,7 @@ from caliper_ci.jobs.outcome import error_result
 from caliper_ci.jobs.prepare import Prepared
 from caliper_ci.jobs.screening import screening_for
 from caliper_ci.result import Result, Shard, Verdict
-from caliper_ci.store.out_folder import RESULT_FILE
+from caliper_ci.store.earlier_output import RESULT_FILE
 
 MAX_SHARDS = 256
 SHARD_ID = re.compile(r"(\d+)/(\d+)(?::([0-9a-f]+):(\d+(?:\.\d+)*))?")

@@ -10,12 +10,14 @@ from caliper_ci.agents.registry import parse_engine
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.config import CONFIG_FILES, Config, config_of
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.folders import ListedFolder
 from caliper_ci.git import Repo, find_root, open_repo
 from caliper_ci.jobs.request import Request
 from caliper_ci.jobs.settings import read_settings
+from caliper_ci.jobs.withheld import withheld_in, withheld_notes
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
-from caliper_ci.tree import Entry, ListedFolder, ListedTree, Tree
+from caliper_ci.tree import Entry, FolderTree, ListedTree, Tree
 
 LEVELS_SEARCHED_FOR_A_CONFIG = 3
 
@@ -38,6 +40,12 @@ class Source:
     @cached_property
     def catalog(self) -> Catalog:
         return Catalog(self.tree, self.config, self.skills)
+
+    def withheld_notes(self) -> list[str]:
+        """Call it once the skill's evals have been read, since they may ask for files outside its folder."""
+        if isinstance(self.tree, ListedFolder):
+            return withheld_notes(withheld_in(self.tree, [self.folder, *self.tree.missed]))
+        return withheld_notes(self.tree.withheld)
 
     def is_at(self, path: str, place: Path) -> bool:
         """Whether one of its files is this one on disk."""
@@ -77,23 +85,17 @@ def _on_disk(place: Path) -> Source:
     project = next((f for f in around if any((f / name).is_file() for name in CONFIG_FILES)), None)
     # With no project, the folder around the skill may be a whole home, and is not searched.
     root, scope = (project, "") if project else (place.parent, place.name)
-    tree = _PlainFolder(root, scope)
+    tree, settings = _PlainFolder(root, scope, place / SKILL_FILE), FolderTree(root)
     folder = "/".join(place.relative_to(root).parts)
-    return Source(Skills(tree, scope), tree, folder, config_of(tree, parse_engine), tree, project or place)
+    return Source(
+        Skills(tree, scope), tree, folder, config_of(settings, parse_engine), settings, project or place
+    )
 
 
 class _PlainFolder(ListedFolder):
-    def __init__(self, root: Path, scope: str) -> None:
-        super().__init__(root, scope)
+    def __init__(self, root: Path, scope: str, named: Path) -> None:
+        super().__init__(root, scope, named)
         self.entries = _Entries(self)
-
-    def under(self, folder: str) -> list[str]:
-        """Without output folders, which git would ignore too. Their transcripts are an answer key."""
-        paths = super().under(folder)
-        rules = (path for path in paths if path.endswith("/.gitignore"))
-        ignored = tuple(path.removesuffix(".gitignore") for path in rules if self.read(path) == b"*\n")
-        own = tuple(prefix for prefix in ignored if prefix != f"{folder}/")
-        return [path for path in paths if not path.startswith(own)]
 
 
 class _Entries(dict[str, Entry]):

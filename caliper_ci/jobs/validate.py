@@ -10,7 +10,9 @@ from pathlib import Path
 from caliper_ci.agents.registry import parse_engine
 from caliper_ci.config import CONFIG_FILES, Config, config_of, read_config, unmatched_settings
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.folders import SharedFolder
 from caliper_ci.git import find_root
+from caliper_ci.jobs.withheld import withheld_in, withheld_problems
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.formats import SUFFIXES, may_be_eval_file, read_eval_file
 from caliper_ci.specs.skill_md import SKILL_FILE
@@ -41,17 +43,21 @@ def _check_path(given: Path) -> Iterator[Checked]:
     real = given.resolve()
     repository = find_root(real)
     root = repository or Path(real.anchor)
-    context = _context(root, repository or likely_root(real))
+    tree = SharedFolder(root, real)
+    context = _context(tree, repository or likely_root(real))
     inside = "/".join(real.relative_to(root).parts)
     paths = context.tree.under(inside) if real.is_dir() else [inside]
     found = False
     for path in paths:
+        tree.missed.clear()
         try:
             checked = _check_file(path, context, named=not real.is_dir())
         except OSError as error:
             checked = _unreadable(path, f"It cannot be read: {error.strerror}.", "Check its permissions.")
         if checked:
             found = True
+            missed = withheld_problems(withheld_in(tree, tree.missed))
+            checked = replace(checked, warnings=(*checked.warnings, *missed))
             yield _as_the_user_sees_it(checked, given / relative_to(path, inside), root)
     if not found:
         fix = "Name a SKILL.md, an eval file, a .caliper-ci.yml, or a folder that holds some."
@@ -70,11 +76,11 @@ def likely_root(path: Path) -> Path:
     )
 
 
-def _context(root: Path, repository: Path) -> Context:
-    tree, config = FolderTree(root), Config()
+def _context(tree: SharedFolder, repository: Path) -> Context:
+    root, config = tree.root, Config()
     if root == repository:
         with contextlib.suppress(BadInput):  # reported when the config itself is checked
-            config = config_of(tree, parse_engine)
+            config = config_of(FolderTree(root), parse_engine)
     return Context(tree, Skills(tree, "/".join(repository.relative_to(root).parts)), config)
 
 

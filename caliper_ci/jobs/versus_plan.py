@@ -47,6 +47,7 @@ def prepare_versus(request: Request, versus: Versus) -> Prepared:
         if not others.fetched:
             suites = [replace(planned, declared_urls=planned.suite.server_urls) for planned in suites]
         notes = others.notes("A skill was fetched")
+        notes += dict.fromkeys([*a.withheld_notes(), *b.withheld_notes()])
         config = _settings(evals.owner.config, request, is_fetched=bool(others.fetched))
     if not change.files:
         notes.append("A and B are the same to an agent, so any difference is noise.")

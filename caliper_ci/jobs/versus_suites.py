@@ -8,11 +8,11 @@ from pathlib import Path
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.config import Config, SkillSettings
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.folders import ListedFolder
 from caliper_ci.jobs.lift_plan import suites_of
 from caliper_ci.jobs.skill_source import Source
 from caliper_ci.model import Suite
 from caliper_ci.specs.skill_md import SKILL_FILE
-from caliper_ci.tree import ListedFolder
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def choose_evals(sources: Sequence[Source], spec: str | None) -> Evals:
 def _from_a_loose_file(file: Path, owner: Source) -> Evals:
     """It belongs to no skill, so it is bound to this one as a config would bind it."""
     binding = {glob.escape(owner.folder): SkillSettings(evals=[glob.escape(file.name)])}
-    catalog = Catalog(ListedFolder(file.parent, file.name), Config(skills=binding), owner.skills)
+    catalog = Catalog(ListedFolder(file.parent, file.name, file), Config(skills=binding), owner.skills)
     reading = catalog.reading(file.name)
     if reading and reading.suite:
         return Evals(owner, catalog, (reading.suite,))

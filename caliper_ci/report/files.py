@@ -3,7 +3,12 @@
 from caliper_ci.report.comment import render_comment
 from caliper_ci.report.junit import render_junit
 from caliper_ci.result import Result
+from caliper_ci.store.earlier_output import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
 
 
 def report_files(result: Result) -> dict[str, str]:
-    return {"comment.md": render_comment(result), "junit.xml": render_junit(result)}
+    return {
+        RESULT_FILE: result.model_dump_json(indent=2) + "\n",
+        COMMENT_FILE: render_comment(result),
+        JUNIT_FILE: render_junit(result),
+    }

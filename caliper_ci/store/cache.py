@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from caliper_ci.store.entries import Baseline, Journal, JudgeTrial, Prices
-from caliper_ci.store.files import make_ignored_folder, write_atomically
+from caliper_ci.store.files import make_ignored_folder, write_ignored
 
 FORMAT = 1
 
@@ -40,7 +40,7 @@ class Cache:
         text = json.dumps({"format": FORMAT, "checksum": _checksum(key, data), "entry": data})
         try:
             make_ignored_folder(self.path)
-            write_atomically(self.path, f"{store}/{key}.json", text + "\n")
+            write_ignored(self.path, store, f"{key}.json", text + "\n")
         except OSError as error:
             self.write_error = error
 

@@ -20,7 +20,21 @@ def write_atomically(root: Path, relative: str, text: str) -> None:
 
 
 def make_ignored_folder(path: Path) -> None:
-    """A new folder tells git to ignore it, or inside a repository it would count as part of a change."""
-    if not path.is_dir():
-        path.mkdir(parents=True, exist_ok=True)
+    """For a folder that the user names. It tells git to ignore it, unless it holds other files already."""
+    if not path.is_dir() or not any(path.iterdir()):
+        make_own_folder(path)
+
+
+def write_ignored(root: Path, folder: str, relative: str, text: str) -> None:
+    """Under a folder of ours in `root`, which git then ignores even if it does not ignore `root`."""
+    is_new = not (root / folder).exists()
+    write_atomically(root, f"{folder}/{relative}", text)
+    if is_new:
+        make_own_folder(root / folder)
+
+
+def make_own_folder(path: Path) -> None:
+    """Only we write there. Unless git ignores it, it is staged by `git add -A` and counts as a change."""
+    path.mkdir(parents=True, exist_ok=True)
+    if not os.path.lexists(path / ".gitignore"):
         write_atomically(path, ".gitignore", "*\n")

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from caliper_ci.caliper_result import RunResults
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.git import find_root
+from caliper_ci.store.files import make_own_folder
 
 RESULTS = ".caliper/results"
 TIME_LENGTH = len("2026-01-01T00-00-00Z")
@@ -53,6 +54,7 @@ class Spool:
 
 
 def save_run(folder: Path, results: RunResults, spool: Spool) -> Path:
+    make_own_folder(folder.parent)
     folder /= results.run.spec
     folder.mkdir(parents=True, exist_ok=True)
     partial = folder / f".{os.getpid()}.partial"

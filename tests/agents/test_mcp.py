@@ -41,7 +41,7 @@ def test_a_tool_is_called_over_each_transport_with_its_variables_and_headers(spe
     steps = "".join(f'```mcp\n{server.name} add {{"a": 40, "b": 2}}\n```\n' for server in claimed)
     checks = tuple(Check(server.name, CheckKind.CONTAINS, (f"42 {server.name}",)) for server in claimed)
 
-    with open_bench(engine, {}) as bench:
+    with open_bench(engine, {}, [server.url for server in claimed]) as bench:
         skills = {"adds": f"---\nname: adds\ndescription: Adds.\n---\n{steps}"}
         attempt, transcript = bench.attempt(
             Task("adds", "Go.", checks, names="adds"), skills, mcp_servers=claimed

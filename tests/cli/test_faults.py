@@ -11,9 +11,9 @@ from tests.support.cli import COMMAND, Run, run_cli
 from tests.support.isolations import (
     LOCAL_ISOLATIONS,
     STAND_IN,
+    config_for,
     public_folder,
     running,
-    sandbox_for,
     unique_nap,
     use_local,
     use_stand_in,
@@ -43,7 +43,7 @@ class TestFaults:
         use_stand_in(env, tmp_path / "agent")
 
         def make(shell, graded=PASSES):
-            config = f"{GATED}k: 1\nsandbox: {sandbox_for(isolation)}\n"
+            config = f"{GATED}k: 1\n{config_for(isolation)}"
             repo.change(
                 {SKILL: skill(shell=":"), SPEC: spec(graded), CONFIG: config}, {SKILL: skill(shell=shell)}
             )
@@ -120,6 +120,26 @@ class TestFaults:
         run = Run(process.returncode, "", "", out)
         assert (run.code, run.result["exit_code"], len(run.transcripts("base"))) == (130, 130, 1)
         wait_until(lambda: not running(nap) and not running(f"{nap}1"), 20)
+
+    def test_nothing_outlives_a_killed_run_not_even_the_last_verdict(
+        self, change, diff, repo, env, tmp_path, nap
+    ):
+        change("true")
+        assert diff().result["verdict"] == "passed"
+        daemon = f"(env -i /usr/bin/setsid /bin/sleep {nap} &)"
+        repo.commit({SKILL: skill(shell=f"trap '' INT TERM HUP; {daemon}; sleep {nap}")})
+        out = tmp_path / "out"
+
+        with subprocess.Popen(
+            [*COMMAND, "diff", "--base", "main", "--out", out], cwd=repo.path, env=env
+        ) as process:
+            wait_until(lambda: len(running(nap)) == 2 and list(out.glob("transcripts/*/*/*-base.json")))
+            process.kill()
+
+        wait_until(lambda: not running(nap), 20)
+        assert sorted(path.name for path in out.iterdir()) == [".gitignore", "transcripts"]
+        repo.commit({SKILL: skill(shell="true")})
+        assert diff().code == 0
 
 
 def test_a_passing_assert_does_not_stand_in_for_a_broken_judge(repo, diff, env, tmp_path):

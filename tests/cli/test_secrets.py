@@ -20,7 +20,7 @@ from tests.support.isolations import (
     STAND_IN,
     as_ordinary_user,
     public_folder,
-    sandbox_for,
+    settings_for,
     use_local,
     use_stand_in,
     with_mount,
@@ -96,7 +96,9 @@ class TestSecrets(WithAJob):
     def config(self, isolation):
         if isolation == "none":
             pytest.skip("a plain process is refused in CI")
-        return f"sandbox: {sandbox_for(isolation)}\n"
+        # Another uid keeps every promise but that of a network of its own.
+        network = "open" if isolation == "another uid" else "public"
+        return f"sandbox: {settings_for(isolation)['sandbox']}\nnetwork: {network}\n"
 
     def test_skill_hook_and_assert_find_no_key_token_checkout_or_eval_file(self, job, config):
         run = job.search(config)
@@ -138,39 +140,30 @@ class TestSecrets(WithAJob):
         assert "Through pass_env, this change's code could read DEPLOY." in run.result["notes"]
         assert "Not passed, being unset or the sandbox's own: UNSET, HOME." in run.result["notes"]
 
-    def test_vertex_gets_its_file_and_the_report_says_so(self, job, config):
-        account = {"type": "service_account", "private_key": "first-line-canary\nsecond-line-canary\n"}
-        write_files(job.folder, {"temp/account.json": json.dumps(account)})
-        job.env.update(CLAUDE_CODE_USE_VERTEX="1", CLOUD_ML_REGION="global")
-        job.env["GOOGLE_APPLICATION_CREDENTIALS"] = str(job.folder / "temp/account.json")
-        shell = "say $CLOUD_ML_REGION $(grep -Eo 'se(rv|co)[a-z_-]*' $GOOGLE_APPLICATION_CREDENTIALS)"
+    @pytest.mark.parametrize("cloud", ["BEDROCK", "VERTEX"])
+    def test_they_find_no_cloud_credential(self, job, config, cloud):
+        user = {"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "canary"}
+        write_files(job.folder, {"temp/google.json": json.dumps(user)})
+        job.env["GOOGLE_APPLICATION_CREDENTIALS"] = str(job.folder / "temp/google.json")
+        job.env.update(AWS_ACCESS_KEY_ID="AKIAcanary", AWS_SESSION_TOKEN="session-canary")
+        job.env.update({f"CLAUDE_CODE_USE_{cloud}": "1", "ANTHROPIC_VERTEX_PROJECT_ID": "a-project"})
 
-        run = job.diff({SKILL: skill(), SPEC: spec(), CONFIG: config}, {SKILL: skill(shell=shell)})
+        run = job.search(config)
 
-        assert (run.code, run.transcripts("head")[0]["answer"]) == (0, "global service_account [redacted]")
-        assert "Google Vertex AI cannot go through the key proxy" in run.comment
+        assert (run.code, [attempt["reason"] for attempt in run.transcripts()]) == (0, ["", ""])
 
 
 class TestWhatIsPassed(WithAJob):
-    def test_bedrock_gets_its_own_variables_and_only_the_agent_does(self, job):
-        del job.env["ANTHROPIC_API_KEY"]
-        job.env.update(CLAUDE_CODE_USE_BEDROCK="1", AWS_REGION="eu-west-1", AWS_ACCESS_KEY_ID="AKIAcanary")
-        shell = "say $(env | grep -E '^(AWS|ANTHROPIC|OPENAI|GITHUB|CLAUDE_CODE_USE)' | sort)"
-        graded = spec(
-            task(setup='[ -z "$AWS_REGION" ]', script="import os; assert 'AWS_REGION' not in os.environ")
-        )
+    @as_root
+    def test_a_credential_in_a_system_folder_is_masked(self, job):
+        use_local("bubblewrap", job.env)
+        write_files(job.folder, {"system/aws": "canary", "system/other": "plain"})
+        job.env["AWS_SHARED_CREDENTIALS_FILE"] = "/usr/src/aws"
+        command = [*with_mount(f"--bind {job.folder}/system /usr/src"), *COMMAND]
 
-        run = job.diff({SKILL: skill(), SPEC: graded}, {SKILL: skill(shell=shell)})
+        run = job.diff({SKILL: skill(), SPEC: spec()}, {SKILL: skill(shell="say $(cat /usr/src/*)")}, command)
 
-        [attempt] = run.transcripts("head")
-        assert (run.code, attempt["outcome"]) == (0, "pass")
-        assert attempt["answer"].split() == [
-            "AWS_ACCESS_KEY_ID=[redacted]",
-            "AWS_REGION=eu-west-1",
-            "AWS_SECRET_ACCESS_KEY=[redacted]",
-            "CLAUDE_CODE_USE_BEDROCK=1",
-        ]
-        assert "Amazon Bedrock cannot go through the key proxy" in run.comment
+        assert run.transcripts("head")[0]["answer"] == "plain"
 
     def test_a_rehearsal_never_goes_to_a_cloud(self, job):
         job.env["CLAUDE_CODE_USE_BEDROCK"] = "1"
@@ -186,7 +179,7 @@ class TestWhatIsPassed(WithAJob):
         )
         use_stand_in(job.env, tmp_path / "agent", strict)
         job.env.update(DEPLOY=PASSED, HTTP_PROXY="http://127.0.0.1:9")
-        base = {SKILL: skill(), SPEC: spec(), CONFIG: "pass_env: [DEPLOY, HTTP_PROXY]"}
+        base = {SKILL: skill(), SPEC: spec(), CONFIG: "pass_env: [DEPLOY, HTTP_PROXY]\nnetwork: open"}
 
         run = job.diff(base, {SKILL: skill(shell="echo $DEPLOY > made; say $NO_PROXY")})
 
@@ -198,7 +191,6 @@ class TestWhatIsPassed(WithAJob):
         [
             ({"sandbox": "local"}, {}, "`sandbox` is `local`"),
             ({"pass_env": ["DEPLOY"]}, {"DEPLOY": PASSED}, "would hand it DEPLOY"),
-            ({}, {"CLAUDE_CODE_USE_BEDROCK": "1"}, "Amazon Bedrock"),
             ({}, {}, "does not answer"),
         ],
     )
@@ -233,7 +225,7 @@ class TestWithoutBubblewrap(WithAJob):
     def test_outside_ci_another_uid_leaves_the_checkout_as_it_is(self, job):
         del job.env["CI"]
 
-        found = job.search().transcripts("head")[0]["reason"].split()
+        found = job.search("allow_unisolated: true").transcripts("head")[0]["reason"].split()
 
         assert ("greet.eval.yaml" in found, "environ" in found) == (True, False)
 
@@ -241,7 +233,7 @@ class TestWithoutBubblewrap(WithAJob):
     def test_in_ci_a_token_is_closed_even_in_a_folder_that_everyone_shares(self, job):
         (job.folder / "temp").chmod(0o1777)
 
-        run = job.search()
+        run = job.search("network: open")
 
         assert (run.code, [attempt["reason"] for attempt in run.transcripts()]) == (0, ["", ""])
 
@@ -251,7 +243,7 @@ class TestWithoutBubblewrap(WithAJob):
         job.env["DOCKER_HOST"] = f"unix://{engine}"
         with socket.create_server(str(engine), family=socket.AF_UNIX):
             engine.chmod(0o666)
-            run = job.search(command=[*with_mount(f"--bind -o ro {temp} {temp}"), *COMMAND])
+            run = job.search("network: open", command=[*with_mount(f"--bind -o ro {temp} {temp}"), *COMMAND])
 
         assert (run.code, run.result["attempts"]) == (2, 0)
         assert f"could reach {temp}, {engine}" in run.result["problems"][0]["cause"]

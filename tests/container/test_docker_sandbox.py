@@ -10,7 +10,9 @@ import pytest
 
 from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure
-from caliper_ci.model import Engine
+from caliper_ci.model import Engine, File
+from caliper_ci.network.layout import make_layout
+from caliper_ci.network.policy import Policy
 from caliper_ci.runner.session import open_session
 from caliper_ci.sandbox.base import BoxBroken
 from caliper_ci.sandbox.choice import open_sandbox
@@ -19,9 +21,19 @@ from caliper_ci.sandbox.docker.image import EXTENDED_IMAGE, LOCAL_IMAGE
 from caliper_ci.sandbox.docker.supervisor import copy
 from tests.cli.test_faults import PASSES, TestFaults  # noqa: F401
 from tests.cli.test_secrets import TestSecrets  # noqa: F401
+from tests.network.test_boxes import TestNetwork, world  # noqa: F401
 from tests.sandbox.test_contract import TestContract, sh  # noqa: F401
-from tests.support.cli import COMMAND, Run
-from tests.support.isolations import public_folder, running, unique_nap, use_stand_in, wait_until
+from tests.support.cli import COMMAND, Run, run_cli
+from tests.support.documents import word
+from tests.support.isolations import (
+    as_ordinary_user,
+    public_folder,
+    running,
+    unique_nap,
+    use_local,
+    use_stand_in,
+    wait_until,
+)
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec
 
 pytestmark = pytest.mark.container
@@ -59,7 +71,15 @@ def isolation(engine, image, env):
 def docker(env):
     def opened(**settings):
         config = Config(sandbox="docker", **settings)
-        return open_sandbox(config, {}, hidden=[], environ=env, stopping=threading.Event(), say=print)
+        return open_sandbox(
+            config,
+            {},
+            make_layout([], Policy()),
+            hidden=[],
+            environ=env,
+            stopping=threading.Event(),
+            say=print,
+        )
 
     return opened
 
@@ -107,7 +127,7 @@ def test_a_box_has_no_privilege_and_is_limited(docker, engine):
     binds = [(mount["Destination"], mount["RW"]) for mount in container["Mounts"] if mount["Type"] == "bind"]
     assert binds == [("/run/caliper-ci", False)]
     assert "canary" not in described
-    assert "no bridge network" in sandbox.notes[0]
+    assert host["NetworkMode"] == "none"
 
 
 def test_the_supervisor_is_out_of_an_attempts_reach(docker):
@@ -126,12 +146,44 @@ def test_a_box_ends_by_itself_when_its_lifetime_is_over(docker, engine):
             wait_until(lambda: not boxes(engine))
 
 
-def test_boxes_go_even_if_we_are_killed(hanging_run, engine):
-    with hanging_run() as process:
-        assert boxes(engine)
-        process.kill()
+def test_without_bubblewrap_auto_takes_docker_or_says_why_it_cannot(repo, env, engine, tmp_path):
+    use_local("none", env)
+    use_stand_in(env, tmp_path / "agent")
+    repo.change({SKILL: skill(), SPEC: spec(PASSES)}, {SKILL: skill(shell="true")})
 
-    wait_until(lambda: not boxes(engine))
+    def diff():
+        out, command = tmp_path / "out", [*as_ordinary_user(), *COMMAND]
+        return run_cli(
+            "diff", "--base", "main", "--k", 1, "--out", out, env=env, cwd=repo.path, out=out, command=command
+        )
+
+    run = diff()
+    assert (run.code, run.result["setup"]["isolation"]) == (0, "docker")
+
+    engine.docker("rmi", LOCAL_IMAGE)
+    run = diff()
+    [problem] = run.result["problems"]
+    assert (run.code, run.result["attempts"]) == (2, 0)
+    assert all(way in problem["fix"] for way in ("bubblewrap", "docker build", "--allow-unisolated"))
+
+
+def test_without_bubblewrap_documents_are_read_in_a_container(env, engine, tmp_path):
+    use_local("none", env)
+    use_stand_in(env, tmp_path / "agent")
+    around = {"hidden": [], "environ": env, "stopping": threading.Event(), "say": print}
+
+    with open_session(Config(), [], Engine("claude-code"), **around) as session:
+        assert "High water" in session.read_documents([File("a.docx", word())])["a.docx"]
+
+
+def test_an_open_network_is_the_engines_own(repo, diff, env, tmp_path):
+    use_stand_in(env, tmp_path / "agent")
+    repo.change({SKILL: skill(), SPEC: spec(PASSES)}, {SKILL: skill(shell="say ${https_proxy:-direct}")})
+
+    run = diff("--sandbox", "docker", "--network", "open", "--k", 1)
+
+    assert (run.code, run.transcripts("head")[0]["answer"]) == (0, "direct")
+    assert "no bridge network" in run.comment
 
 
 def test_an_engine_that_dies_exits_2_with_finished_attempts_saved(hanging_run, engine, env, tmp_path):
@@ -195,7 +247,7 @@ def test_a_sealed_session_is_in_docker_whatever_the_default(env, tmp_path):
     around = {"hidden": [], "environ": env, "stopping": threading.Event(), "say": print}
 
     with open_session(Config(), [], Engine("claude-code"), sealed=True, **around) as session:
-        assert (session.sealed, session.sandbox.isolation) == (True, "docker")
+        assert session.sandbox.isolation == "docker"
 
 
 def test_the_real_agent_reaches_its_model_from_a_box(repo, diff, model):

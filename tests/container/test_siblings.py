@@ -29,7 +29,8 @@ def test_skill_hook_and_assert_reach_the_model_and_nothing_of_the_job(
     engine, image, repo, with_socket, isolation
 ):
     evals = spec(task(setup=LOOK, script=NOTHING_FOUND, expect='It says "hello".'))
-    config = "k: 1\nthresholds: {min_success: 1}"
+    # With no engine a box has no network of its own, which the base has to accept.
+    config = "k: 1\nthresholds: {min_success: 1}" + ("" if with_socket else "\nnetwork: open")
     repo.change(
         {SKILL: skill(shell=f"{LOOK}; echo hello"), SPEC: evals, CONFIG: config},
         {SKILL: skill(shell=f"{LOOK}; echo hello there")},

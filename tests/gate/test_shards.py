@@ -4,10 +4,10 @@ import pytest
 
 from caliper_ci.errors import CannotMeasure
 from caliper_ci.jobs import shards
+from caliper_ci.jobs.evidence import save_reports
 from caliper_ci.jobs.forecast import forecast
 from caliper_ci.jobs.prepare import Request, prepare
 from caliper_ci.report.comment import render_comment
-from caliper_ci.report.files import report_files
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
 from tests.support.results import failing, passing, scripted_run
@@ -31,7 +31,7 @@ def changed_skills(repo, count, **flags):
 def run_shard(prepared, shard_id, folder):
     part, shard = shards.select(prepared, shard_id)
     result = scripted_run(part, deterministic).model_copy(update={"shard": shard})
-    OutFolder(folder / str(shard.number)).save_result(result, report_files(result))
+    save_reports(OutFolder(folder / str(shard.number)), result)
     return result
 
 

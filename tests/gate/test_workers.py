@@ -56,7 +56,13 @@ def test_an_attempt_keeps_its_worker_for_the_judge(tmp_path, checks, steps):
     environ, stopping = caliper_eval.environment(tmp_path), threading.Event()
 
     with open_session(
-        Config(), [engine], engine, hidden=[], environ=environ, stopping=stopping, say=print
+        Config(sandbox="local", allow_unisolated=True),
+        [engine],
+        engine,
+        hidden=[],
+        environ=environ,
+        stopping=stopping,
+        say=print,
     ) as session:
         attempt, _ = run_attempt(session, assignment, lambda: calls.append("aside"))
 

@@ -7,6 +7,8 @@ import pytest
 
 from caliper_ci.grading.documents import extract_texts
 from caliper_ci.model import File
+from caliper_ci.network.layout import Layout
+from caliper_ci.sandbox.base import PYTHON
 from caliper_ci.sandbox.local import open_local
 from tests.support.documents import pdf, sheet, slides, word
 
@@ -15,7 +17,7 @@ from tests.support.documents import pdf, sheet, slides, word
 def box():
     environ = {"PATH": os.environ["PATH"]}
     with (
-        open_local({}, hidden=[], environ=environ, stopping=threading.Event()) as sandbox,
+        open_local({}, Layout(), hidden=[], environ=environ, stopping=threading.Event()) as sandbox,
         sandbox.open([]) as box,
     ):
         yield box
@@ -25,7 +27,7 @@ def test_each_kind_gives_its_text_and_a_broken_file_gives_none(box):
     made = {"a.docx": word(), "b.XLSX": sheet(), "c.pptx": slides(), "d.pdf": pdf()}
     broken = {"cut.docx": word()[:500], "text.pdf": b"High water"}
 
-    texts = extract_texts([File(*entry) for entry in (made | broken).items()], box)
+    texts = extract_texts([File(*entry) for entry in (made | broken).items()], box, box.tool(PYTHON))
 
     assert {path: "High water" in text for path, text in texts.items()} == dict.fromkeys(made, True)
     assert "=1+1" in texts["b.XLSX"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -11,6 +12,9 @@ import pytest
 from caliper_ci.config import Config
 from caliper_ci.errors import Cancelled
 from caliper_ci.model import Api, File
+from caliper_ci.network.hosts import Host
+from caliper_ci.network.layout import make_layout
+from caliper_ci.network.policy import Policy
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.proxy.upstream import find_upstream
 from caliper_ci.rehearsal.server import RehearsalServer
@@ -21,7 +25,7 @@ from tests.support.isolations import (
     LOCAL_ISOLATIONS,
     as_ordinary_user,
     running,
-    sandbox_for,
+    settings_for,
     unique_nap,
     use_local,
     wait_until,
@@ -34,6 +38,13 @@ body = json.dumps({"model": "any", "messages": [{"role": "user", "content": "Hel
 request = urllib.request.Request(sys.argv[1] + "/v1/messages", body, {"x-api-key": sys.argv[2]})
 print(json.load(urllib.request.urlopen(request))["content"][0]["text"])
 """
+CONNECT = "import socket, sys; connection = socket.create_connection(('127.0.0.1', int(sys.argv[1])))\n"
+SERVE = """
+import os, socket, sys, time
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+if os.fork() == 0:
+    time.sleep(300)
+"""
 
 
 @pytest.fixture(params=LOCAL_ISOLATIONS)
@@ -43,6 +54,10 @@ def isolation(request, env):
 
 def sh(box, script, timeout=60, **options):
     return box.run(Command(["sh", "-c", script], timeout, **options))
+
+
+def python(box, code, *arguments, **options):
+    return box.run(Command([*box.tool(PYTHON), "-I", "-c", code, *map(str, arguments)], 60, **options))
 
 
 class TestContract:
@@ -59,16 +74,28 @@ class TestContract:
             yield proxy
 
     @pytest.fixture
-    def sandbox(self, isolation, env, tmp_path, stopping, proxy):
+    def service(self):
+        """One of this machine's, which boxes are allowed."""
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.settimeout(60)
+            yield listener
+
+    @pytest.fixture
+    def own_network(self, isolation):
+        if isolation not in ("docker", "bubblewrap"):
+            pytest.skip("it promises no network of its own, and runs only where that is allowed")
+
+    @pytest.fixture
+    def sandbox(self, isolation, env, tmp_path, stopping, proxy, service):
         """Its agent is installed in the user's private home, and needs a file beside it."""
         install = tmp_path / "home/.npm/node_modules"
         agent = Executable('#!/bin/sh\ncat "${0%/*}/../words/hello"')
         write_files(install, {"agent/cli": agent, "words/hello": "hello"})
         (tmp_path / "home").chmod(0o700)
         with open_sandbox(
-            Config(sandbox=sandbox_for(isolation)),
+            Config(**settings_for(isolation)),
             {"agent": install / "agent/cli"},
-            [proxy],
+            make_layout([proxy], Policy(listed=(Host("localhost", service.getsockname()[1]),))),
             hidden=[],
             environ={**env, "OURS": "private"},
             stopping=stopping,
@@ -224,10 +251,56 @@ class TestContract:
 
     def test_the_model_is_reached_through_the_proxy(self, sandbox, box, proxy):
         with proxy.grant() as grant:
-            argv = [*box.tool(PYTHON), "-c", CALL_THE_MODEL, sandbox.url_of(proxy), grant.token]
+            argv = [*box.tool(PYTHON), "-c", CALL_THE_MODEL, proxy.url, grant.token]
             assert box.run(Command(argv, 60)).message == "Ready."
 
         assert "401" in box.run(Command(argv, 60)).message
+
+    @pytest.mark.usefixtures("own_network")
+    def test_its_loopback_is_its_own(self, sandbox, box):
+        with socket.create_server(("127.0.0.1", 0)) as unlisted, sandbox.open([]) as other:
+            port = unlisted.getsockname()[1]
+            assert "Connection refused" in python(box, CONNECT, port).message
+
+            assert python(box, SERVE, port, keep_children=True).exit_code == 0
+            assert python(box, CONNECT, port).exit_code == 0
+            assert "Connection refused" in python(other, CONNECT, port).message
+            assert python(other, SERVE, port).exit_code == 0
+
+    @pytest.mark.usefixtures("own_network")
+    def test_it_has_no_interface_but_loopback(self, box):
+        routes = sh(box, "cat /proc/net/route").message.splitlines()
+
+        assert routes[1:] == []
+
+    def test_an_allowed_service_may_answer_after_the_box_has_stopped_sending(self, box, service):
+        def count():
+            with service.accept()[0] as connection, connection.makefile("rb") as received:
+                connection.sendall(b"%d" % len(received.read()))
+
+        threading.Thread(target=count, daemon=True).start()
+        code = "connection.sendall(bytes(3_000_000)); connection.shutdown(socket.SHUT_WR)\n"
+        code += "print(connection.recv(9))"
+
+        assert python(box, CONNECT + code, service.getsockname()[1]).message == "b'3000000'"
+
+    def test_no_connection_outlives_its_box(self, sandbox, service):
+        with sandbox.open([]) as box:
+            code = "import os, time\nif os.fork() == 0: time.sleep(300)"
+            python(box, CONNECT + code, service.getsockname()[1], keep_children=True)
+            connection = service.accept()[0]
+
+        with connection:
+            connection.settimeout(60)
+            assert connection.recv(1) == b""
+
+    @pytest.mark.usefixtures("own_network")
+    def test_a_refusal_is_put_down_to_the_box_that_met_it(self, sandbox, box):
+        with sandbox.open([]) as other:
+            finished = python(box, "import urllib.request; urllib.request.urlopen('http://Wiki.test/page')")
+
+            assert "403" in finished.message
+            assert (box.way_out.refused, other.way_out.refused) == (["Wiki.test"], [])
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="the tests above ran as an ordinary user")

@@ -102,9 +102,9 @@ class Bench:
 
 
 @contextlib.contextmanager
-def open_bench(engine, environ):
+def open_bench(engine, environ, declared_urls=()):
     environ = {"PATH": environ.get("PATH") or search_path(agent_for(engine)), **environ}
-    config, stopping = Config(sandbox="local", timeout=300), threading.Event()
+    config, stopping = Config(sandbox="local", timeout=300, allow_unisolated=True), threading.Event()
     with (
         Model() as model,
         open_session(
@@ -115,6 +115,7 @@ def open_bench(engine, environ):
             environ=model.environment(environ),
             stopping=stopping,
             say=print,
+            declared_urls=declared_urls,
         ) as session,
     ):
         yield Bench(engine, session, model)

@@ -6,6 +6,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.requirements import has_bubblewrap, unavailable
+
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "caliper_ci"]
 
@@ -44,4 +46,6 @@ def run_cli(*arguments, env, cwd=None, out=None, command=COMMAND):
         [*command, *map(str, arguments)], env=env, cwd=cwd, capture_output=True, text=True, timeout=600
     )
     assert "Traceback" not in done.stderr, done.stderr
+    if done.returncode == 2 and "--allow-unisolated" in done.stdout + done.stderr and not has_bubblewrap():
+        unavailable("attempts need bubblewrap")
     return Run(done.returncode, done.stdout, done.stderr, out)

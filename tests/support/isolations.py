@@ -10,9 +10,10 @@ import time
 from pathlib import Path
 
 import psutil
+import yaml
 
 from tests.support.repos import Executable, write_files
-from tests.support.requirements import unavailable
+from tests.support.requirements import has_bubblewrap, unavailable
 
 WITHOUT_BUBBLEWRAP = "another uid" if os.geteuid() == 0 else "none"
 LOCAL_ISOLATIONS = ("bubblewrap", WITHOUT_BUBBLEWRAP)
@@ -39,13 +40,19 @@ def use_local(isolation, env):
     bwrap = Path(env["PATH"].split(os.pathsep)[0], "bwrap")
     if isolation != "bubblewrap":
         bwrap.unlink(missing_ok=True)
-    elif not bwrap.exists():
-        unavailable("bubblewrap is not installed")
+    elif not has_bubblewrap():
+        unavailable("bubblewrap is not installed, or may make no namespaces")
     return isolation
 
 
-def sandbox_for(isolation):
-    return "docker" if isolation == "docker" else "local"
+def settings_for(isolation):
+    """A config's keys."""
+    sandbox = "docker" if isolation == "docker" else "local"
+    return {"sandbox": sandbox, "allow_unisolated": isolation in ("another uid", "none")}
+
+
+def config_for(isolation):
+    return yaml.safe_dump(settings_for(isolation))
 
 
 def use_stand_in(env, folder, script=STAND_IN):
