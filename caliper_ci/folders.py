@@ -6,61 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from caliper_ci.credentials import is_credential
-from caliper_ci.git import ignored_in_plain_folder, open_repo
-from caliper_ci.tree import Entry, FolderTree, ListedTree, Withheld, parents
-
-
-class _IgnoreRules:
-    """Asks git about real, absolute paths, each in the repository that it lies in."""
-
-    def __init__(self, named: Path) -> None:
-        self._tops: dict[str, str] = {"/": "/"}
-        self._tracked: dict[str, frozenset[str]] = {}
-        # The user asked for what is in there, so a rule that hides the whole folder does not count.
-        for folder in map(str, reversed([named, *named.parents][:-1])):
-            if os.path.isdir(folder) and not _has_git(folder) and self.ignored([folder]):
-                self._tops[folder] = folder
-
-    def ignored(self, paths: Iterable[str]) -> set[str]:
-        by_top: dict[str, list[str]] = {}
-        for path in paths:
-            by_top.setdefault(self._top(os.path.dirname(path)), []).append(path)
-        return {path for top, own in by_top.items() for path in self._ignored_under(top, own)}
-
-    def is_tracked(self, path: str) -> bool:
-        top = self._top(os.path.dirname(path))
-        return path.removeprefix(top).lstrip("/") in self._tracked_under(top)
-
-    def _top(self, folder: str) -> str:
-        """The folder whose rules apply: a repository's, an ignored one that was asked for, or the root."""
-        if folder not in self._tops:
-            self._tops[folder] = folder if _has_git(folder) else self._top(os.path.dirname(folder))
-        return self._tops[folder]
-
-    def _tracked_under(self, top: str) -> frozenset[str]:
-        if top not in self._tracked:
-            self._tracked[top] = frozenset()
-            if _has_git(top):
-                with open_repo(Path(top)) as repo:
-                    self._tracked[top] = repo.tracked()
-        return self._tracked[top]
-
-    def _ignored_under(self, top: str, paths: list[str]) -> list[str]:
-        tracked = self._tracked_under(top)
-        untracked = {path.removeprefix(top).lstrip("/"): path for path in paths}
-        untracked = {inner: path for inner, path in untracked.items() if inner not in tracked}
-        if untracked and _has_git(top):
-            with open_repo(Path(top)) as repo:
-                if (found := repo.ignored(untracked)) is not None:
-                    return [untracked[inner] for inner in found]
-        folders = {folder for inner in untracked for folder in parents(inner)}
-        if not any(os.path.exists(os.path.join(top, folder, ".gitignore")) for folder in folders):
-            return []
-        return [untracked[inner] for inner in ignored_in_plain_folder(Path(top), untracked)]
-
-
-def _has_git(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, ".git"))
+from caliper_ci.ignore_rules import IgnoreRules
+from caliper_ci.tree import Entry, FolderTree, ListedTree, Withheld
 
 
 class SharedFolder(FolderTree):
@@ -68,7 +15,7 @@ class SharedFolder(FolderTree):
         """`named` is the file or folder that the user gave. It is there, whatever git makes of it."""
         super().__init__(root)
         self._named = named.resolve()
-        self._rules = _IgnoreRules(self._named)
+        self._rules = IgnoreRules(self._named)
         self._real_folders: dict[str, str] = {}
         self._ignored: dict[str, bool] = {}
         self._shared: set[str] = set()

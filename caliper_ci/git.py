@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -52,22 +53,22 @@ def empty_repo(origin: str) -> Iterator["Repo"]:
         yield repo
 
 
-def ignored_in_plain_folder(folder: Path, paths: Iterable[str]) -> list[str]:
-    """What git would ignore if the folder were a new repository."""
-    with empty_repo(origin="none") as repo:
-        found = repo.ignored(paths, work_tree=folder)
-    if found is None:
-        raise CannotMeasure(Problem(f"Git could not read the ignore rules under {folder}.", "Check them."))
-    return found
+@contextmanager
+def as_new_repo(folder: Path) -> Iterator["Repo"]:
+    """A plain folder, seen as a repository that tracks nothing yet. Nothing is written in it."""
+    with empty_repo(origin="none") as empty:
+        yield Repo(folder, empty.root, git_folder=empty.root / ".git")
 
 
 class Repo:
-    def __init__(self, root: Path, scratch: Path) -> None:
+    def __init__(self, root: Path, scratch: Path, git_folder: Path | None = None) -> None:
         self.root = root
         self._scratch = scratch
         self._env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
         for inherited_from_a_hook in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
             self._env.pop(inherited_from_a_hook, None)
+        if git_folder:
+            self._env |= {"GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(root)}
         self._blobs: dict[str, bytes] = {}
 
     def initialise(self, origin: str) -> None:
@@ -141,18 +142,19 @@ class Repo:
         return [name.decode(errors="replace").partition(":")[2] for name in found.stdout.split(b"\0")[:-1]]
 
     def tracked(self) -> frozenset[str]:
-        """Empty if git cannot read the repository."""
-        return frozenset(map(os.fsdecode, self._try("ls-files", "-z").stdout.split(b"\0")[:-1]))
+        return self._listed_files()
 
-    def ignored(self, paths: Iterable[str], work_tree: Path | None = None) -> list[str] | None:
-        """Those of the paths that git ignores. None if it cannot tell."""
-        # Without `./`, a name that starts with a colon would be read as an option.
-        listed = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
-        place = ["-C", str(work_tree), f"--git-dir={self.root}/.git", "--work-tree=."] if work_tree else []
-        found = self._try(*place, "check-ignore", "-z", "--stdin", stdin=listed)
-        if found.exit_code not in (0, 1):
-            return None
-        return [os.fsdecode(path).removeprefix("./") for path in found.stdout.split(b"\0")[:-1]]
+    def untracked(self, place: str, *, ignored: bool, despite: Iterable[str] = ()) -> frozenset[str]:
+        """The files at or under `place` that git ignores, or those that it does not.
+
+        A rule that hides one of the folders in `despite` is set aside, and every other still holds.
+        """
+        exceptions = ["--exclude=!/" + re.sub(r"([^\w/])", r"\\\1", folder) + "/" for folder in despite]
+        kind = ["--others", "--exclude-standard", *(["--ignored"] if ignored else [])]
+        return self._listed_files(*kind, *exceptions, "--", f":(literal){place or '.'}")
+
+    def _listed_files(self, *options: str) -> frozenset[str]:
+        return frozenset(map(os.fsdecode, self._git("ls-files", "-z", *options).split(b"\0")[:-1]))
 
     def working_tree(self) -> "GitTree":
         """What `git add -A` would stage, less untracked credentials, in a private index and object store."""
@@ -164,8 +166,8 @@ class Repo:
             shutil.copy2(index, self._scratch / "index")
         self._env["GIT_OBJECT_DIRECTORY"] = str(self._scratch / "objects")
         self._env["GIT_INDEX_FILE"] = str(self._scratch / "index")
-        untracked = self._git("ls-files", "--others", "--exclude-standard", "-z").split(b"\0")[:-1]
-        credentials = [path for path in untracked if self._is_credential(os.fsdecode(path))]
+        untracked = self.untracked("", ignored=False)
+        credentials = [os.fsencode(path) for path in untracked if self._is_credential(path)]
         # A nested repository with no commit cannot be staged, and is no reason to stop.
         added = self._try("-c", "core.splitIndex=false", "add", "--all", "--ignore-errors")
         if added.exit_code not in (0, 1):

@@ -55,13 +55,26 @@ def user_customizations(
 
 
 def _files_at(top: Path) -> tuple[list[Path], dict[str, Withheld]]:
+    paths = [top]
+    withheld: dict[str, Withheld] = {}
     if top.is_dir():
         tree = SharedFolder(top, named=top)
         paths = [top / inner for inner in tree.under("")]
-        return paths, {str(top / inner): reason for inner, reason in tree.withheld.items()}
-    if top.is_file() and is_credential(top.name, top.stat().st_size, lambda _: top.read_bytes()):
-        return [], {str(top): Withheld.CREDENTIAL}
-    return [top], {}
+        withheld = {str(top / inner): reason for inner, reason in tree.withheld.items()}
+    targets = {os.path.realpath(path): reason for path, reason in withheld.items()}
+    for path in paths:
+        # The tree has looked at files, and at links only by their names.
+        if (path == top or path.is_symlink()) and (
+            reason := _why_withheld(Path(os.path.realpath(path)), targets)
+        ):
+            withheld[str(path)] = reason
+    return [path for path in paths if str(path) not in withheld], withheld
+
+
+def _why_withheld(real: Path, known: dict[str, Withheld]) -> Withheld | None:
+    if real.is_file() and is_credential(str(real), real.stat().st_size, lambda _: real.read_bytes()):
+        return Withheld.CREDENTIAL
+    return known.get(str(real))
 
 
 def _content(relative: str, path: Path) -> bytes:

@@ -5,19 +5,22 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from caliper_ci.bot.step import Step
+from caliper_ci.bot.step import DEFAULT_OUT, Step
 from caliper_ci.github.workflow import annotation, append_summary, write_outputs
 from caliper_ci.jobs.evidence import save_reports
 from caliper_ci.report.comment import render_summary
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.rows import task_rows
 from caliper_ci.result import Result, Status
+from caliper_ci.store.earlier_output import REPORTS, TRANSCRIPTS
 from caliper_ci.store.out_folder import OutFolder
 
 
 def open_out_folder(step: Step) -> OutFolder:
     path = step.workspace / step.out
-    for way in (*reversed(path.parents), path):
+    # In a folder that the workflow names, a link may be the user's own, and is refused like any other file.
+    inside = [path / name for name in (*REPORTS, TRANSCRIPTS)] if step.out == DEFAULT_OUT else []
+    for way in (*reversed(path.parents), path, *inside):
         # A link that the pull request committed would make us write elsewhere.
         if step.workspace in way.parents and way.is_symlink():
             way.unlink()

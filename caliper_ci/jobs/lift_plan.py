@@ -38,7 +38,10 @@ def prepare_lift(request: Request, lift: LiftRequest) -> Prepared:
         skipped = tuple(skip.problem for _, suite in found for skip in suite.skipped)
         if not any(suite.tasks for _, suite in found):
             fix = "To start some, run `caliper-ci init --skill DIR` on the skill's folder."
-            raise CannotMeasure(Problem(f"{header.name} has no evals that can run.", fix), *skipped)
+            withheld = map(Problem, source.withheld_notes())
+            raise CannotMeasure(
+                Problem(f"{header.name} has no evals that can run.", fix), *skipped, *withheld
+            )
         checklist, controls = _controls(source, config, lift)
         commit, older = _older(source, config, lift.baseline) if lift.baseline else (None, None)
         suites = []

@@ -61,6 +61,8 @@ def _check_path(given: Path) -> Iterator[Checked]:
             yield _as_the_user_sees_it(checked, given / relative_to(path, inside), root)
     if not found:
         fix = "Name a SKILL.md, an eval file, a .caliper-ci.yml, or a folder that holds some."
+        if any(posixpath.basename(path) == SKILL_FILE for path in tree.withheld):
+            fix = "Git ignores the skills in here. Name their own folder."
         yield _unreadable(str(given), "Nothing here is a skill, an eval file or a config.", fix)
 
 

@@ -15,5 +15,8 @@ def own_addresses() -> frozenset[Address]:
 
 
 def listening_ports() -> set[int]:
-    connections = psutil.net_connections("tcp")
+    try:
+        connections = psutil.net_connections("tcp")
+    except psutil.AccessDenied:  # on macOS, where no box has a loopback of its own
+        return set()
     return {each.laddr.port for each in connections if each.laddr and each.status == psutil.CONN_LISTEN}

@@ -18,6 +18,10 @@ class Refused(Exception):
     """The box may not reach this host."""
 
 
+class ProxyDeclined(OSError):
+    """The user's own proxy answered, and made no tunnel."""
+
+
 @dataclass(frozen=True)
 class Policy:
     allows_public: bool = False
@@ -39,6 +43,15 @@ class Policy:
         """
         assert host.port is not None
         proxy = proxy_for(scheme, host.name, self.environ) if scheme else None
+        if any(entry.covers(host) for entry in self.listed):
+            return _dial(host.name, host.port, proxy)
+        try:
+            return self._connect_if_public(host, proxy)
+        except ProxyDeclined:  # it may take only names, and a listed host is asked for by name
+            raise Refused from None
+
+    def _connect_if_public(self, host: Host, proxy: str | None) -> socket.socket:
+        assert host.port is not None
         *earlier, last = self._destinations(host, has_proxy=proxy is not None)
         for destination in earlier:
             try:
@@ -49,8 +62,6 @@ class Policy:
 
     def _destinations(self, host: Host, has_proxy: bool) -> list[str]:
         """The addresses that were checked. A name that was looked up again might lead elsewhere."""
-        if any(entry.covers(host) for entry in self.listed):
-            return [host.name]
         if not self.allows_public:  # even a look-up would carry a name out
             raise Refused
         try:
@@ -88,7 +99,7 @@ def _dial(destination: str, port: int, proxy: str | None) -> socket.socket:
 
 
 def _tunnel(proxy: str, host: Host) -> socket.socket:
-    """Raises Refused for whatever the proxy will not do. Its own words could hold its password."""
+    """Its errors are in our own words, since the proxy's could hold its password."""
     try:
         parts, headers = urlsplit(proxy), {}
         if parts.username:
@@ -97,7 +108,9 @@ def _tunnel(proxy: str, host: Host) -> socket.socket:
         connection = http.client.HTTPConnection(parts.hostname or "", parts.port, CONNECT_SECONDS)
         connection.set_tunnel(str(host), headers=headers)
         connection.connect()
-    except (OSError, ValueError, http.client.HTTPException):
-        raise Refused from None
+    except (ConnectionError, TimeoutError, socket.gaierror, ValueError, http.client.HTTPException):
+        raise OSError("the proxy that HTTPS_PROXY or HTTP_PROXY names does not answer") from None
+    except OSError:
+        raise ProxyDeclined("the proxy that HTTPS_PROXY or HTTP_PROXY names made no tunnel") from None
     tunnel: socket.socket = connection.sock
     return tunnel

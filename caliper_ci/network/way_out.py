@@ -15,7 +15,7 @@ from caliper_ci.network.policy import Policy, Refused
 
 CHUNK_BYTES = 64 * 1024
 MAX_CONNECTIONS = 256
-"""At once, for one box. Each costs us threads and descriptors."""
+"""At once, through one door. Each costs us threads and descriptors."""
 DESCRIPTORS_WANTED = 16384
 MOST_REFUSALS_KEPT = 10
 
@@ -25,7 +25,7 @@ class WayOut:
         self.layout = layout
         self.refused: list[str] = []
         self._policy = layout.policy or Policy()
-        self._room = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        self._room = {door: threading.BoundedSemaphore(MAX_CONNECTIONS) for door in layout.doors}
         self._lock = threading.Lock()
         self._open: set[socket.socket] = set()
         self._is_closed = False
@@ -43,14 +43,14 @@ class WayOut:
                 _hang_up(*self._open)
 
     def _admit(self, door: Door, client: socket.socket) -> None:
-        if self._room.acquire(blocking=False):
+        if self._room[door].acquire(blocking=False):
             threading.Thread(target=self._serve, args=(door, client), daemon=True).start()
         else:
             client.close()
 
     def _serve(self, door: Door, client: socket.socket) -> None:
         with contextlib.suppress(OSError, Refused), contextlib.ExitStack() as stack:
-            stack.callback(self._room.release)
+            stack.callback(self._room[door].release)
             stack.enter_context(self._holding(client))
             if isinstance(door.leads_to, LoopbackServer):
                 door.leads_to.finish_request(client, (door.address, door.port))

@@ -69,14 +69,20 @@ class Bedrock(Upstream):
         try:
             current = self.signer.get_frozen_credentials()  # it renews those that are about to expire
         except (BotoCoreError, ClientError, OSError, RuntimeError) as error:
-            may_pass = isinstance(error, AwsConnectionError | HTTPClientError)
-            raise NotSigned(f"AWS gave no credentials: {error}", may_pass=may_pass) from None
+            raise NotSigned(f"AWS gave no credentials: {error}", may_pass=_may_pass(error)) from None
         request = AWSRequest("POST", url, headers=completed, data=body)
         SigV4Auth(current, "bedrock", self.region).add_auth(request)
         return {name.lower(): value for name, value in request.headers.items()}
 
     def watcher(self, content_type: str) -> ReplyWatcher:
         return EventStreamWatcher() if "amazon.eventstream" in content_type else ReplyWatcher()
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, ClientError):
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+        return status >= 500 or "Throttl" in error.response.get("Error", {}).get("Code", "")
+    return isinstance(error, AwsConnectionError | HTTPClientError)
 
 
 def find_bedrock(named_models: frozenset[str], environ: Mapping[str, str]) -> Bedrock:

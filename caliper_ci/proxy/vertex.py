@@ -107,7 +107,7 @@ def find_vertex(named_models: frozenset[str], environ: Mapping[str, str]) -> Ver
     else:
         try:
             found, own_project = google.auth.default(scopes=[SCOPE])
-        except (GoogleAuthError, OSError, ValueError) as error:
+        except (GoogleAuthError, OSError, ValueError, AttributeError) as error:  # JSON that is no object
             cause = f"{VERTEX.switch} is set, but no Google credentials can be used: {error.args[0]}"
             raise CannotMeasure(Problem(cause, f"{FIX} In a workflow, keep it in the workspace.")) from None
         signer, project = Signer(found, environ), project or own_project or ""

@@ -18,6 +18,7 @@ from caliper_ci.sandbox.isolation import PlainProcess
 from caliper_ci.sandbox.local import LocalSandbox, open_local
 from caliper_ci.sandbox.machine import engine_sockets, in_ci, private_paths, sockets_volume
 
+NETWORK = "this machine's network and services"
 ACCEPT = (
     f"To accept the risk, pass `--allow-unisolated`, or set `allow_unisolated: true` "
     f"in the base's {CONFIG_FILE}."
@@ -90,7 +91,7 @@ def _exposure(
         yield "the model key, your files and your network (this machine offers no isolation)"
         return
     with contextlib.ExitStack() as stack:
-        exposed = [] if network.is_open else ["this machine's network and services"]
+        exposed = [] if network.is_open else [NETWORK]
         if in_ci(environ):
             still_open = stack.enter_context(closed_to_others(hidden))
         else:  # permissions on a person's own folders are not ours to change
@@ -116,4 +117,7 @@ def _refusal(
         remedy = "Install bubblewrap, as with `sudo apt install bubblewrap`."
     if docker_failure:
         remedy += f" Docker would do too, but: {docker_failure.cause} {docker_failure.fix}"
-    return Problem(cause, f"{remedy} {ACCEPT}")
+    narrower = (
+        " `network: open` there would do too, and accepts no more than this." if exposed == NETWORK else ""
+    )
+    return Problem(cause, f"{remedy} {ACCEPT}{narrower}")

@@ -152,7 +152,7 @@ def test_an_attempt_sees_nothing_of_the_user(repo, diff, env, tmp_path, with_bub
         {SKILL: skill(shell=look)},
     )
 
-    run = diff("--k", "1")
+    run = diff("--k", "1", "--allow-unisolated")
 
     [attempt] = run.transcripts("head")
     assert (run.code, attempt["outcome"]) == (0, "pass")

@@ -243,7 +243,10 @@ class TestWithoutBubblewrap(WithAJob):
         job.env["DOCKER_HOST"] = f"unix://{engine}"
         with socket.create_server(str(engine), family=socket.AF_UNIX):
             engine.chmod(0o666)
-            run = job.search("network: open", command=[*with_mount(f"--bind -o ro {temp} {temp}"), *COMMAND])
+            run = job.search(
+                "sandbox: local\nnetwork: open",
+                command=[*with_mount(f"--bind -o ro {temp} {temp}"), *COMMAND],
+            )
 
         assert (run.code, run.result["attempts"]) == (2, 0)
         assert f"could reach {temp}, {engine}" in run.result["problems"][0]["cause"]

@@ -15,12 +15,14 @@ SHARED = {
     SKILL: skill(shell=LISTS),
     SPEC: spec(task(script="pass")),
     ".gitignore": "*.local\ndrafts/\n",
-    "skills/greet/.gitignore": "notes.txt\n",
+    "skills/greet/.gitignore": "notes.txt\nS[*]\n",
 }
 PRIVATE = {
     "skills/greet/settings.local": "canary",
     "skills/greet/notes.txt": "canary",
     "skills/greet/drafts/:one.md": "canary",
+    "skills/greet/S*": "canary",
+    "skills/greet/adc.json": '{"refresh_token": "canary", "type": "authorized_user"}',
     "skills/greet/prod.env": "KEY=canary",
     "skills/greet/scripts/.npmrc": "_authToken=canary",
     "skills/greet/project-4f2a.json": json.dumps({"private_key": PRIVATE_KEY}),
@@ -83,9 +85,12 @@ def test_every_source_of_gits_rules_counts_also_in_a_nested_repository(repo, cli
     assert "ignored by git: skills/greet/a.global, skills/greet/b.mine." in run.stderr
 
 
-@pytest.mark.parametrize("command", ["run", "lift"])
-def test_a_skill_in_an_ignored_folder_runs_when_it_is_named(repo, cli, command):
-    repo.commit({".gitignore": "skills/"})
+@pytest.mark.parametrize(
+    ("command", "rules"), [("run", "skills/\n*.local"), ("lift", "/skills/*\n*.local"), ("run", "*")]
+)
+def test_a_skill_in_an_ignored_folder_runs_when_it_is_named(repo, cli, command, rules):
+    repo.commit({".gitignore": rules})
+    repo.write({"skills/greet/db.local": "canary"} if "local" in rules else {})
     repo.write({path: text for path, text in SHARED.items() if path != ".gitignore"})
     repo.write({"skills/greet/notes.txt": "canary", "skills/greet/key.pem": "canary"})
 
@@ -106,7 +111,8 @@ def test_a_fixture_that_git_ignores_is_said_to_be_ignored(repo, cli, command):
 
 
 def test_the_users_own_skills_come_without_their_credentials(repo, cli, tmp_path):
-    own = {"SKILL.md": skill("other"), "credentials.json": "canary"}
+    own = {"SKILL.md": skill("other"), "credentials.json": "canary", "aws.ini": Link("../../../.aws/config")}
+    write_files(tmp_path / "home", {".aws/config": "canary"})
     write_files(tmp_path / "home/.claude/skills/other", own)
     repo.commit(SHARED | {SKILL: skill(shell="say $(ls ~/.claude/skills/other)")})
 
@@ -118,6 +124,7 @@ def test_the_users_own_skills_come_without_their_credentials(repo, cli, tmp_path
 CREDENTIALS = """
 prod.env .env.local a/.envrc .npmrc .pypirc .netrc credentials.json config/aws-credentials.csv secrets.yaml
 client_secret_12.json gha-creds-1a2b.json token.json api_key.txt key.pem tls.KEY id_ed25519 a/.aws/config
+prod.env.bak .env~ me_accessKeys.csv secrets/prod.yaml
 """
 ORDINARY = """
 .env.example sample.env secrets.example.yaml environment.md credentials.md scripts/credentials.py

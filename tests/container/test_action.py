@@ -35,7 +35,9 @@ def github():
 def push(engine, image, repo, agents, github):
     """Run the workflow, as a push to the pull request would."""
     with RehearsalServer() as model:
-        yield lambda: run_job(engine, repo, github_url=github.url, model_url=model.url, agents=agents)
+        yield lambda: run_job(
+            engine, repo, github_url=github.url, model_url=model.url, agents=agents, with_socket=True
+        )
 
 
 def test_a_regression_fails_the_check_and_its_fix_updates_the_comment(push, repo, agents, github):

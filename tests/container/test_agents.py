@@ -13,10 +13,11 @@ pytestmark = pytest.mark.container
 def test_an_agent_answers_and_judges(engine, image, backend, isolation):
     socket = ["--volume", f"{engine.folder}/docker.sock:/var/run/docker.sock"]
     options = ["--volume", f"{CACHE}/agents:/opt/agents", *(socket if isolation == "docker" else [])]
+    network = "public" if isolation == "docker" else "open"
 
     done = engine.docker(
         *("run", "--rm", "--pull", "never", "--network", "none", "--env", "CI=true", *options, image),
-        *("doctor", "--rehearse", "--model", backend),
+        *("doctor", "--rehearse", "--model", backend, "--network", network),
         check=False,
     )
 

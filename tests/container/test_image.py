@@ -50,6 +50,10 @@ def test_has_the_tools_that_agents_and_skills_use(shell):
     assert re.search(r"git version.*ripgrep.*Python 3", versions, re.DOTALL)
 
 
+def test_has_what_the_clouds_libraries_need(shell):
+    assert shell(f"{PYTHON} -c 'import caliper_ci.proxy.bedrock, caliper_ci.proxy.vertex; print(1)'") == "1\n"
+
+
 def test_holds_no_agent_and_no_build_tools(shell):
     leftovers = (
         "/opt/agents/* /opt/build /src /opt/caliper-ci/bin/pip /usr/bin/gcc /var/lib/apt/lists/*Release"

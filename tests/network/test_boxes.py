@@ -38,7 +38,7 @@ TOOLS = {
     "git": "git clone -q https://public.test/repo.git",
     "pip": "python3 -m venv env && env/bin/pip -q install --index-url https://public.test/simple tide",
     "uv": "uv -q pip install --target packages --index-url https://public.test/simple tide",
-    "npm": "npm view --no-offline --registry https://public.test/npm/ tide version",
+    "npm": "npm view --no-offline --cache cache --registry https://public.test/npm/ tide version",
     "node": """node -e 'fetch("https://public.test/hello").then(reply => process.exit(+!reply.ok))'""",
 }
 NOT_IN_THE_IMAGE = ("curl", "uv")
@@ -200,6 +200,18 @@ class TestNetwork:
             assert (run.code, set(world.requests())) == (0, {f"GET {PRIVATE}:80 /hello"})
         else:
             assert (run.code, world.requests(), "`network_allow`" in run.comment) == (2, [], True)
+
+    def test_an_mcp_server_on_localhost_may_be_one_that_setup_starts(self, diff):
+        listening = (
+            "until python3 -c \"__import__('socket').create_connection(('localhost', 8765))\"; do :; done"
+        )
+        graded = task(script="pass", setup=f"python3 -m http.server 8765 & {listening}")
+
+        run = diff(
+            "true", base={SPEC: spec(graded, mcp={"w": {"type": "sse", "url": "http://localhost:8765"}})}
+        )
+
+        assert (run.code, run.transcripts("head")[0]["outcome"]) == (0, "pass")
 
     def test_an_open_network_is_the_machines_own(self, fetch, isolation):
         if isolation == "docker":
