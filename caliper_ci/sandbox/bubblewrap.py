@@ -13,7 +13,7 @@ from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
 from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system
 from caliper_ci.sandbox.isolation import Folders, running
 from caliper_ci.sandbox.local_box import Cell
-from caliper_ci.sandbox.members import with_descendants
+from caliper_ci.sandbox.members import children_of, with_descendants
 from caliper_ci.sandbox.namespaces import Doorkeeper
 
 IO = "/run/io"
@@ -84,10 +84,10 @@ class Bubblewrap:
             return with_descendants({shell.pid})
 
         def listen() -> list[socket.socket]:
-            inside = members() - {shell.pid}  # bubblewrap's own first process stays outside
+            inside = children_of(shell.pid)  # bubblewrap's own first process stays outside
             if not inside:
                 raise BoxBroken("The sandbox's shell ended.")
-            return self._doorkeeper.listen(min(inside), self.network.doors)
+            return self._doorkeeper.listen(inside[0], self.network.doors)
 
         with running(shell, members):
             yield Cell(shell, ROOT, IO, self._uid, members, None if self.network.is_open else listen)

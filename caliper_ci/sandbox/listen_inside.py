@@ -1,20 +1,20 @@
 """A helper process, which opens listening sockets inside a box's network namespace and hands them back.
 
-A relay inside each box would cost an interpreter's start, and a skill's `pkill python` would end it. Only a
-process with one thread can enter a user namespace, and it cannot leave again, so the helper forks each time.
+A relay inside each box would cost an interpreter's start, and a skill's `pkill python` would end it.
 
-Standard input is a packet socket. A request is a JSON list of addresses, with the namespace's descriptor.
+Standard input is a packet socket. A request is a list of `address:port`, with the namespace's descriptor.
 Each address is answered by a packet that holds its listener; a packet with none holds an error, and ends it.
 """
 
+import _socket  # `socket` and its imports would make each fork dearer
 import ctypes
 import fcntl
-import json
 import os
-import socket
+import sys
 
 NS_GET_USERNS = 0xB701
 MAX_PACKET_BYTES = 128 * 1024
+DESCRIPTOR_BYTES = 4
 BACKLOG = 128
 SETNS = ctypes.CDLL(None, use_errno=True).setns
 
@@ -24,33 +24,47 @@ def enter(namespace: int) -> None:
         raise OSError(os.strerror(ctypes.get_errno()))
 
 
-def answer(channel: socket.socket, request: bytes, network: int) -> None:
+def answer(channel: _socket.socket, request: bytes, *namespaces: int) -> None:
     try:
-        owner = fcntl.ioctl(network, NS_GET_USERNS)
-        if not os.path.samestat(os.fstat(owner), os.stat("/proc/self/ns/user")):
-            enter(owner)
-        enter(network)
-        for address, port in json.loads(request):
-            listener = socket.create_server((address, port), backlog=BACKLOG)
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            socket.send_fds(channel, [b"listening"], [listener.fileno()])
+        for namespace in namespaces:
+            enter(namespace)
+        for door in request.split():
+            address, port = door.split(b":")
+            listener = _socket.socket()
+            listener.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+            listener.bind((address, int(port)))
+            listener.listen(BACKLOG)
+            descriptor = listener.fileno().to_bytes(DESCRIPTOR_BYTES, sys.byteorder)
+            channel.sendmsg([b"listening"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
+            listener.close()
     except OSError as error:
         channel.send(str(error).encode())
 
 
+def answer_from_a_child(channel: _socket.socket, request: bytes, *namespaces: int) -> None:
+    if os.fork() == 0:
+        try:
+            answer(channel, request, *namespaces)
+        finally:
+            os._exit(0)
+    os.wait()
+
+
 def main() -> None:
-    channel = socket.socket(fileno=0)
+    channel, ours = _socket.socket(fileno=0), os.stat("/proc/self/ns/user")
     while True:
-        request, descriptors, _, _ = socket.recv_fds(channel, MAX_PACKET_BYTES, 1)
+        request, attached, _, _ = channel.recvmsg(MAX_PACKET_BYTES, _socket.CMSG_LEN(DESCRIPTOR_BYTES))
         if not request:
             return
-        if os.fork() == 0:
-            try:
-                answer(channel, request, descriptors[0])
-            finally:
-                os._exit(0)
-        os.close(descriptors[0])
-        os.wait()
+        [(_, _, descriptor)] = attached
+        network = int.from_bytes(descriptor, sys.byteorder)
+        owner = fcntl.ioctl(network, NS_GET_USERNS)
+        if os.path.samestat(os.fstat(owner), ours):
+            answer(channel, request, network)
+        else:  # without root a box has a user namespace too, which no process can leave again
+            answer_from_a_child(channel, request, owner, network)
+        os.close(owner)
+        os.close(network)
 
 
 if __name__ == "__main__":

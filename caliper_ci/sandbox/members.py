@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import psutil
 
@@ -19,18 +18,20 @@ def with_descendants(pids: set[int]) -> set[int]:
     while pending:
         if (pid := pending.pop()) not in found:
             found.add(pid)
-            pending += _children(pid)
+            pending += children_of(pid)
     return found
 
 
-def _children(pid: int) -> list[int]:
+def children_of(pid: int) -> list[int]:
     try:
         if not KERNEL_LISTS_CHILDREN:
             return [child.pid for child in psutil.Process(pid).children()]
         # psutil would read every process on the machine for this.
-        threads = os.listdir(f"/proc/{pid}/task")
-        lists = [Path(f"/proc/{pid}/task/{thread}/children").read_bytes() for thread in threads]
-        return [int(child) for listed in lists for child in listed.split()]
+        children: list[int] = []
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as listed:
+                children += map(int, listed.read().split())
+        return children
     except (OSError, psutil.Error):
         return []
 

@@ -1,7 +1,6 @@
 """Gets listening sockets inside a box's network namespace, through `listen_inside.py`."""
 
 import contextlib
-import json
 import socket
 import sys
 import threading
@@ -24,7 +23,7 @@ class Doorkeeper:
 
     def listen(self, pid: int, doors: Sequence[Door]) -> list[socket.socket]:
         """A listener for each door, on the loopback that this process sees."""
-        request = json.dumps([[door.address, door.port] for door in doors]).encode()
+        request = " ".join(f"{door.address}:{door.port}" for door in doors).encode()
         try:
             with self._lock, open(f"/proc/{pid}/ns/net", "rb") as namespace:
                 socket.send_fds(self._channel, [request], [namespace.fileno()])
