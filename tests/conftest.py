@@ -14,7 +14,18 @@ from tests.support.requirements import unavailable
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SLOW = ("bot/", "caliper/", "cli/test_faults", "cli/test_secrets", "gate/test_figures", "network/test_boxes")
+SLOW = (
+    "bot/",
+    "caliper/",
+    "cli/test_faults",
+    "cli/test_secrets",
+    "cli/test_unisolated",
+    "cli/test_users_files",
+    "gate/test_figures",
+    "network/test_boxes",
+    "proxy/test_clouds",
+    "sandbox/test_contract.py::test_the_contract_holds_for_an_ordinary_user",
+)
 KEY = "sk-dummy-0123456789abcdef"
 
 
