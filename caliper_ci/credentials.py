@@ -29,7 +29,10 @@ def is_credential(path: str, size: int, read: Callable[[str], bytes]) -> bool:
     """Meant for files that git does not track. One that was committed is taken to be meant for sharing."""
     if NAME.search(path) and not TEMPLATE.search(path):
         return True
-    content = read(path) if size <= MOST_BYTES_SEARCHED else b""
+    try:
+        content = read(path) if size <= MOST_BYTES_SEARCHED else b""
+    except OSError:  # whoever needs the file reports that
+        return False
     if PRIVATE_KEY.search(content):
         return True
     return not path.endswith(SHOWS_EXAMPLES) and CLOUD_LOGIN.search(content) is not None

@@ -19,8 +19,7 @@ class SharedFolder(FolderTree):
         self._real_folders: dict[str, str] = {}
         self._ignored: dict[str, bool] = {}
         self._shared: set[str] = set()
-        self._withheld: dict[str, Withheld] = {}
-        self.withheld = self._withheld
+        self.withheld: dict[str, Withheld] = {}
         self.missed: set[str] = set()
         """Those of the withheld files that were asked for by name."""
 
@@ -37,9 +36,9 @@ class SharedFolder(FolderTree):
         return [path for path, entry in found.items() if self._is_shared(path, entry)]
 
     def _is_shared(self, path: str, entry: Entry) -> bool:
-        if path not in self._shared and path not in self._withheld:
+        if path not in self._shared and path not in self.withheld:
             if reason := self._why_withheld(path, entry):
-                self._withheld[path] = reason
+                self.withheld[path] = reason
             else:
                 self._shared.add(path)
         return path in self._shared
@@ -51,7 +50,7 @@ class SharedFolder(FolderTree):
         self._ask_git([path])
         if self._ignored[path]:
             return Withheld.IGNORED
-        return Withheld.CREDENTIAL if is_credential(path, entry.size, self._read_if_allowed) else None
+        return Withheld.CREDENTIAL if is_credential(path, entry.size, self.read) else None
 
     def _ask_git(self, paths: Iterable[str]) -> None:
         unknown = {path: self._real(path) for path in paths if path not in self._ignored}
@@ -64,13 +63,6 @@ class SharedFolder(FolderTree):
         if folder not in self._real_folders:
             self._real_folders[folder] = os.path.realpath(self.root / folder)
         return os.path.join(self._real_folders[folder], name)
-
-    def _read_if_allowed(self, path: str) -> bytes:
-        """A file that cannot be read is reported by whoever needs it."""
-        try:
-            return self.read(path)
-        except OSError:
-            return b""
 
 
 class ListedFolder(SharedFolder, ListedTree):

@@ -182,10 +182,7 @@ class Repo:
     def _is_credential(self, path: str) -> bool:
         disk = FolderTree(self.root)
         entry = disk.entry(path)
-        try:
-            return entry is not None and is_credential(path, entry.size, disk.read)
-        except OSError:  # git cannot stage it either
-            return False
+        return entry is not None and is_credential(path, entry.size, disk.read)
 
     def blob(self, object_id: str) -> bytes:
         if object_id not in self._blobs:

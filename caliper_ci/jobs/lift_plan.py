@@ -44,6 +44,7 @@ def prepare_lift(request: Request, lift: LiftRequest) -> Prepared:
             )
         checklist, controls = _controls(source, config, lift)
         commit, older = _older(source, config, lift.baseline) if lift.baseline else (None, None)
+        base = Catalog(source.base, config) if source.base else None
         suites = []
         for catalog, suite in found:
             suite = _with_every_probe(suite) if lift.calibrate and not header.loads_only_when_named else suite
@@ -51,9 +52,7 @@ def prepare_lift(request: Request, lift: LiftRequest) -> Prepared:
             before = (load_skill(*older, folder, suite),) if older else ()
             baseline = Baseline.BASE if older else Baseline.WITHOUT_SKILL
             planned = PlannedSuite(suite, header.name, LIFT_REASON, baseline, (*before, *skills[1:]), skills)
-            declaring = (
-                Catalog(source.base, config).suite(suite.path) if source.base and catalog is head else suite
-            )
+            declaring = base.suite(suite.path) if base and catalog is head else suite
             suites.append(
                 replace(
                     planned,

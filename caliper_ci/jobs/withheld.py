@@ -22,7 +22,7 @@ def withheld_problems(withheld: Mapping[str, Withheld]) -> Iterator[Problem]:
 
 
 def withheld_notes(withheld: Mapping[str, Withheld]) -> list[str]:
-    return [f"{problem.cause} {problem.fix}" for problem in withheld_problems(withheld)]
+    return [str(problem) for problem in withheld_problems(withheld)]
 
 
 def withheld_in(tree: Tree, places: Collection[str]) -> dict[str, Withheld]:

@@ -13,7 +13,7 @@ from botocore.exceptions import ConnectionError as AwsConnectionError
 from botocore.session import Session
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.model import Endpoint
+from caliper_ci.proxy.cloud_upstream import REGION, CloudUpstream
 from caliper_ci.proxy.clouds import BEDROCK, is_switched_on, model_variables
 from caliper_ci.proxy.event_stream import EventStreamWatcher
 from caliper_ci.proxy.replies import ReplyWatcher
@@ -21,45 +21,33 @@ from caliper_ci.proxy.upstream import (
     NotForwarded,
     NotSigned,
     Provider,
-    Upstream,
     base_url,
     credential_headers,
     custom_headers,
 )
 
-PROVIDER = Provider({"AWS_BEARER_TOKEN_BEDROCK": "authorization"}, "ANTHROPIC_BEDROCK_BASE_URL")
+FIX = "Set AWS credentials that may invoke the model in AWS_REGION, or AWS_BEARER_TOKEN_BEDROCK."
+PROVIDER = Provider(
+    {"AWS_BEARER_TOKEN_BEDROCK": "authorization"}, "ANTHROPIC_BEDROCK_BASE_URL", fix_for_key=FIX
+)
 GATEWAY_KEY = {"ANTHROPIC_AUTH_TOKEN": "authorization"}
 SKIP_AUTH = "CLAUDE_CODE_SKIP_BEDROCK_AUTH"
 DEFAULT_REGION = "us-east-1"
-REGION = re.compile(r"[a-z0-9-]+")
 CALL = re.compile(r"/model/(?P<model>[^/?]+)/(?P<action>invoke|invoke-with-response-stream|count-tokens)")
 CLAUDE = re.compile(r"([a-z-]+\.)?anthropic\.claude-[\w.:-]+", re.ASCII)
-FIX = "Set AWS credentials that may invoke the model in AWS_REGION, or AWS_BEARER_TOKEN_BEDROCK."
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bedrock(Upstream):
+class Bedrock(CloudUpstream):
     region: str
-    named_models: frozenset[str]
-    """They may be called beside Claude's own ids. An ARN can lead to any model, in any account."""
     signer: Credentials | None = field(repr=False)
-    agent_settings: Mapping[str, str]
-
-    @property
-    def fix_for_key(self) -> str:
-        return FIX
-
-    def agent_environment(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
-        own = {BEDROCK.switch: "1", SKIP_AUTH: "1", "AWS_REGION": self.region}
-        return {**self.agent_settings, **self.through_the_proxy(asked, endpoint), **own}
 
     def url_for(self, path: str) -> str:
         call = CALL.fullmatch(path)
         if not call:
             raise NotForwarded
         model = unquote(call["model"])
-        if not CLAUDE.fullmatch(model) and model not in self.named_models:
-            raise NotForwarded("Only Claude's models, and those that the settings name, may be called.")
+        self.check_model(model, CLAUDE)
         return f"{self.url.rstrip('/')}/model/{quote(model, safe=':')}/{call['action']}"
 
     def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
@@ -105,6 +93,7 @@ def find_bedrock(named_models: frozenset[str], environ: Mapping[str, str]) -> Be
     if tier := environ.get("ANTHROPIC_BEDROCK_SERVICE_TIER", "").strip():
         headers["x-amzn-bedrock-service-tier"] = tier  # it sets the price, so a box may not choose it
     settings = {name: value for name, value in environ.items() if name.startswith("ANTHROPIC_BEDROCK_")}
+    settings |= {BEDROCK.switch: "1", SKIP_AUTH: "1", "AWS_REGION": region}
     return Bedrock(
         PROVIDER,
         base_url(PROVIDER, environ) or f"https://bedrock-runtime.{region}.amazonaws.com",

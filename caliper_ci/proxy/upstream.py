@@ -41,6 +41,8 @@ class Provider:
     """The start of each call's path that this provider's base URLs already hold."""
     headers_variable: str = "ANTHROPIC_CUSTOM_HEADERS"
     """Holds further headers, one on each line, such as a gateway needs."""
+    fix_for_key: str = ""
+    """What to do if the credentials are rejected, where that is more than to set another key."""
 
     @property
     def usual_key(self) -> str:
@@ -68,7 +70,7 @@ PROVIDERS = {
 
 @dataclass(frozen=True)
 class Upstream:
-    """A provider that takes a key. `bedrock.py` and `vertex.py` extend it for clouds, which do not."""
+    """A provider that takes a key. `CloudUpstream` extends it for clouds, which do not."""
 
     provider: Provider
     url: str
@@ -87,19 +89,9 @@ class Upstream:
         has_a_version = re.search(r"/v\d\w*(/|$)", urlsplit(root).path)
         return root if has_a_version else root + self.provider.url_includes
 
-    @property
-    def fix_for_key(self) -> str:
-        """What to do if the credentials are rejected, where that is more than to set another key."""
-        return ""
-
     def agent_environment(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
         """The variables that an agent asked for, changed so that it calls this upstream's paths."""
         return dict(asked)
-
-    def through_the_proxy(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
-        """For a cloud: Claude Code takes the proxy for a gateway, and sends it the attempt's token."""
-        kept = {name: value for name, value in asked.items() if value not in (endpoint.url, endpoint.token)}
-        return kept | {self.provider.url_variable: endpoint.url, "ANTHROPIC_AUTH_TOKEN": endpoint.token}
 
     def url_for(self, path: str) -> str:
         """Raises NotForwarded."""

@@ -13,34 +13,35 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from google.auth.transport.urllib3 import Request
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.model import Endpoint
+from caliper_ci.proxy.cloud_upstream import REGION, CloudUpstream
 from caliper_ci.proxy.clouds import VERTEX, is_switched_on, model_variables
 from caliper_ci.proxy.outbound import connection_pool
 from caliper_ci.proxy.upstream import (
     NotForwarded,
     NotSigned,
     Provider,
-    Upstream,
     base_url,
     credential_headers,
     custom_headers,
 )
 
+FIX = "Name credentials that may call the model in GOOGLE_APPLICATION_CREDENTIALS."
 PROVIDER = Provider(
-    {"ANTHROPIC_AUTH_TOKEN": "authorization"}, "ANTHROPIC_VERTEX_BASE_URL", url_includes="/v1"
+    {"ANTHROPIC_AUTH_TOKEN": "authorization"},
+    "ANTHROPIC_VERTEX_BASE_URL",
+    url_includes="/v1",
+    fix_for_key=FIX,
 )
 SKIP_AUTH = "CLAUDE_CODE_SKIP_VERTEX_AUTH"
 PROJECT_VARIABLE = "ANTHROPIC_VERTEX_PROJECT_ID"
 REGION_VARIABLE = "CLOUD_ML_REGION"
 DEFAULT_REGION = "us-east5"
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
-REGION = re.compile(r"[a-z0-9-]+")
 CALL = re.compile(
     r"/projects/(?P<project>[^/]+)/locations/(?P<region>[^/]+)/publishers/anthropic"
     r"/models/(?P<model>[^/:]+):(?P<action>rawPredict|streamRawPredict)"
 )
 CLAUDE = re.compile(r"claude-[\w.@-]+|count-tokens", re.ASCII)
-FIX = "Name credentials that may call the model in GOOGLE_APPLICATION_CREDENTIALS."
 
 
 class Signer:
@@ -63,22 +64,12 @@ class Signer:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Vertex(Upstream):
+class Vertex(CloudUpstream):
     project: str
     regions: Mapping[str, str]
     """By the variable that names each."""
     has_own_url: bool
-    named_models: frozenset[str]
     signer: Signer | None = field(repr=False)
-    agent_settings: Mapping[str, str]
-
-    @property
-    def fix_for_key(self) -> str:
-        return FIX
-
-    def agent_environment(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
-        own = {VERTEX.switch: "1", SKIP_AUTH: "1", PROJECT_VARIABLE: self.project, **self.regions}
-        return {**self.agent_settings, **self.through_the_proxy(asked, endpoint), **own}
 
     def url_for(self, path: str) -> str:
         call = CALL.fullmatch(path.removesuffix("?beta=true"))
@@ -87,8 +78,7 @@ class Vertex(Upstream):
         project, region, model = (unquote(call[part]) for part in ("project", "region", "model"))
         if project != self.project or region not in self.regions.values():
             raise NotForwarded("Only the project and the regions that the settings name may be called.")
-        if not CLAUDE.fullmatch(model) and model not in self.named_models:
-            raise NotForwarded("Only Claude's models, and those that the settings name, may be called.")
+        self.check_model(model, CLAUDE)
         root = self.url.rstrip("/") if self.has_own_url else _regional_url(region)
         place = f"projects/{quote(project, safe=':')}/locations/{region}"
         return f"{root}/{place}/publishers/anthropic/models/{quote(model, safe='@')}:{call['action']}"
@@ -114,6 +104,7 @@ def find_vertex(named_models: frozenset[str], environ: Mapping[str, str]) -> Ver
     if not project:
         raise CannotMeasure(Problem(f"{PROJECT_VARIABLE} is not set.", "Set it to your project's id."))
     regions, own_url = _regions(environ), base_url(PROVIDER, environ)
+    settings = {VERTEX.switch: "1", SKIP_AUTH: "1", PROJECT_VARIABLE: project, **regions}
     return Vertex(
         PROVIDER,
         own_url or _regional_url(regions[REGION_VARIABLE]),
@@ -124,7 +115,7 @@ def find_vertex(named_models: frozenset[str], environ: Mapping[str, str]) -> Ver
         has_own_url=bool(own_url),
         named_models=named_models,
         signer=signer,
-        agent_settings=model_variables(environ),
+        agent_settings=settings | model_variables(environ),
     )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from caliper_ci.agents.features import refuse_lacking
 from caliper_ci.agents.registry import agent_for
@@ -118,11 +119,15 @@ class _Run:
     def with_refusals(self, attempt: Attempt, box: Box) -> Attempt:
         if attempt.outcome in (Outcome.PASS, Outcome.NOT_CHECKED):
             return attempt
-        steps = (f"{turn.content} {turn.tool_input or ''}" for turn in self.transcript.turns)
-        output = "\n".join([attempt.reason, self.transcript.answer, *steps])
+        output = f"{attempt.reason}\n{self.said_and_done()}"
         skills = (file.content.decode(errors="replace") for skill in self.arm.skills for file in skill.files)
-        hosts = refused_hosts(box, output, [self.task.prompt, self.task.code, *skills])
+        hosts = refused_hosts(box, output, chain([self.task.prompt, self.task.code], skills))
         return replace(attempt, refused=tuple(clip(self.redact(host), HOST_CHARACTERS) for host in hosts))
+
+    def said_and_done(self) -> str:
+        """The agent's answer and every step, as one text to search."""
+        steps = (f"{turn.content} {turn.tool_input or ''}" for turn in self.transcript.turns)
+        return "\n".join([self.transcript.answer, *steps])
 
     def run_agent(self, box: Box) -> AgentRun:
         env = {**self.session.passed, **self.assignment.agent_environment(box)}
@@ -229,8 +234,7 @@ class _Run:
         return replace(self.so_far, outcome=outcome, checks=checks, reason=reason)
 
     def outputs(self, box: Box, before: Listing) -> Outputs:
-        steps = (f"{turn.content} {turn.tool_input or ''}" for turn in self.transcript.turns)
-        mentions = "\n".join([self.task.prompt, self.transcript.answer, *steps])
+        mentions = f"{self.task.prompt}\n{self.said_and_done()}"
         read_documents = self.session.read_documents if self.assignment.needs_judge else None
         outputs = find_outputs(box, before, mentions, read_documents)
         self.note_unseen(outputs.unseen)

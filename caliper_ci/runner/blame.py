@@ -122,7 +122,7 @@ def _providers_fault(failure: Failure, calls: Calls, upstream: Upstream) -> Faul
         fix = "Choose a model and a server that take this agent's calls, tools included, or another agent."
         return Fault(FaultKind.REQUEST, f"{upstream.address}: {said}", fix)
     if kind is FaultKind.KEY:
-        fault = replace(fault, fix=upstream.fix_for_key)
+        fault = replace(fault, fix=upstream.provider.fix_for_key)
     if kind.is_lasting or kind is FaultKind.OVERFLOW:
         return replace(fault, detail=f"{upstream.address}: {said}")
     return fault

@@ -6,6 +6,7 @@ attempt said and was told: one to a service of the job's on localhost, and one b
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from caliper_ci.network.hosts import LOCALHOST
 from caliper_ci.network.machine import listening_ports
@@ -24,7 +25,7 @@ def refused_hosts(box: Box, output: str, instructions: Iterable[str]) -> tuple[s
     """`output` is what its tools and checks printed, and `instructions` the texts of its task and skills."""
     if box.way_out.layout.is_open:
         return ()
-    hosts = [*box.way_out.refused, *_services_of_the_job(box, [output, *instructions])]
+    hosts = [*box.way_out.refused, *_services_of_the_job(box, chain([output], instructions))]
     hosts += [name for name in FAILED_LOOK_UP.findall(output) if _is_unknown_in(box, name)]
     return tuple(dict.fromkeys(hosts))[:MOST_HOSTS]
 

@@ -44,12 +44,12 @@ def find_transcripts(folder: Path) -> tuple[list[Path], list[Path]]:
     top = folder / TRANSCRIPTS
     if os.path.lexists(top) and not _is_real_folder(top):
         return [], [top]
-    ours, others = [], []
-    for path in _named_like_transcripts(top):
-        if _json_file(path.with_suffix(".json")).keys() >= TRANSCRIPT_KEYS:
-            ours.append(path)
-        else:
-            others.append(path)
+    named = list(_named_like_transcripts(top))
+    records = {
+        path for path in named if path.suffix == ".json" and _json_file(path).keys() >= TRANSCRIPT_KEYS
+    }
+    ours = [path for path in named if path.with_suffix(".json") in records]
+    others = [path for path in named if path.with_suffix(".json") not in records]
     # A readable copy is known by its JSON, so it goes first.
     return sorted(ours, key=lambda path: path.suffix != ".txt"), others
 

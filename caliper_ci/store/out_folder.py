@@ -40,9 +40,9 @@ class OutFolder:
         try:
             make_ignored_folder(path)
             reports, other_reports = find_reports(path)
-            self._earlier_transcripts, other_transcripts = find_transcripts(path)
             for report in reports:
                 report.unlink()
+            self._earlier_transcripts, other_transcripts = find_transcripts(path)
         except OSError as error:
             cause = f"The output folder {path} cannot be used: {error.strerror}."
             raise BadInput(Problem(cause, "Name another with --out.")) from None
