@@ -177,6 +177,18 @@ def test_a_url_gives_its_layout_and_gets_no_secret(plan, repo, url):
     assert (by_mine.config.k, by_mine.config.pass_env, local.config.pass_env) == (2, [], ["SECRET"])
 
 
+def test_a_url_gets_nothing_that_the_users_config_opens_up(plan, repo, url):
+    repo.commit({SKILL: skill(), EVALS: evals(*CASES)})
+    mine = TWO_FOLDERS | {CONFIG: "network: open\nnetwork_allow: [db]\nallow_unisolated: true"}
+
+    configs = plan(mine, f"{url}/tree/main/skills/greet", B).config, plan({}).config
+
+    assert [(config.network, config.network_allow, config.allow_unisolated) for config in configs] == [
+        ("public", [], False),
+        ("open", ["db"], True),
+    ]
+
+
 def test_a_spec_from_a_url_cannot_take_a_skill_from_this_machine(cli, repo, url, tmp_path):
     local = {"repo": str(repo.path), "path": "skills/wave/SKILL.md"}
     repo.commit(
