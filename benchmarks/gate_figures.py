@@ -7,14 +7,14 @@ from dataclasses import replace
 from math import comb
 
 from caliper_ci.config import Config, Thresholds
-from caliper_ci.gate import summary
 from caliper_ci.gate.budget import Budget, Demand, plan_screening
 from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.gate.trends import tokens
 from caliper_ci.jobs.simulate import Coins, simulate
+from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.model import BASE, HEAD, Attempt, Usage
 from caliper_ci.runner.pools import InlinePool, Job
-from caliper_ci.runner.scheduler import Scheduler
+from caliper_ci.verdict import task_result as summary
 
 SUITE = [1, 1, 1, 0.95, 0.95, 0.9, 0.8, 0.6]
 SWEEPS = [(0, 0.9), (46, 0.0), (46, 0.45), (1, 0.0)]

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import yaml
 
-from caliper_ci.changes.plan import Plan
-from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.changes.impact import Plan
+from caliper_ci.prepare.planner import Request, prepare
 
 FAULTS = ("crashed", "missed a skill", "ran needlessly")
 INERT_KEY = re.compile(r"^(metadata|license|version):.*\n(?:[ \t].*\n)*", re.MULTILINE)

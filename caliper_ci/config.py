@@ -11,7 +11,7 @@ from caliper_ci.documents.schema import Strict, requirement, validated
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.network.hosts import parse_host
-from caliper_ci.tree import Tree, parents
+from caliper_ci.repo.tree import Tree, parents
 
 CONFIG_FILE = ".caliper-ci.yml"
 CONFIG_FILES = (CONFIG_FILE, ".caliper-ci.yaml")

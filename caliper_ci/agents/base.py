@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from caliper_ci.model import Api, Endpoint, Engine, File, McpServer, PastTurn, Skill, Transcript
-from caliper_ci.process import Finished
-from caliper_ci.redact import clip
+from caliper_ci.system.process import Finished
+from caliper_ci.text.redact import clip
 
 STDIO_MCP, HTTP_MCP, SSE_MCP = (f"{transport} MCP servers" for transport in ("stdio", "http", "sse"))
 HISTORY = "history"

@@ -9,7 +9,7 @@ from caliper_ci.agents.events import TurnLog, blocks, count, mapping, parse_even
 from caliper_ci.agents.reading import crash, model_switch
 from caliper_ci.faults import CliError, Mishap
 from caliper_ci.model import Transcript, Usage
-from caliper_ci.process import Finished
+from caliper_ci.system.process import Finished
 
 USAGE_KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 MODEL_USAGE_KEYS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")

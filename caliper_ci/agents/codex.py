@@ -9,7 +9,7 @@ from caliper_ci.agents.base import HTTP_MCP, STDIO_MCP, Call, Launch, Package, j
 from caliper_ci.agents.events import count, events_in, mapping, text
 from caliper_ci.agents.reading import EventReader, model_switch
 from caliper_ci.model import Api, Engine, Skill, Transcript
-from caliper_ci.process import Finished
+from caliper_ci.system.process import Finished
 
 NAME = "codex"
 EXECUTABLE = "codex"

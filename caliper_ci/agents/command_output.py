@@ -7,7 +7,7 @@ from typing import Any
 from caliper_ci.agents.events import MAX_TEXT, blocks, mapping, text
 from caliper_ci.agents.reading import EventReader
 from caliper_ci.model import Transcript
-from caliper_ci.process import Finished
+from caliper_ci.system.process import Finished
 
 ARGUMENT_KEYS = ("args", "arguments", "input", "parameters")
 NAME_KEYS = ("name", "tool", "tool_name", "toolName")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from caliper_ci.agents.base import Agent
 from caliper_ci.agents.events import parse_event
-from caliper_ci.credentials import is_credential
-from caliper_ci.folders import SharedFolder
 from caliper_ci.model import MAX_FILE_BYTES, File
-from caliper_ci.tree import Withheld, is_secret, is_under
+from caliper_ci.repo.credentials import is_credential
+from caliper_ci.repo.folders import SharedFolder
+from caliper_ci.repo.tree import Withheld, is_secret, is_under
 
 CLAUDE_SETTINGS = ".claude/settings.json"
 SETTINGS_FOR_LOGGING_IN = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "forceLoginMethod")

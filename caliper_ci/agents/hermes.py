@@ -18,8 +18,8 @@ from caliper_ci.agents.events import events_in, parse_event, text
 from caliper_ci.agents.reading import EventReader
 from caliper_ci.agents.routes import route, routed_api
 from caliper_ci.model import Transcript
-from caliper_ci.process import Finished
-from caliper_ci.redact import clip
+from caliper_ci.system.process import Finished
+from caliper_ci.text.redact import clip
 
 NAME = "hermes"
 EXECUTABLE = "hermes"

@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from caliper_ci import process
 from caliper_ci.agents.base import Agent, Package
 from caliper_ci.agents.command import COMMAND
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.redact import clip
+from caliper_ci.system import process
+from caliper_ci.text.redact import clip
 
 AGENTS_FOLDER_VARIABLE = "CALIPER_CI_AGENTS"
 INSTALL_SECONDS = 600

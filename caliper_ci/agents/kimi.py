@@ -8,7 +8,7 @@ from caliper_ci.agents.base import Call, Launch, Package, as_argument, ask_for_s
 from caliper_ci.agents.events import events_in, mapping, text
 from caliper_ci.agents.reading import EventReader
 from caliper_ci.model import Api, Engine, File, Transcript
-from caliper_ci.process import Finished
+from caliper_ci.system.process import Finished
 
 NAME = "kimi"
 EXECUTABLE = "kimi"

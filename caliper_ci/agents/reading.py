@@ -8,7 +8,7 @@ from typing import Any
 from caliper_ci.agents.events import TurnLog, blocks, count, mapping, parse_event, text
 from caliper_ci.faults import CliError, Mishap
 from caliper_ci.model import Transcript, Usage
-from caliper_ci.process import Finished
+from caliper_ci.system.process import Finished
 
 STATUS = re.compile(r"(?:^|\b(?:status|HTTP|code|error)\W{1,3}|\()([45]\d\d)\b", re.I)
 

@@ -11,16 +11,16 @@ from caliper_ci.bot.state import Accept, Rerun, state_of
 from caliper_ci.bot.step import Step
 from caliper_ci.bot.thread import Thread
 from caliper_ci.errors import ExpectedError
-from caliper_ci.git import open_repo
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import StatusState, set_status
 from caliper_ci.github.workflow import annotation
-from caliper_ci.jobs.outcome import error_result
-from caliper_ci.jobs.request import Request
+from caliper_ci.prepare.request import Request
+from caliper_ci.repo.git import open_repo
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.headline import headline
-from caliper_ci.result import Result, Verdict
+from caliper_ci.results.result import Result, Verdict
 from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.verdict.exit_code import error_result
 
 STATUS_STATES: dict[Verdict, StatusState] = {
     Verdict.FAILED: "failure",

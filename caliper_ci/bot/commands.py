@@ -12,10 +12,10 @@ from caliper_ci.bot.state import Accept, Rerun
 from caliper_ci.bot.thread import Thread
 from caliper_ci.github.comments import react, upsert_comment
 from caliper_ci.github.pulls import PullRequest, get_pull, may_write
-from caliper_ci.jobs.request import LiftRequest, Request
+from caliper_ci.prepare.request import LiftRequest, Request
 from caliper_ci.report.comment import render_comment
 from caliper_ci.report.escape import code, prose
-from caliper_ci.result import Result, Verdict
+from caliper_ci.results.result import Result, Verdict
 
 
 def on_comment(bot: Bot, event: dict[str, Any]) -> Result | None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from caliper_ci.bot.step import Step
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.git import Repo
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import PullRequest, merge_base
-from caliper_ci.jobs.request import Request
+from caliper_ci.prepare.request import Request
+from caliper_ci.repo.git import Repo
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from caliper_ci.bot.holds import hold_for, wait_for_a_maintainer
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import DEPENDABOT, PullRequest, open_pulls_at, read_pull
-from caliper_ci.jobs.outcome import error_result
-from caliper_ci.jobs.request import Request
-from caliper_ci.result import Result
+from caliper_ci.prepare.request import Request
+from caliper_ci.results.result import Result
+from caliper_ci.verdict.exit_code import error_result
 
 Event = dict[str, Any]
 

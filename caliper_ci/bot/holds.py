@@ -5,7 +5,7 @@ from dataclasses import replace
 from caliper_ci.bot.step import Step
 from caliper_ci.errors import ExitCode
 from caliper_ci.github.pulls import PullRequest
-from caliper_ci.jobs.request import Hold
+from caliper_ci.prepare.request import Hold
 from caliper_ci.proxy.upstream import PROVIDERS
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from caliper_ci.bot.step import DEFAULT_OUT, Step
 from caliper_ci.github.workflow import annotation, append_summary, write_outputs
-from caliper_ci.jobs.evidence import save_reports
+from caliper_ci.jobs.save_reports import save_reports
 from caliper_ci.report.comment import render_summary
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.rows import task_rows
-from caliper_ci.result import Result, Status
+from caliper_ci.results.result import Result, Status
 from caliper_ci.store.earlier_output import REPORTS, TRANSCRIPTS
 from caliper_ci.store.out_folder import OutFolder
 

@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Mapping
 
 from caliper_ci.errors import ExitCode
-from caliper_ci.record import Record
-from caliper_ci.result import EarlierVerdict, Result, Status, Verdict
+from caliper_ci.results.record import Record
+from caliper_ci.results.result import EarlierVerdict, Result, Status, Verdict
 
 LINE = re.compile(r"\n<!-- state ([A-Za-z0-9+/=]+) -->\s*\Z")
 MAX_LINE_BYTES = 24_000

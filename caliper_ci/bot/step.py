@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.git import Remote
 from caliper_ci.github.client import Api
+from caliper_ci.repo.git import Remote
 
 SETTING_INPUTS = (
     "model",

@@ -9,7 +9,7 @@ from caliper_ci.github.comments import Comment, read_comments, upsert_comment
 from caliper_ci.github.pulls import may_write
 from caliper_ci.report.comment import COMMENT_BYTES, render_comment
 from caliper_ci.report.headline import has_news
-from caliper_ci.result import Acceptance, Result
+from caliper_ci.results.result import Acceptance, Result
 
 
 class Thread:

@@ -9,9 +9,9 @@ from caliper_ci.changes.fingerprint import files_key, skill_key
 from caliper_ci.changes.installed import installed_files, is_shareable, too_large_files
 from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.model import MAX_FILE_MIB, File, Skill, Suite
-from caliper_ci.patterns import search
-from caliper_ci.redact import listed
-from caliper_ci.tree import relative_to
+from caliper_ci.repo.tree import relative_to
+from caliper_ci.text.patterns import search
+from caliper_ci.text.redact import listed
 
 
 def make_arms(

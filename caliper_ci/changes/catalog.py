@@ -6,6 +6,7 @@ from functools import cached_property
 
 from caliper_ci.config import Config, matches
 from caliper_ci.model import Suite
+from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.binding import names_in
@@ -13,7 +14,6 @@ from caliper_ci.specs.formats import SUFFIXES, may_be_eval_file, read_eval_file
 from caliper_ci.specs.inputs import start_folder_globs
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
-from caliper_ci.tree import ListedTree, is_under, parents
 
 
 class Catalog:

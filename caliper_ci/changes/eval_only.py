@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.model import Suite
+from caliper_ci.repo.tree import is_under, relative_to
 from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES, SPEC_DIR, names_in_asserts
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import CONTENT_FOLDERS, EVALS_FOLDER, FIXTURE_FOLDERS
-from caliper_ci.tree import is_under, relative_to
 
 
 def eval_only(catalog: Catalog, folder: str, suite: Suite) -> set[str]:

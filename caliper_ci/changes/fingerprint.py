@@ -6,12 +6,12 @@ import json
 import posixpath
 from collections.abc import Iterable, Sequence
 
-from caliper_ci.changes.plan import PlannedSuite
+from caliper_ci.changes.impact import PlannedSuite
 from caliper_ci.changes.skill_change import INERT_FILES, essence, substance
 from caliper_ci.model import FETCHED, File, Skill, Task
+from caliper_ci.repo.tree import Tree, relative_to
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
-from caliper_ci.tree import Tree, relative_to
 
 
 def digest(*parts: object) -> str:

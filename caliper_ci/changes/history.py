@@ -4,9 +4,9 @@ import posixpath
 from dataclasses import replace
 
 from caliper_ci.changes.catalog import Catalog
-from caliper_ci.changes.moves import find_moves
+from caliper_ci.changes.renames import find_moves
 from caliper_ci.model import Suite, Task, Trigger
-from caliper_ci.tree import parents, relative_to
+from caliper_ci.repo.tree import parents, relative_to
 
 
 class History:

@@ -9,9 +9,9 @@ from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.eval_only import eval_only
 from caliper_ci.config import CONFIG_FILES
 from caliper_ci.model import MAX_FILE_BYTES
+from caliper_ci.repo.tree import is_secret
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import EVALS_FOLDER, NEVER_SEARCHED
-from caliper_ci.tree import is_secret
 
 REPOSITORY_FILES = frozenset({".github", ".gitignore", ".gitattributes", ".gitmodules", *CONFIG_FILES})
 RELATIVE_PATH = re.compile(r"(?<![\w./])\.\./[\w./@+-]{0,255}\w")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from caliper_ci.changes.arms import load_fixtures, make_arms
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
-from caliper_ci.changes.plan import Plan, PlannedSuite
+from caliper_ci.changes.impact import Plan, PlannedSuite
 from caliper_ci.changes.skill_change import compare_skill
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from caliper_ci.changes.plan import PlannedSuite
+from caliper_ci.changes.impact import PlannedSuite
 
 MAX_FILE_LINES = 5000
 SHOWN_LINES = 12

@@ -7,9 +7,9 @@ from typing import Any
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.installed import installed_files
-from caliper_ci.git import GitTree
+from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.tree import ListedTree
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
-from caliper_ci.tree import ListedTree
 
 INERT_KEYS = frozenset({"metadata", "license", "version"})
 OFFERED_KEYS = ("name", "description", "when_to_use", "disable-model-invocation")

@@ -8,8 +8,8 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Set
 
-from caliper_ci.git import GitTree
-from caliper_ci.tree import parents
+from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.tree import parents
 
 DATA_SUFFIXES = (".json", ".yaml", ".yml")
 HINT_OF_EVALS = re.compile(r"eval|trigger|test|cases|targets", re.IGNORECASE)

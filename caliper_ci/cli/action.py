@@ -2,8 +2,8 @@ import os
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.errors import ExitCode
+from caliper_ci.system.cancellation import Cancellation
 
 
 @click.command()

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli import options
 from caliper_ci.errors import ExitCode
+from caliper_ci.system.cancellation import Cancellation
 
 
 @click.command()
@@ -21,7 +21,7 @@ def demo(cancellation: Cancellation, out: Path | None) -> int:
     from caliper_ci.agents import claude_code
     from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE
     from caliper_ci.cli.running import diff_locally
-    from caliper_ci.jobs.prepare import Request
+    from caliper_ci.prepare.planner import Request
     from caliper_ci.rehearsal.demo import BASE_BRANCH, HEAD_BRANCH, build_demo_repo
 
     environ = dict(os.environ)

@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli import options
 from caliper_ci.errors import ExitCode
+from caliper_ci.system.cancellation import Cancellation
 
 
 @click.command()
@@ -45,7 +45,7 @@ def diff(
         return ExitCode.OK
 
     from caliper_ci.cli.running import diff_locally
-    from caliper_ci.jobs.prepare import Request
+    from caliper_ci.prepare.planner import Request
 
     specs = tuple(spec.removeprefix("./") for spec in specs)
     request = Request(

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli import options
 from caliper_ci.cli.rehearsing import model_environment
 from caliper_ci.errors import ExitCode
 from caliper_ci.report.escape import log
+from caliper_ci.system.cancellation import Cancellation
 
 
 @click.command()
@@ -32,10 +32,10 @@ def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: b
     from caliper_ci.agents.registry import parse_engine
     from caliper_ci.cli.progress import Lines
     from caliper_ci.config import config_of
-    from caliper_ci.git import find_root
-    from caliper_ci.jobs.doctor import examine
-    from caliper_ci.jobs.surroundings import Surroundings
-    from caliper_ci.tree import FolderTree
+    from caliper_ci.measure.outside_world import Surroundings
+    from caliper_ci.onboarding.doctor import examine
+    from caliper_ci.repo.git import find_root
+    from caliper_ci.repo.tree import FolderTree
 
     root = find_root(repo) or repo.resolve()
     config = config_of(FolderTree(root), parse_engine).overridden(options.given(flags))

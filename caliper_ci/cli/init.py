@@ -19,9 +19,9 @@ def init(repo: Path, action: str | None, skill: Path | None, **flows: bool) -> N
         _start_spec(repo / skill)
         return
 
-    from caliper_ci.jobs.init import set_up
-    from caliper_ci.report.next_steps import render_next_steps
-    from caliper_ci.report.setup_files import PLACEHOLDER_ACTION, Setup
+    from caliper_ci.onboarding.init import set_up
+    from caliper_ci.onboarding.next_steps import render_next_steps
+    from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION, Setup
 
     setup = Setup(PLACEHOLDER_ACTION if action is None else action, **flows)
     click.echo("Reading the repository and its recent history...", err=True)
@@ -31,7 +31,7 @@ def init(repo: Path, action: str | None, skill: Path | None, **flows: bool) -> N
 def _start_spec(folder: Path) -> None:
     import shlex
 
-    from caliper_ci.jobs.starter_spec import write_starter_spec
+    from caliper_ci.onboarding.starter_spec import write_starter_spec
     from caliper_ci.report.escape import log
 
     spec = log(shlex.quote(str(write_starter_spec(folder))))

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli import options
+from caliper_ci.system.cancellation import Cancellation
 
 if TYPE_CHECKING:
-    from caliper_ci.result import Result
+    from caliper_ci.results.result import Result
 
 BESIDE_THE_VERDICT = {"exit_code", "attempts", "cost", "setup", "problems", "warnings"}
 
@@ -44,7 +44,7 @@ def lift(
     Exit codes: 0 PASS, 3 FAIL or NO_LIFT, 2 INCONCLUSIVE.
     """
     from caliper_ci.cli.running import diff_locally
-    from caliper_ci.jobs.request import LiftRequest, Request
+    from caliper_ci.prepare.request import LiftRequest, Request
 
     if calibrate and (checklist or baseline):
         raise click.UsageError(

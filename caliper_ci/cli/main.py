@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import click
 
 from caliper_ci import __version__
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli.action import action
 from caliper_ci.cli.demo import demo
 from caliper_ci.cli.diff import diff
@@ -25,6 +24,7 @@ from caliper_ci.cli.validate import validate
 from caliper_ci.cli.versus import versus
 from caliper_ci.errors import Cancelled, ExitCode, ExpectedError
 from caliper_ci.report.escape import log
+from caliper_ci.system.cancellation import Cancellation
 
 
 @click.group(

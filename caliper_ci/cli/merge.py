@@ -10,7 +10,7 @@ def merge(folders: tuple[Path, ...], out: Path | None) -> int:
     """Join the results of `diff --shard` into one comment and one exit code."""
     from caliper_ci.cli.running import print_result
     from caliper_ci.jobs import shards
-    from caliper_ci.jobs.evidence import save_reports
+    from caliper_ci.jobs.save_reports import save_reports
     from caliper_ci.store.out_folder import OutFolder
 
     result = shards.merge(folders)

@@ -26,7 +26,7 @@ def plan(
 ) -> int:
     """Show what a diff would run, and why. Starts no agent."""
     from caliper_ci.jobs.forecast import failed_forecast, forecast
-    from caliper_ci.jobs.prepare import Request, prepare
+    from caliper_ci.prepare.planner import Request, prepare
     from caliper_ci.report.forecast import render_forecast
 
     try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from caliper_ci.jobs.surroundings import Progress
+from caliper_ci.measure.outside_world import Progress
 from caliper_ci.model import Attempt
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import plural

@@ -3,10 +3,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli import options
 from caliper_ci.cli.rehearsing import model_environment
 from caliper_ci.report.escape import log
+from caliper_ci.system.cancellation import Cancellation
 
 if TYPE_CHECKING:
     from caliper_ci.model import Attempt
@@ -43,11 +43,11 @@ def run_command(
     **flags: Any,
 ) -> int:
     """Run one eval file, and save the results as Caliper does."""
-    from caliper_ci.jobs.load_spec import load_spec
-    from caliper_ci.jobs.run import run_spec
-    from caliper_ci.jobs.surroundings import Surroundings
-    from caliper_ci.report.run_report import render_run
-    from caliper_ci.store.saved_runs import results_folder
+    from caliper_ci.caliper_runs.run import run_spec
+    from caliper_ci.caliper_runs.run_report import render_run
+    from caliper_ci.caliper_runs.saved_runs import results_folder
+    from caliper_ci.measure.outside_world import Surroundings
+    from caliper_ci.prepare.from_eval_file import load_spec
 
     loaded = load_spec(spec, options.given(flags), ablate)
     if user_customizations:

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli.progress import show_progress
 from caliper_ci.cli.rehearsing import model_environment
 from caliper_ci.jobs.diff import run_diff
-from caliper_ci.jobs.prepare import Request
-from caliper_ci.jobs.surroundings import Surroundings
+from caliper_ci.measure.outside_world import Surroundings
+from caliper_ci.prepare.planner import Request
 from caliper_ci.report.terminal import render_terminal
-from caliper_ci.result import Result
+from caliper_ci.results.result import Result
 from caliper_ci.store.earlier_output import COMMENT_FILE, TRANSCRIPTS
 from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.system.cancellation import Cancellation
 
 
 def diff_with_progress(
@@ -49,7 +49,7 @@ def diff_locally(
         shutil.rmtree(out.path)  # nothing ran, and nobody asked for the files
         return result
 
-    from caliper_ci.jobs.evidence import save_reports
+    from caliper_ci.jobs.save_reports import save_reports
 
     save_reports(out, result)
     click.echo(

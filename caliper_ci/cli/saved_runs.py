@@ -14,7 +14,7 @@ from caliper_ci.report.numbers import percent
 from caliper_ci.report.tables import table
 
 if TYPE_CHECKING:
-    from caliper_ci.caliper_result import RunResults
+    from caliper_ci.caliper_runs.results_file import RunResults
 
 form = click.option("--format", "-f", "form", type=click.Choice(["table", "json"]), default="table")
 
@@ -23,7 +23,7 @@ form = click.option("--format", "-f", "form", type=click.Choice(["table", "json"
 @click.argument("spec", required=False)
 def list_runs(spec: str | None) -> None:
     """List the specs that have saved runs, or one spec's runs."""
-    from caliper_ci.store.saved_runs import find_run, results_folder, runs_of
+    from caliper_ci.caliper_runs.saved_runs import find_run, results_folder, runs_of
 
     folder = results_folder(Path.cwd())
     if spec:
@@ -50,8 +50,8 @@ def list_runs(spec: str | None) -> None:
 @options.verbose
 def report(reference: str, run_id: str | None, form: str, verbose: bool) -> None:
     """Show a saved run. REF is a results file, or a spec's name or path."""
-    from caliper_ci.report.run_report import render_run
-    from caliper_ci.store.saved_runs import find_run, read_run, results_folder
+    from caliper_ci.caliper_runs.run_report import render_run
+    from caliper_ci.caliper_runs.saved_runs import find_run, read_run, results_folder
 
     path = find_run(results_folder(Path.cwd()), reference, run_id)
     results = read_run(path)
@@ -69,8 +69,8 @@ def report(reference: str, run_id: str | None, form: str, verbose: bool) -> None
 @options.verbose
 def compare(references: tuple[str, str], form: str, verbose: bool) -> None:
     """Compare saved run B with A. Each is a results file, or a spec's name or path."""
-    from caliper_ci.report.comparison import comparison, render_comparison
-    from caliper_ci.store.saved_runs import find_run, read_run, results_folder
+    from caliper_ci.caliper_runs.comparison import comparison, render_comparison
+    from caliper_ci.caliper_runs.saved_runs import find_run, read_run, results_folder
 
     paths = [find_run(results_folder(Path.cwd()), reference) for reference in references]
     a, b = map(read_run, paths)
@@ -87,7 +87,7 @@ def compare(references: tuple[str, str], form: str, verbose: bool) -> None:
 
 def _readable(paths: Iterable[Path]) -> Iterator[tuple[Path, "RunResults"]]:
     """One broken file should not hide the others."""
-    from caliper_ci.store.saved_runs import read_run
+    from caliper_ci.caliper_runs.saved_runs import read_run
 
     for path in paths:
         try:

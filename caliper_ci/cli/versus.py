@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from caliper_ci.cancellation import Cancellation
 from caliper_ci.cli import options
+from caliper_ci.system.cancellation import Cancellation
 
 
 @click.command()
@@ -34,8 +34,8 @@ def versus(
     Each is a skill's folder, or its URL: https://github.com/OWNER/REPO/tree/REF/FOLDER.
     """
     from caliper_ci.cli.running import diff_locally
-    from caliper_ci.jobs.request import Request
-    from caliper_ci.result import Versus
+    from caliper_ci.prepare.request import Request
+    from caliper_ci.results.result import Versus
 
     request = Request(
         Path.cwd(),

@@ -7,7 +7,7 @@ from typing import Any
 
 from caliper_ci.documents.document import MAX_DEPTH, MAX_VALUES, Document, Keys, decode
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.redact import well_formed
+from caliper_ci.text.redact import well_formed
 
 SEPARATORS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder(strict=False)  # a line break typed inside a string is plain enough

@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from caliper_ci.gate.evidence import CONVINCING, OWN_BET
+from caliper_ci.gate.e_values import CONVINCING, OWN_BET
 from caliper_ci.gate.suite_gate import Slot
 
 SCREENING_SHARE = 0.7

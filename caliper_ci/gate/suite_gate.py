@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from caliper_ci.faults import Fault
 from caliper_ci.gate.breakdowns import is_worth_repeating
-from caliper_ci.gate.evidence import CONVINCING, FADED, STRONG, Evidence
-from caliper_ci.gate.moves import Metric, Moves, compare, metrics_of
+from caliper_ci.gate.e_values import CONVINCING, FADED, STRONG, Evidence
+from caliper_ci.gate.pair_outcomes import Metric, Moves, compare, metrics_of
 from caliper_ci.gate.trends import Measure, Trend
 from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
 

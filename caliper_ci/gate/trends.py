@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
-from caliper_ci.gate.evidence import CEILING, POOLED_BET
+from caliper_ci.gate.e_values import CEILING, POOLED_BET
 from caliper_ci.model import BASE, HEAD, Attempt
 
 Measure = Callable[[Attempt], float | None]

@@ -4,7 +4,7 @@ import re
 
 from caliper_ci.grading.activation import input_strings
 from caliper_ci.model import Suite, Transcript
-from caliper_ci.patterns import search
+from caliper_ci.text.patterns import search
 
 PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filename", "command", "cmd"})
 

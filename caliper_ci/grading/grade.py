@@ -8,8 +8,8 @@ from caliper_ci.grading.outputs import Outputs
 from caliper_ci.grading.script import run_script
 from caliper_ci.grading.typed import grade_typed
 from caliper_ci.model import Check, CheckKind, CheckResult, Task, Transcript
-from caliper_ci.redact import Redactor
 from caliper_ci.sandbox.base import Box
+from caliper_ci.text.redact import Redactor
 
 
 class Ungraded(Exception):

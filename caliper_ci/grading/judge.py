@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from caliper_ci.grading.verdicts import NoVerdict, read_verdicts
 from caliper_ci.model import Check, CheckResult, File, Role, Task, Transcript
-from caliper_ci.redact import clip
+from caliper_ci.text.redact import clip
 
 Ask = Callable[[str, Mapping[str, object]], str]
 """Takes a prompt and the JSON Schema of the reply. Raises NoVerdict."""

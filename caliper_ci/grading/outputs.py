@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from caliper_ci.grading.documents import is_document
 from caliper_ci.model import File
-from caliper_ci.redact import well_formed
 from caliper_ci.sandbox.archive import unpack
 from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command
+from caliper_ci.text.redact import well_formed
 
 SURVEYOR = Path(__file__).with_name("survey_box.py")
 MAX_PATHS = 300_000

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.model import Check, CheckResult
-from caliper_ci.redact import Redactor
 from caliper_ci.sandbox.base import PYTHON, Box, Command
+from caliper_ci.text.redact import Redactor
 
 ASSERT_SECONDS = 30
 EVIDENCE_CHARACTERS = 500

@@ -12,8 +12,8 @@ from wcmatch import glob
 from caliper_ci.agents.shell import commands_in, program_of
 from caliper_ci.grading.outputs import OUTSIDE, TOOLS_FOLDERS, Outputs
 from caliper_ci.model import Check, CheckKind, CheckResult, Role, Transcript
-from caliper_ci.patterns import search
-from caliper_ci.redact import MASK, Redactor, clip
+from caliper_ci.text.patterns import search
+from caliper_ci.text.redact import MASK, Redactor, clip
 
 GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.MATCHBASE | glob.FORCEUNIX
 INTERPRETER = re.compile(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import json_repair
 
 from caliper_ci.model import Check, CheckResult
-from caliper_ci.redact import clip, well_formed
+from caliper_ci.text.redact import clip, well_formed
 
 MAX_VALUES = 200
 MAX_REPAIRED_CHARACTERS = 30_000

@@ -1,13 +1,18 @@
 """The main job: did this change make a skill worse?"""
 
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError
-from caliper_ci.jobs.outcome import error_result, machine_problem, unknown_task_problems, unmeasured_result
-from caliper_ci.jobs.prepare import Prepared, Request, prepare
-from caliper_ci.jobs.provenance import provenance
-from caliper_ci.jobs.surroundings import Surroundings
-from caliper_ci.lift_result import Lift, LiftVerdict
-from caliper_ci.result import Result
+from caliper_ci.measure.outside_world import Surroundings
+from caliper_ci.prepare.planner import Prepared, Request, prepare
+from caliper_ci.results.lift import Lift, LiftVerdict
+from caliper_ci.results.result import Result
 from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.verdict.exit_code import (
+    error_result,
+    machine_problem,
+    unknown_task_problems,
+    unmeasured_result,
+)
+from caliper_ci.verdict.provenance import provenance
 
 
 def run_diff(request: Request, out: OutFolder, around: Surroundings) -> Result:
@@ -41,11 +46,11 @@ def run_diff(request: Request, out: OutFolder, around: Surroundings) -> Result:
 
 def _prepare(request: Request) -> Prepared:
     if request.versus:
-        from caliper_ci.jobs.versus_plan import prepare_versus
+        from caliper_ci.prepare.from_two_skills import prepare_versus
 
         return prepare_versus(request, request.versus)
     if request.lift is None:
         return prepare(request)
-    from caliper_ci.jobs.lift_plan import prepare_lift
+    from caliper_ci.prepare.from_one_skill import prepare_lift
 
     return prepare_lift(request, request.lift)

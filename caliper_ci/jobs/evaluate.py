@@ -2,20 +2,20 @@
 
 from caliper_ci.errors import CannotMeasure, ExitCode
 from caliper_ci.jobs import shards
-from caliper_ci.jobs.combine import combine
-from caliper_ci.jobs.conclude import conclude
 from caliper_ci.jobs.forecast import forecast
-from caliper_ci.jobs.git_skills import with_git_skills
-from caliper_ci.jobs.measure import measure
-from caliper_ci.jobs.outcome import unmeasured_result
-from caliper_ci.jobs.prepare import Prepared
-from caliper_ci.jobs.provenance import provenance
-from caliper_ci.jobs.request import Hold
 from caliper_ci.jobs.reruns import fingerprints, with_fingerprints
-from caliper_ci.jobs.standing import set_aside
-from caliper_ci.jobs.surroundings import Surroundings
-from caliper_ci.result import Result, Verdict, Waiting
+from caliper_ci.jobs.skipped_suites import set_aside
+from caliper_ci.measure.measure import measure
+from caliper_ci.measure.outside_world import Surroundings
+from caliper_ci.prepare.git_skills import with_git_skills
+from caliper_ci.prepare.planner import Prepared
+from caliper_ci.prepare.request import Hold
+from caliper_ci.results.result import Result, Verdict, Waiting
 from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.verdict.combine import combine
+from caliper_ci.verdict.conclude import conclude
+from caliper_ci.verdict.exit_code import unmeasured_result
+from caliper_ci.verdict.provenance import provenance
 
 
 def evaluate(prepared: Prepared, out: OutFolder, around: Surroundings) -> Result:

@@ -3,11 +3,11 @@
 from caliper_ci.agents.features import lacking
 from caliper_ci.changes.fingerprint import suite_key
 from caliper_ci.errors import ExitCode, ExpectedError
-from caliper_ci.jobs.outcome import unknown_task_problems
-from caliper_ci.jobs.prepare import Prepared
-from caliper_ci.jobs.screening import screening_for
 from caliper_ci.jobs.shards import split
-from caliper_ci.result import Forecast, PlannedRun
+from caliper_ci.measure.screening import screening_for
+from caliper_ci.prepare.planner import Prepared
+from caliper_ci.results.result import Forecast, PlannedRun
+from caliper_ci.verdict.exit_code import unknown_task_problems
 
 
 def forecast(prepared: Prepared, shards: int | None = None) -> Forecast:
@@ -55,7 +55,7 @@ def _expected_costs(prepared: Prepared, runs: tuple[PlannedRun, ...]) -> tuple[l
     """Each suite's seconds and dollars, or nothing unless earlier runs give them for all."""
     if prepared.request.cache is None:
         return [], []
-    from caliper_ci.jobs.prices import find_prices
+    from caliper_ci.measure.prices import find_prices
 
     prices = find_prices(prepared)
     priced = [(run.attempts, price) for run, price in zip(runs, prices, strict=True) if price]

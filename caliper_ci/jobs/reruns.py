@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from caliper_ci.changes.fingerprint import digest, skills_key, suite_key, task_key
-from caliper_ci.jobs.conditions import conditions_keys
-from caliper_ci.jobs.prepare import Prepared
-from caliper_ci.result import Result
+from caliper_ci.measure.conditions import conditions_keys
+from caliper_ci.prepare.planner import Prepared
+from caliper_ci.results.result import Result
 
 
 def fingerprints(prepared: Prepared, environ: Mapping[str, str]) -> dict[tuple[str, str], str]:

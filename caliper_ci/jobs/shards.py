@@ -14,12 +14,12 @@ from pydantic import ValidationError
 from caliper_ci.changes.fingerprint import digest, suite_key
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.gate.budget import Screening, attempts_to_convict
-from caliper_ci.jobs.combine import combine
-from caliper_ci.jobs.outcome import error_result
-from caliper_ci.jobs.prepare import Prepared
-from caliper_ci.jobs.screening import screening_for
-from caliper_ci.result import Result, Shard, Verdict
+from caliper_ci.measure.screening import screening_for
+from caliper_ci.prepare.planner import Prepared
+from caliper_ci.results.result import Result, Shard, Verdict
 from caliper_ci.store.earlier_output import RESULT_FILE
+from caliper_ci.verdict.combine import combine
+from caliper_ci.verdict.exit_code import error_result
 
 MAX_SHARDS = 256
 SHARD_ID = re.compile(r"(\d+)/(\d+)(?::([0-9a-f]+):(\d+(?:\.\d+)*))?")

@@ -5,7 +5,7 @@ from pathlib import Path
 from caliper_ci import __version__
 from caliper_ci.changes.unrelated import is_unrelated
 from caliper_ci.errors import ExpectedError
-from caliper_ci.git import open_repo
+from caliper_ci.repo.git import open_repo
 
 
 def quick_answer(folder: Path, base_ref: str, head_ref: str | None) -> str | None:

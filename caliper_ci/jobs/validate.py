@@ -10,14 +10,14 @@ from pathlib import Path
 from caliper_ci.agents.registry import parse_engine
 from caliper_ci.config import CONFIG_FILES, Config, config_of, read_config, unmatched_settings
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.folders import SharedFolder
-from caliper_ci.git import find_root
-from caliper_ci.jobs.withheld import withheld_in, withheld_problems
+from caliper_ci.repo.folders import SharedFolder
+from caliper_ci.repo.git import find_root
+from caliper_ci.repo.tree import FolderTree, relative_to
+from caliper_ci.report.withheld import withheld_in, withheld_problems
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.formats import SUFFIXES, may_be_eval_file, read_eval_file
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
-from caliper_ci.tree import FolderTree, relative_to
 
 
 @dataclass(frozen=True)

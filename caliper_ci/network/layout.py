@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
-from caliper_ci.loopback import LoopbackServer
 from caliper_ci.network import users_proxy
 from caliper_ci.network.hosts import LOCALHOST, Host
 from caliper_ci.network.machine import listening_ports
 from caliper_ci.network.policy import Policy
+from caliper_ci.system.loopback import LoopbackServer
 
 LOOPBACK = "127.0.0.1"
 FIRST_EGRESS_PORT = 61080

@@ -7,11 +7,11 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from caliper_ci.loopback import LoopbackServer, accepting
 from caliper_ci.network import egress
 from caliper_ci.network.hosts import Host
 from caliper_ci.network.layout import Door, Layout
 from caliper_ci.network.policy import Policy, Refused
+from caliper_ci.system.loopback import LoopbackServer, accepting
 
 CHUNK_BYTES = 64 * 1024
 MAX_CONNECTIONS = 256

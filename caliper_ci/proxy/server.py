@@ -11,11 +11,11 @@ from http.server import BaseHTTPRequestHandler
 
 import urllib3
 
-from caliper_ci.loopback import LoopbackServer
 from caliper_ci.proxy.calls import CallLog, Calls, OpenCall
 from caliper_ci.proxy.outbound import connection_failure, connection_pool
 from caliper_ci.proxy.replies import Failure, ReplyWatcher, Trouble, refusal
 from caliper_ci.proxy.upstream import NotForwarded, NotSigned, Upstream
+from caliper_ci.system.loopback import LoopbackServer
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 CHUNK_BYTES = 64 * 1024

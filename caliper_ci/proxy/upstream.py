@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.model import Api, Endpoint
 from caliper_ci.proxy.replies import ReplyWatcher
-from caliper_ci.redact import MASK, SHORTEST_SECRET
+from caliper_ci.text.redact import MASK, SHORTEST_SECRET
 
 HEADER = re.compile(r"([\w-]+)\s*:\s*([ -~]*)", re.ASCII)
 SIGNED_IN = ("authorization", "x-amz-security-token")

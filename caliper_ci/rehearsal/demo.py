@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from caliper_ci import process
 from caliper_ci.errors import CannotMeasure, Problem
+from caliper_ci.system import process
 
 FILES = Path(__file__).parent / "demo_repo"
 BASE_BRANCH = "main"

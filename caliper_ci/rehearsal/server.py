@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from caliper_ci.loopback import LoopbackServer
 from caliper_ci.model import SCRIPTED_MODEL
 from caliper_ci.proxy.clouds import CLOUDS
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.rehearsal import chat, messages, responses
 from caliper_ci.rehearsal.dialects import express, understand
 from caliper_ci.rehearsal.script import next_reply
+from caliper_ci.system.loopback import LoopbackServer
 
 FORMATS = {
     "/v1/messages": (messages.read_request, messages.write_reply),

@@ -11,7 +11,7 @@ from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.own_template import TemplateFailed, render_own
 from caliper_ci.report.remarks import footer, remarks, scores
-from caliper_ci.result import Result, ThresholdState
+from caliper_ci.results.result import Result, ThresholdState
 
 MARKER = "<!-- caliper-ci -->"
 COMMENT_BYTES = 65_000

@@ -2,7 +2,7 @@
 
 from caliper_ci.report.comment import render_comment
 from caliper_ci.report.junit import render_junit
-from caliper_ci.result import Result
+from caliper_ci.results.result import Result
 from caliper_ci.store.earlier_output import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
 
 

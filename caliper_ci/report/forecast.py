@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import dollars, duration, plural
 from caliper_ci.report.remarks import skills_not_run
-from caliper_ci.result import Forecast
+from caliper_ci.results.result import Forecast
 
 ASSUMED_DOLLARS_AN_ATTEMPT = 0.10
 

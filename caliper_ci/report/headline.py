@@ -5,7 +5,7 @@ from typing import NamedTuple
 from caliper_ci.model import Baseline
 from caliper_ci.report.lift import lift_headline
 from caliper_ci.report.numbers import first_few, percent, plural
-from caliper_ci.result import Result, Status, SuiteResult, ThresholdState, Verdict
+from caliper_ci.results.result import Result, Status, SuiteResult, ThresholdState, Verdict
 
 MEND = "Mend the skill, or edit the task if the new behaviour is intended."
 

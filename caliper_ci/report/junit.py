@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from caliper_ci.report.escape import one_line, printable
 from caliper_ci.report.rows import TaskRow, ThresholdRow
-from caliper_ci.result import Result, Status, SuiteResult, ThresholdState
+from caliper_ci.results.result import Result, Status, SuiteResult, ThresholdState
 
 
 def render_junit(result: Result) -> str:

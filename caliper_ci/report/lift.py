@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from caliper_ci.lift_result import Calibration, Estimate, Lift, LiftGroup, LiftVerdict
 from caliper_ci.model import BASE, CHECKLIST, HEAD
 from caliper_ci.report.numbers import MISSING, dollars, duration, percent, points
-from caliper_ci.result import Result
+from caliper_ci.results.lift import Calibration, Estimate, Lift, LiftGroup, LiftVerdict
+from caliper_ci.results.result import Result
 
 SYMBOLS = {LiftVerdict.PASS: "✅", LiftVerdict.FAIL: "❌", LiftVerdict.NO_LIFT: "⚪"}
 FINDINGS = {

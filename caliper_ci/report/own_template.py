@@ -5,7 +5,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from caliper_ci.report import escape, numbers
 from caliper_ci.report.headline import headline
-from caliper_ci.result import Result
+from caliper_ci.results.result import Result
 
 
 class TemplateFailed(Exception):

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from caliper_ci.errors import ExitCode
-from caliper_ci.lift_result import LIFT_REASON
 from caliper_ci.model import Baseline
 from caliper_ci.report import numbers
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.lift import lift_remarks
 from caliper_ci.report.numbers import percent, plural
 from caliper_ci.report.rows import label
-from caliper_ci.result import Acceptance, EarlierVerdict, Forecast, Result, Status, SuiteResult
+from caliper_ci.results.lift import LIFT_REASON
+from caliper_ci.results.result import Acceptance, EarlierVerdict, Forecast, Result, Status, SuiteResult
 
 MAX_NAMES = 10
 

@@ -8,7 +8,7 @@ from caliper_ci.model import Baseline
 from caliper_ci.report import numbers
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.numbers import points
-from caliper_ci.result import (
+from caliper_ci.results.result import (
     Cause,
     Result,
     Status,

@@ -8,7 +8,7 @@ from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import LiftTable, lift_tables
 from caliper_ci.report.remarks import footer, remarks, scores
 from caliper_ci.report.rows import TaskRow, counts_line, label, task_rows, threshold_rows
-from caliper_ci.result import Result, Status
+from caliper_ci.results.result import Result, Status
 
 COLOURS = {Status.REGRESSED: "red", Status.UNMEASURED: "yellow", Status.IMPROVED: "green"}
 

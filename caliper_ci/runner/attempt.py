@@ -17,7 +17,6 @@ from caliper_ci.grading.judge import ask_until_decided, make_question
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import NO_ANSWER, Attempt, Check, CheckKind, CheckResult, Outcome, Skill, Transcript
-from caliper_ci.redact import clip
 from caliper_ci.runner.context import expanded, first_silent, placed
 from caliper_ci.runner.full_disk import full_disk_fault
 from caliper_ci.runner.judging import Judge
@@ -28,6 +27,7 @@ from caliper_ci.runner.session import AgentRun, Session
 from caliper_ci.runner.workspace import Assignment
 from caliper_ci.sandbox.base import HOME, WORK, Box, BoxBroken, Command
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
+from caliper_ci.text.redact import clip
 
 HOOK_SECONDS = 600
 CLEANUP_SECONDS_WHEN_CANCELLED = 2

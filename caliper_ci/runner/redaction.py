@@ -6,7 +6,7 @@ from typing import Any
 
 from caliper_ci.faults import Fault
 from caliper_ci.model import File, Transcript
-from caliper_ci.redact import Redactor, clip
+from caliper_ci.text.redact import Redactor, clip
 
 DETAIL_CHARACTERS = 500
 

@@ -22,15 +22,15 @@ from caliper_ci.network.policy import Policy
 from caliper_ci.network.way_out import allow_more_descriptors
 from caliper_ci.proxy.clouds import upstream_for
 from caliper_ci.proxy.server import KeyProxy
-from caliper_ci.redact import Redactor, secrets_in
 from caliper_ci.runner.access import Access, Service, own_access, proxied_access, service_of
 from caliper_ci.runner.blame import Observed, find_fault
 from caliper_ci.runner.launching import Versions, read_back
-from caliper_ci.runner.passing import passed_variables, passing_notes, sparing_loopback
+from caliper_ci.runner.passed_env import passed_variables, passing_notes, sparing_loopback
 from caliper_ci.runner.reach import network_policy
 from caliper_ci.runner.redaction import redacted_fault
 from caliper_ci.sandbox.base import DOCKER, HOME, OUR_PYTHON, PYTHON, Box, Command, Sandbox
 from caliper_ci.sandbox.choice import open_sandbox
+from caliper_ci.text.redact import Redactor, secrets_in
 
 BACKGROUND_SHARE = 0.1
 """Of the timeout: for how long an agent that has answered may wait for a background shell to wake it."""

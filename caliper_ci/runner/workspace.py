@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.grading.grade import needs_files
 from caliper_ci.model import Arm, CheckKind, File, Skill, Suite, Task
+from caliper_ci.repo.tree import is_under
 from caliper_ci.runner.home import GIT_IDENTITY, empty_repository, runs_inline_commands
 from caliper_ci.runner.session import in_folder
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
 from caliper_ci.specs.skill_md import SKILL_FILE, without_paths
-from caliper_ci.tree import is_under
 
 SUPPORT = "support"
 """Mirrors the parts of the repository that hooks and asserts use."""

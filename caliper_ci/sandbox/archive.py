@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterable
 
 from caliper_ci.model import File
-from caliper_ci.redact import well_formed
-from caliper_ci.tree import parents
+from caliper_ci.repo.tree import parents
+from caliper_ci.text.redact import well_formed
 
 
 def pack(files: Iterable[File], *, folders: Iterable[str] = (), owner: int = 0) -> bytes:

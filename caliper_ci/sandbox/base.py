@@ -11,8 +11,8 @@ from typing import Protocol
 
 from caliper_ci.model import File
 from caliper_ci.network.way_out import WayOut
-from caliper_ci.process import Finished
 from caliper_ci.sandbox.archive import pack, unpack
+from caliper_ci.system.process import Finished
 
 HOME = "home"
 WORK = "home/work"

@@ -7,7 +7,6 @@ import socket
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from caliper_ci import process
 from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
 from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system
@@ -15,6 +14,7 @@ from caliper_ci.sandbox.isolation import Folders, running
 from caliper_ci.sandbox.local_box import Cell
 from caliper_ci.sandbox.members import children_of, with_descendants
 from caliper_ci.sandbox.namespaces import Doorkeeper
+from caliper_ci.system import process
 
 IO = "/run/io"
 HOSTS = Path("/etc/hosts")

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from caliper_ci import process
 from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox import warden
 from caliper_ci.sandbox.base import BoxBroken, box_environment
@@ -21,6 +20,7 @@ from caliper_ci.sandbox.installs import Install
 from caliper_ci.sandbox.local_box import Cell
 from caliper_ci.sandbox.members import end_all, matching, started_under
 from caliper_ci.sandbox.staging import Staging
+from caliper_ci.system import process
 
 UNASSIGNED_UIDS = range(60706, 61184)  # a gap in systemd's and Debian's allocations
 SHARED_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")

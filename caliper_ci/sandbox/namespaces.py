@@ -7,9 +7,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from caliper_ci import process
 from caliper_ci.network.layout import Door
 from caliper_ci.sandbox.base import BoxBroken
+from caliper_ci.system import process
 
 HELPER = Path(__file__).with_name("listen_inside.py")
 REPLY_SECONDS = 20

@@ -9,12 +9,12 @@ from caliper_ci.documents.document import Document
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Check, CheckKind, Task
+from caliper_ci.repo.tree import parents
 from caliper_ci.specs.assembly import assemble
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.binding import bind
 from caliper_ci.specs.cases import Case, Unrunnable, as_list, as_text, top_level
 from caliper_ci.specs.inputs import Inputs
-from caliper_ci.tree import parents
 
 NAME = "agentic-evals"
 REFERENCE = (

@@ -7,8 +7,8 @@ from caliper_ci.config import Config
 from caliper_ci.documents.document import Document
 from caliper_ci.errors import Problem
 from caliper_ci.model import Suite
+from caliper_ci.repo.tree import Tree
 from caliper_ci.specs.skills import Skills
-from caliper_ci.tree import Tree
 
 MAX_TASKS = 2000
 

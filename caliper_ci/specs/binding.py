@@ -6,9 +6,9 @@ import re
 from caliper_ci.config import matches
 from caliper_ci.documents.document import Document
 from caliper_ci.errors import Problem
+from caliper_ci.repo.tree import is_under, parents, relative_to
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.skills import is_hidden
-from caliper_ci.tree import is_under, parents, relative_to
 
 EVAL_FOLDER_WORDS = ("eval", "test")
 EVAL_SUFFIX = re.compile(r"([-_](evals?|triggers?|triggering|queries|tests?|cases)){1,3}$")

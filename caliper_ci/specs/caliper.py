@@ -19,7 +19,6 @@ from caliper_ci.model import (
     Trigger,
     fetched_folder,
 )
-from caliper_ci.patterns import why_unusable
 from caliper_ci.specs.base import Context, Reading, too_many_tasks
 from caliper_ci.specs.caliper_context import as_background, read_history, read_server
 from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures
@@ -28,6 +27,7 @@ from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec
 from caliper_ci.specs.cases import as_list, top_level
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import IN_A_WORKSPACE
+from caliper_ci.text.patterns import why_unusable
 
 NAME = "caliper"
 SUFFIXES = (".eval.yaml", ".eval.yml")

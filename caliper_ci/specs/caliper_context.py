@@ -10,8 +10,8 @@ from caliper_ci.documents.schema import Strict, validated
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import IN_REPOSITORY, McpServer, PastTurn
+from caliper_ci.repo.tree import Tree, is_under
 from caliper_ci.specs.caliper_fixtures import files_at
-from caliper_ci.tree import Tree, is_under
 
 ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from caliper_ci.model import CheckKind, Suite
-from caliper_ci.tree import Tree, is_under
+from caliper_ci.repo.tree import Tree, is_under
 
 SPEC_DIR = "CALIPER_SPEC_DIR"
 REFERENCE = re.compile(SPEC_DIR + r"""\}?["']?(?:/([\w./@+-]*)([^\s"';|&<>)]?))?""")

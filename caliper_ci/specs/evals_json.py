@@ -7,6 +7,7 @@ from dataclasses import replace
 from caliper_ci.documents.document import Document
 from caliper_ci.errors import Problem
 from caliper_ci.model import Task
+from caliper_ci.repo.tree import parents
 from caliper_ci.specs.assembly import assemble
 from caliper_ci.specs.assertions import GRADING_KEYS, read_checks
 from caliper_ci.specs.base import Context, Reading
@@ -23,7 +24,6 @@ from caliper_ci.specs.cases import (
 )
 from caliper_ci.specs.inputs import Inputs
 from caliper_ci.specs.stated_triggers import stated_trigger
-from caliper_ci.tree import parents
 
 NAME = "evals-json"
 STRICT_NAME = "skill-eval"

@@ -8,11 +8,11 @@ from caliper_ci.documents.json_file import load_json
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Suite
-from caliper_ci.redact import listed
 from caliper_ci.specs import agentic_evals, caliper, evals_json, other_tools, trigger_sets
 from caliper_ci.specs.base import Context, Format, Reading
 from caliper_ci.specs.settings import with_settings
 from caliper_ci.specs.skills import CONTENT_FOLDERS, FIXTURE_FOLDERS, NEVER_SEARCHED
+from caliper_ci.text.redact import listed
 
 FORMATS: tuple[Format, ...] = (agentic_evals, other_tools, trigger_sets, evals_json, caliper)
 """The first that claims a file reads it."""

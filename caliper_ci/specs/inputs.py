@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from caliper_ci.config import Config
 from caliper_ci.documents.document import LFS_POINTER
 from caliper_ci.model import Input
+from caliper_ci.repo.tree import is_secret, is_under, parents, relative_to
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.cases import Case, Unrunnable, as_list, as_text
-from caliper_ci.tree import is_secret, is_under, parents, relative_to
 
 MAX_INPUT_BYTES = 50 * 1024 * 1024
 LFS_POINTER_BYTES = 200

@@ -9,7 +9,7 @@ from typing import Any
 from caliper_ci.documents.document import decode, is_wide
 from caliper_ci.documents.yaml_file import parse_yaml
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.tree import Tree
+from caliper_ci.repo.tree import Tree
 
 SKILL_FILE = "SKILL.md"
 FRONT_MATTER = re.compile(r"\A\s*?---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)

@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+from caliper_ci.repo.tree import Tree, is_under, parents, relative_to
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd, read_skill_md
-from caliper_ci.tree import Tree, is_under, parents, relative_to
 
 NEVER_SEARCHED = frozenset({"node_modules", ".venv", "__pycache__", ".caliper"})
 EVALS_FOLDER = "evals"

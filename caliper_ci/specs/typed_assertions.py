@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from caliper_ci.model import Check, CheckKind
-from caliper_ci.patterns import why_unusable
 from caliper_ci.specs.cases import Unrunnable, as_list, as_text
+from caliper_ci.text.patterns import why_unusable
 
 PROSE_KEYS = ("text", "description", "check", "rubric", "assertion", "criteria", "criterion", "statement")
 OPERAND_KEYS = ("pattern", "phrase", "value", "values")

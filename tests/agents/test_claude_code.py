@@ -7,7 +7,7 @@ from caliper_ci.agents.registry import parse_engine
 from caliper_ci.errors import BadInput
 from caliper_ci.faults import FaultKind
 from caliper_ci.model import Engine
-from caliper_ci.process import Finished
+from caliper_ci.system.process import Finished
 from tests.support.agents import fault_in
 
 

@@ -10,8 +10,8 @@ from caliper_ci.agents.registry import agent_for, configured_engine, configured_
 from caliper_ci.config import Config
 from caliper_ci.errors import BadInput
 from caliper_ci.model import Endpoint, Engine, Role
-from caliper_ci.process import Finished
 from caliper_ci.rehearsal.server import RehearsalServer
+from caliper_ci.system.process import Finished
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
 
 TINY = {"command": ["tiny", "--model={model}"], "skills_folder": "~/.tiny/skills"}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from caliper_ci.agents.registry import AGENTS
 from caliper_ci.faults import FaultKind
-from caliper_ci.process import Finished
+from caliper_ci.system.process import Finished
 from tests.support.agents import fault_in
 
 WORDS = st.sampled_from(

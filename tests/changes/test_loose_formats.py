@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from caliper_ci.jobs.prepare import Request, prepare
 from caliper_ci.jobs.shortcut import quick_answer
 from caliper_ci.model import Baseline
+from caliper_ci.prepare.planner import Request, prepare
 from tests.support.repos import CONFIG, EVALS, SKILL, agentic_evals, evals, skill
 
 GREET = {SKILL: skill(), EVALS: evals()}

@@ -4,8 +4,8 @@ import pytest
 
 from caliper_ci.changes.arms import size_notes
 from caliper_ci.errors import BadInput
-from caliper_ci.jobs.prepare import Request, prepare
 from caliper_ci.model import Baseline
+from caliper_ci.prepare.planner import Request, prepare
 from tests.support.repos import CONFIG, SKILL, SPEC, Executable, Link, skill, spec, task
 
 GREET = {SKILL: skill(), SPEC: spec()}

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from caliper_ci.config import Config
-from caliper_ci.git import open_repo
-from caliper_ci.jobs.past_commits import MAX_SECONDS, plan_past_commits
-from caliper_ci.jobs.prepare import Request, prepare
-from caliper_ci.report.setup_files import CACHE_FOLDER
+from caliper_ci.onboarding.past_commits import MAX_SECONDS, plan_past_commits
+from caliper_ci.onboarding.setup_files import CACHE_FOLDER
+from caliper_ci.prepare.planner import Request, prepare
+from caliper_ci.repo.git import open_repo
 from tests.support.repos import CONFIG, SKILL, SPEC, Link, Repo, skill, spec, task
 
 WORKFLOW = ".github/workflows/caliper-ci.yml"

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from caliper_ci.jobs.outcome import unmeasured_result
-from caliper_ci.jobs.prepare import Request, prepare
 from caliper_ci.jobs.shortcut import quick_answer
+from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.report.terminal import render_terminal
+from caliper_ci.verdict.exit_code import unmeasured_result
 from tests.support.cli import run_cli
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, Link, agentic_evals, evals, skill, spec, task
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from caliper_ci.credentials import is_credential
+from caliper_ci.repo.credentials import is_credential
 from tests.support.isolations import use_stand_in
 from tests.support.repos import EVALS, SKILL, SPEC, Link, Repo, evals, skill, spec, task, write_files
 

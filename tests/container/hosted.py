@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from caliper_ci.report.setup_files import PLACEHOLDER_ACTION
+from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION
 from tests.container.act import ROOT, TOKEN, act, copy_action
 from tests.support.git_remote import git, make_merge_commit, serve_repository
 from tests.support.github_fake import NUMBER, issue_comment_event, pull_request_event

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from caliper_ci.jobs.evidence import save_evidence
+from caliper_ci.jobs.save_reports import save_evidence
 from caliper_ci.model import Role, Suite, Task, Transcript, Turn
-from caliper_ci.report.evidence import Comparison, Evidence, Score, TaskScores
-from caliper_ci.result import Provenance
+from caliper_ci.report.page.content import Comparison, Evidence, Score, TaskScores
+from caliper_ci.results.result import Provenance
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import SPEC
 from tests.support.requirements import unavailable

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from caliper_ci.jobs.prepare import Request, prepare
-from caliper_ci.jobs.provenance import provenance
-from caliper_ci.report.evidence import Score
-from caliper_ci.report.intervals import difference
+from caliper_ci.prepare.planner import Request, prepare
+from caliper_ci.report.page.content import Score
+from caliper_ci.report.page.intervals import difference
+from caliper_ci.verdict.provenance import provenance
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
 
 
@@ -59,8 +59,8 @@ def test_with_no_skill_changed_the_page_is_not_even_imported(repo, cli, tmp_path
 
     run = cli("diff", "--repo", repo.path, "--base", "main", "--out", out, command=command)
 
-    assert "caliper_ci.report.manifest" in run.stderr
-    assert "caliper_ci.report.page" not in run.stderr
+    assert "caliper_ci.report.page.manifest" in run.stderr
+    assert "caliper_ci.report.page.page" not in run.stderr
     assert "evidence.html" in manifest_of(out)["artifacts"]
 
 

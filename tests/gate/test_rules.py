@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 
 from caliper_ci.faults import FaultKind
-from caliper_ci.gate import summary
 from caliper_ci.gate.budget import Budget
 from caliper_ci.gate.suite_gate import MAX_CONFIRMING_PAIRS, SuiteGate
 from caliper_ci.jobs.simulate import CachedBase
 from caliper_ci.model import Attempt, Baseline, Check, CheckKind, CheckResult, Outcome, Suite, Task, Trigger
+from caliper_ci.verdict import task_result as summary
 from tests.support.results import failing, passing, voided
 from tests.support.virtual_time import run_gate
 

@@ -4,9 +4,9 @@ import pytest
 
 from caliper_ci.errors import CannotMeasure
 from caliper_ci.jobs import shards
-from caliper_ci.jobs.evidence import save_reports
 from caliper_ci.jobs.forecast import forecast
-from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.jobs.save_reports import save_reports
+from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.report.comment import render_comment
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task

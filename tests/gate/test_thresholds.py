@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.report.comment import render_comment
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
 from tests.support.results import failing, passing, scripted_result

@@ -10,7 +10,7 @@ from caliper_ci.grading.activation import Places, loaded_skills
 from caliper_ci.grading.outputs import Outputs
 from caliper_ci.grading.typed import grade_typed
 from caliper_ci.model import Check, CheckKind, Role, Skill, Transcript, Turn
-from caliper_ci.redact import Redactor
+from caliper_ci.text.redact import Redactor
 
 
 def ran(command):

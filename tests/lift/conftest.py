@@ -1,7 +1,7 @@
 import pytest
 
-from caliper_ci.jobs.lift_plan import prepare_lift
-from caliper_ci.jobs.request import LiftRequest, Request
+from caliper_ci.prepare.from_one_skill import prepare_lift
+from caliper_ci.prepare.request import LiftRequest, Request
 from tests.support.results import scripted_run
 
 

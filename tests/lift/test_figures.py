@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from caliper_ci.gate.lift_figures import estimate
+from caliper_ci.verdict.lift_figures import estimate
 from tests.support.repos import SKILL, SPEC, skill, spec, task
 from tests.support.results import failing, passing
 

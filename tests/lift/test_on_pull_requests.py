@@ -3,7 +3,7 @@
 import pytest
 
 from caliper_ci.jobs.forecast import forecast
-from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.prepare.planner import Request, prepare
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
 from tests.support.results import failing, scripted_result
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from caliper_ci.jobs.lift_plan import prepare_lift
-from caliper_ci.jobs.request import LiftRequest, Request
+from caliper_ci.prepare.from_one_skill import prepare_lift
+from caliper_ci.prepare.request import LiftRequest, Request
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, evals, skill, spec, write_files
 

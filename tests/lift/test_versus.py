@@ -6,10 +6,10 @@ import shlex
 import pytest
 
 from caliper_ci.errors import BadInput
-from caliper_ci.jobs.request import Request
-from caliper_ci.jobs.versus_plan import prepare_versus
+from caliper_ci.prepare.from_two_skills import prepare_versus
+from caliper_ci.prepare.request import Request
 from caliper_ci.report.headline import headline
-from caliper_ci.result import Versus
+from caliper_ci.results.result import Versus
 from tests.support.git_remote import serve_repository
 from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, evals, skill, spec, task, write_files
 from tests.support.results import failing, passing, scripted_run

@@ -2,10 +2,10 @@
 
 import pytest
 
-from caliper_ci.jobs.conditions import conditions_keys
-from caliper_ci.jobs.lift_plan import prepare_lift
-from caliper_ci.jobs.prepare import prepare
-from caliper_ci.jobs.request import LiftRequest, Request
+from caliper_ci.measure.conditions import conditions_keys
+from caliper_ci.prepare.from_one_skill import prepare_lift
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import LiftRequest, Request
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec
 
 ON_BASE, ON_HEAD = "http://wiki.test/mcp", "http://billing.test/mcp"

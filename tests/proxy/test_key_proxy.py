@@ -15,11 +15,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from caliper_ci.errors import CannotMeasure
-from caliper_ci.loopback import LoopbackServer
 from caliper_ci.model import Api
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.proxy.upstream import find_upstream
 from caliper_ci.sandbox.docker.supervisor import copy
+from caliper_ci.system.loopback import LoopbackServer
 from tests.support.isolations import wait_until
 
 KEY = "sk-real-0123456789"

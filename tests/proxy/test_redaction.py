@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caliper_ci.redact import MASK, Redactor, secrets_in
+from caliper_ci.text.redact import MASK, Redactor, secrets_in
 
 SECRET = 'päss"word/0123456789'
 

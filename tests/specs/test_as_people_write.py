@@ -6,8 +6,8 @@ import pytest
 
 from caliper_ci.jobs.validate import validate
 from caliper_ci.model import CheckKind, Input
-from caliper_ci.patterns import why_unusable
 from caliper_ci.specs.formats import may_be_eval_file, read_eval_file
+from caliper_ci.text.patterns import why_unusable
 from tests.specs.test_loose_formats import EVALS, GREET, case, checks_of, context_of, read
 from tests.support.repos import SKILL, agentic_evals, evals, skill
 

@@ -5,7 +5,7 @@ import pytest
 
 from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.prepare.planner import Request, prepare
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
 from tests.support.results import failing, passing, scripted_result, voided
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from caliper_ci.jobs.conditions import conditions_keys
-from caliper_ci.jobs.prepare import Request, prepare
+from caliper_ci.measure.conditions import conditions_keys
+from caliper_ci.prepare.planner import Request, prepare
 from tests.support.isolations import STAND_IN, use_stand_in
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec
 

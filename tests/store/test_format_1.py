@@ -6,7 +6,7 @@ from pathlib import Path
 
 from caliper_ci.bot.state import read_state
 from caliper_ci.report.comment import render_comment
-from caliper_ci.result import Result
+from caliper_ci.results.result import Result
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
 from tests.support.results import scripted_result
 

@@ -5,14 +5,14 @@ import time
 from collections import defaultdict
 
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.jobs.conclude import conclude
-from caliper_ci.jobs.measure import Measurement, budget_for, make_gates
-from caliper_ci.jobs.prepare import Request, prepare
-from caliper_ci.jobs.recall import StoredMemory
+from caliper_ci.measure.cached_attempts import StoredMemory
+from caliper_ci.measure.measure import Measurement, budget_for, make_gates
+from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.model import Attempt, CheckResult, Outcome, Usage
+from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.runner.pools import InlinePool
-from caliper_ci.runner.scheduler import Scheduler
 from caliper_ci.store.cache import Cache
+from caliper_ci.verdict.conclude import conclude
 
 GREET = ("skills/greet",)
 USUAL = {"seconds": 20.0, "cost": 0.02, "model": "some-model", "cli_version": "2.1.0"}

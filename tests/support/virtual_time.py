@@ -6,7 +6,7 @@ import random
 
 from caliper_ci.gate.budget import UNLIMITED, Demand, plan_screening
 from caliper_ci.gate.suite_gate import SuiteGate
-from caliper_ci.runner.scheduler import Scheduler
+from caliper_ci.measure.scheduler import Scheduler
 
 
 class VirtualPool:

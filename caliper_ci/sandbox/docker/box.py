@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from caliper_ci.errors import Cancelled
 from caliper_ci.network.way_out import WayOut
-from caliper_ci.process import Finished
 from caliper_ci.sandbox.base import ROOT, WORK, Box, BoxBroken, Command, box_environment, check_space
 from caliper_ci.sandbox.output import MAX_OUTPUT_BYTES, Output
+from caliper_ci.system.process import Finished
 
 POLL_SECONDS = 0.05
 REPLY_SECONDS = 20

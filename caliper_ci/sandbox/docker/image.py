@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import docker
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.redact import clip
 from caliper_ci.sandbox.docker.engine import DockerEngine
+from caliper_ci.text.redact import clip
 
 LOCAL_IMAGE = "caliper-ci"
 """Never pulled: on a registry the name is not ours."""

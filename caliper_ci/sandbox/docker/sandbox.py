@@ -15,7 +15,6 @@ from typing import Any
 
 from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.loopback import BACKLOG
 from caliper_ci.model import File
 from caliper_ci.network.layout import LOOPBACK, Layout
 from caliper_ci.network.way_out import WayOut
@@ -37,6 +36,7 @@ from caliper_ci.sandbox.docker.engine import DockerEngine
 from caliper_ci.sandbox.docker.image import find_image, search_path_of, with_packages
 from caliper_ci.sandbox.docker.sharing import Sharing, from_own_container, from_this_machine
 from caliper_ci.sandbox.machine import engine_socket, sockets_volume
+from caliper_ci.system.loopback import BACKLOG
 
 MEMORY_BYTES = 4 * 1024**3
 CPUS = 2

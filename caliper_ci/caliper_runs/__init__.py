@@ -1,0 +1,1 @@
+"""Caliper's `run`, `list`, `report` and `compare`, and its results file."""

@@ -1,0 +1,182 @@
+"""Our attempts, in the terms of Caliper's results file."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from caliper_ci.caliper_runs.results_file import (
+    NO_ACTIVATION_VERDICT,
+    Aggregate,
+    AttemptRecord,
+    HookFailure,
+    SkillActivation,
+    Snapshot,
+    SnapshotFile,
+    TaskRecord,
+    Tokens,
+    mean,
+)
+from caliper_ci.faults import FaultKind
+from caliper_ci.grading.activation import activation_passed
+from caliper_ci.grading.cheating import find_cheat
+from caliper_ci.model import Attempt, CheckKind, Outcome, Role, Task, Transcript, Turn, Usage
+from caliper_ci.prepare.from_eval_file import LoadedSpec
+from caliper_ci.specs.skill_md import SKILL_FILE
+from caliper_ci.text.redact import clip
+
+HOOK_EXIT = re.compile(r"\w+ exited with (\d+)")
+NO_EXIT_CODE = -1
+
+
+def task_id(index: int) -> str:
+    return f"task-{index + 1:03}"
+
+
+def attempt_record(
+    spec: LoadedSpec, index: int, number: int, attempt: Attempt, transcript: Transcript
+) -> AttemptRecord:
+    task = spec.suite.tasks[index]
+    observed = bool(spec.installed) and attempt.agent_ran
+    finished = attempt.outcome not in NO_ACTIVATION_VERDICT
+    scored = observed and finished and spec.installed == spec.skills
+    cheat = find_cheat(transcript, spec.suite) if attempt.outcome is Outcome.CHEAT else None
+    return AttemptRecord(
+        attempt=number,
+        output=attempt.excerpt,
+        duration_seconds=attempt.seconds,
+        outcome=attempt.outcome,
+        usage=_tokens(attempt.usage) if attempt.usage else None,
+        hook_failures=tuple(_hook_failures(index, number, attempt)),
+        cheat_evidence=(clip(cheat, 2000),) if cheat else (),
+        activated=_names(spec, attempt.loaded) if observed and (finished or attempt.loaded) else None,
+        activation_passed=activation_passed(task.trigger, attempt.loaded, attempt.failed_to_load)
+        if scored
+        else None,
+        **_verdicts(task, attempt),
+    )
+
+
+def whole_attempt(record: AttemptRecord, transcript: Transcript) -> dict[str, Any]:
+    return record.written() | {
+        "output": transcript.answer,
+        "usage": record.usage and record.usage.written(),
+        "transcript": [_turn(turn) for turn in transcript.turns],
+    }
+
+
+def task_record(spec: LoadedSpec, index: int, attempts: Iterable[AttemptRecord]) -> TaskRecord:
+    task = spec.suite.tasks[index]
+    judged = [check.operands[0] for check in task.checks if check.kind is CheckKind.JUDGED]
+    return TaskRecord(
+        task_id=task_id(index),
+        task_name=task.name,
+        attempts=tuple(sorted(attempts, key=lambda attempt: attempt.attempt)),
+        activation_expected=_names(spec, task.trigger.required)
+        if task.trigger and spec.installed == spec.skills
+        else None,
+        expect="\n".join(judged) or None,
+        prompt=task.prompt,
+    )
+
+
+def snapshots(spec: LoadedSpec, redact: Callable[[str], str]) -> Iterator[Snapshot]:
+    for skill in spec.installed:
+        files = {file.path: _snapshot_file(file.content, redact) for file in skill.files}
+        yield Snapshot(name=skill.name, path=str(spec.root / skill.folder / SKILL_FILE), files=files)
+
+
+def aggregate(spec: LoadedSpec, tasks: Sequence[TaskRecord]) -> Aggregate:
+    verdicts = [
+        (task.activation_expected or (), attempt.activated or ())
+        for task in tasks
+        for attempt in task.attempts
+        if attempt.counts_for_activation
+    ]
+    return Aggregate(
+        avg_score=mean(task.score for task in tasks) or 0.0,
+        scored_tasks=sum(task.score is not None for task in tasks),
+        per_task=tuple(
+            {key: getattr(task, key) for key in ("task_id", "task_name", "successes", "score")}
+            | {"k": spec.config.k}
+            for task in tasks
+        ),
+        avg_activation_score=mean(task.activation_score for task in tasks),
+        activation_tasks=sum(task.activation_score is not None for task in tasks),
+        activation_asserted=sum(task.activation_expected is not None for task in tasks),
+        activation_per_skill=tuple(
+            SkillActivation(
+                skill=name,
+                total=len(verdicts),
+                expected=sum(name in expected for expected, _ in verdicts),
+                fired=sum(name in fired for _, fired in verdicts),
+                hits=sum(name in expected and name in fired for expected, fired in verdicts),
+            )
+            for name in (skill.name for skill in spec.installed)
+        ),
+    )
+
+
+def _names(spec: LoadedSpec, folders: Iterable[str]) -> tuple[str, ...]:
+    names = {skill.folder: skill.name for skill in spec.skills}
+    return tuple(sorted(names[folder] for folder in folders if folder in names))
+
+
+def _tokens(usage: Usage) -> Tokens:
+    return Tokens(
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_creation_tokens=usage.cache_creation,
+    )
+
+
+def _verdicts(task: Task, attempt: Attempt) -> dict[str, Any]:
+    """Caliper has room for one judge and one assert, whose evidence also says why an attempt broke."""
+    if attempt.outcome is Outcome.JUDGE_ERROR and attempt.fault and not attempt.fault.kind.concerns_one_task:
+        return {"autorater_reasoning": attempt.reason}
+    if not attempt.checks:
+        return {"assert_evidence": attempt.reason or None} if attempt.outcome is not Outcome.CHEAT else {}
+    fields: dict[str, Any] = {}
+    results = list(zip(task.checks, attempt.checks, strict=True))
+    for judged, verdict, evidence in (
+        (False, "assert_passed", "assert_evidence"),
+        (True, "autorater_passed", "autorater_reasoning"),
+    ):
+        if own := [result for check, result in results if (check.kind is CheckKind.JUDGED) == judged]:
+            failed = [result for result in own if not result.passed]
+            fields[verdict] = not failed
+            fields[evidence] = "\n".join(filter(None, (result.evidence for result in failed or own)))
+    return fields
+
+
+def _hook_failures(index: int, number: int, attempt: Attempt) -> Iterator[HookFailure]:
+    setup_fault = None if attempt.agent_ran else attempt.fault
+    for phase, fault in (("setup", setup_fault), ("cleanup", attempt.cleanup_fault)):
+        if fault and fault.kind is FaultKind.HOOK:
+            exited = HOOK_EXIT.match(fault.detail)
+            yield HookFailure(
+                task_id=task_id(index),
+                attempt=number,
+                phase=phase,
+                exit_code=int(exited[1]) if exited else NO_EXIT_CODE,
+                output=fault.detail.partition(": ")[2] if exited else fault.detail,
+            )
+
+
+def _turn(turn: Turn) -> dict[str, Any]:
+    return {
+        "role": turn.role,
+        "content": f"[tool: {turn.tool_name}]" if turn.role is Role.TOOL_USE else turn.content,
+        "tool_name": turn.tool_name,
+        "tool_input": turn.tool_input,
+        "tool_output": turn.content if turn.role is Role.TOOL_RESULT else None,
+    }
+
+
+def _snapshot_file(content: bytes, redact: Callable[[str], str]) -> SnapshotFile:
+    digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+    try:
+        return SnapshotFile(content=redact(content.decode()), hash=digest)
+    except UnicodeDecodeError:
+        return SnapshotFile(hash=digest)

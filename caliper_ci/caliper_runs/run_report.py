@@ -1,0 +1,108 @@
+"""One run in Caliper's format, for a terminal. The success rate comes first."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from caliper_ci.agents.caveats import untried
+from caliper_ci.caliper_runs.results_file import (
+    UNUSABLE,
+    AttemptRecord,
+    RunInfo,
+    RunResults,
+    TaskRecord,
+    ratio,
+)
+from caliper_ci.model import Outcome
+from caliper_ci.report.escape import log, one_line
+from caliper_ci.report.numbers import MISSING, duration, percent, plural
+from caliper_ci.report.tables import paragraphs, table
+
+
+def render_run(results: RunResults, verbose: bool) -> str:
+    header = ["Task", "Success", *(["pass@k", "pass^k"] if verbose else []), "Activation", "Unusable"]
+    skills = [
+        [skill.skill, share(skill.hits, skill.expected), share(skill.unwanted, skill.opportunities)]
+        for skill in results.aggregate.activation_per_skill
+        if skill.total
+    ]
+    return paragraphs(
+        log(f"{_headline(results)}: {describe(results.run)}"),
+        table(header, [_row(task, verbose) for task in results.task_results]),
+        table(["Skill", "Loads when wanted", "Loads when not"], skills),
+        *("\n".join(_details(task, verbose)) for task in results.task_results),
+        "\n".join(map(log, [*_remarks(results), *untried([results.run.backend, results.run.judge_backend])])),
+    )
+
+
+def describe(run: RunInfo) -> str:
+    without = f" without {', '.join(run.ablated)}" if run.ablated else ""
+    return f"{run.spec}{without} · {run.engine} · k={run.k} · {run.timestamp:%Y-%m-%d %H:%M}"
+
+
+def _headline(results: RunResults) -> str:
+    success, activation = results.aggregate.success, results.aggregate.avg_activation_score
+    headline = "No success rate" if success is None else f"Success {percent(success)}"
+    return headline if activation is None else f"{headline}, activation {percent(activation)}"
+
+
+def share(part: int, whole: int) -> str:
+    return f"{percent(ratio(part, whole))} ({part}/{whole})" if whole else MISSING
+
+
+def _row(task: TaskRecord, verbose: bool) -> list[str]:
+    return [
+        task.task_name,
+        share(task.successes, task.usable),
+        *([percent(task.pass_at_k), percent(task.pass_hat_k)] if verbose else []),
+        share(task.activation_successes, task.activation_usable),
+        str(task.unusable or ""),
+    ]
+
+
+def _details(task: TaskRecord, verbose: bool) -> Iterator[str]:
+    """Each way in which the task went wrong, once; or every attempt."""
+    if verbose:
+        lines = [
+            f"attempt {a.attempt}, {_account(task, a)} Answer: {one_line(a.output)}" for a in task.attempts
+        ]
+    else:
+        accounts = Counter(_account(task, attempt) for attempt in task.attempts if _went_wrong(attempt))
+        lines = [f"{count} × {account}" for account, count in accounts.items()]
+    if lines:
+        yield f"* {log(task.task_name)}"
+        yield from (f"  {log(line)}" for line in lines)
+
+
+def _went_wrong(attempt: AttemptRecord) -> bool:
+    return attempt.outcome not in (Outcome.PASS, Outcome.NOT_CHECKED) or attempt.activation_passed is False
+
+
+def _account(task: TaskRecord, attempt: AttemptRecord) -> str:
+    reasons = [f"A tool call named {text}" for text in attempt.cheat_evidence]
+    if attempt.assert_evidence and not attempt.assert_passed:
+        reasons.append(attempt.assert_evidence)
+    if attempt.autorater_reasoning and not attempt.autorater_passed:
+        reasons.append(f"Judge: {attempt.autorater_reasoning}")
+    if attempt.activation_passed is False:
+        wanted, loaded = (", ".join(n or ["no skill"]) for n in (task.activation_expected, attempt.activated))
+        reasons.append(f"Expected {wanted} to load; the agent loaded {loaded}")
+    return " ".join(f"{one_line(part).rstrip('.')}." for part in (attempt.outcome, *reasons))
+
+
+def _remarks(results: RunResults) -> Iterator[str]:
+    run, totals = results.run, results.usage_totals
+    if unusable := Counter(attempt.outcome for attempt in results.attempts if attempt.outcome in UNUSABLE):
+        kinds = ", ".join(f"{count} {outcome}" for outcome, count in sorted(unusable.items()))
+        yield f"warning: The scores leave out {unusable.total()} of {totals['attempts']} attempts: {kinds}."
+    if run.hook_failures:
+        yield f"warning: {plural(len(run.hook_failures), 'hook')} failed."
+    if run.interrupted:
+        yield "warning: The run was cut short."
+    if run.scripted:
+        yield "The model was scripted: this is a rehearsal."
+    parts = [
+        plural(totals["attempts"], "attempt"),
+        plural(totals["total_tokens"], "token") if totals["tokens_reported"] else "tokens unavailable",
+        f"{duration(totals['wall_seconds'])} of agent time",
+    ]
+    yield " · ".join([*parts, *([f"isolation: {run.isolation}"] if run.isolation else [])])

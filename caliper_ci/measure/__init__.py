@@ -1,0 +1,1 @@
+"""The second stage: runs a `Plan` within its budget, and returns a `Measurement`."""

@@ -1,0 +1,23 @@
+"""The outside world, built once at the entry point and handed to a job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from caliper_ci.model import Attempt
+from caliper_ci.system.cancellation import Cancellation
+
+
+class Progress(Protocol):
+    def say(self, message: str) -> None: ...
+
+    def expect(self, screening_attempts: int) -> None: ...
+
+    def advance(self, label: str, attempt: Attempt, confirming: bool) -> None: ...
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    environ: Mapping[str, str] = field(repr=False)
+    cancellation: Cancellation
+    progress: Progress

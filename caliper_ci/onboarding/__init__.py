@@ -1,0 +1,1 @@
+"""`init` and `doctor`, and the files that they write."""

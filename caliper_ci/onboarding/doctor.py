@@ -1,0 +1,129 @@
+"""Checks, one by one, all that a run needs from this machine."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from caliper_ci.agents.caveats import caveats
+from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, locate
+from caliper_ci.agents.registry import agent_for, configured_engine, configured_judge
+from caliper_ci.config import Config
+from caliper_ci.errors import CannotMeasure
+from caliper_ci.measure.outside_world import Surroundings
+from caliper_ci.model import Engine
+from caliper_ci.onboarding.round_trip import round_trip
+from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
+from caliper_ci.proxy.upstream import PROVIDERS
+from caliper_ci.runner.access import service_of
+from caliper_ci.runner.session import Session, open_session
+from caliper_ci.sandbox.isolation import PlainProcess
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: Literal["ok", "warning", "failed", "skipped"]
+    detail: str
+    fix: str = ""
+
+
+def examine(config: Config, root: Path, around: Surroundings) -> Iterator[Finding]:
+    engines = [configured_engine(spelling, config) for spelling in dict.fromkeys(config.model)]
+    judge = configured_judge(engines[0], config)
+    by_backend = {each.backend: each for each in (judge, *engines)}
+    clis = [_cli(each, around) for each in by_backend.values()]
+    keys = dict.fromkeys(_key(each, around) for each in (*engines, judge))
+    yield from (*clis, *keys)
+    if any(finding.state == "failed" for finding in clis):
+        yield from (
+            Finding(check, "skipped", "It needs the CLI.") for check in ("sandbox", "version", "round trip")
+        )
+        return
+
+    # A sandbox can be tried without a key, so that one visit finds all that is wrong.
+    has_keys, environ = not any(finding.state == "failed" for finding in keys), dict(around.environ)
+    if not has_keys:
+        environ |= {cloud.switch: "" for cloud in CLOUDS}
+        for provider in PROVIDERS.values():
+            environ |= {**dict.fromkeys(provider.key_variables, "unused"), provider.url_variable: ""}
+    stopping, say = around.cancellation.stopping, around.progress.say
+    with contextlib.ExitStack() as stack:
+        try:
+            session = stack.enter_context(
+                open_session(
+                    config, engines, judge, hidden=[root], environ=environ, stopping=stopping, say=say
+                )
+            )
+        except CannotMeasure as error:
+            yield _failed("sandbox", error)
+            yield from (
+                Finding(check, "skipped", "It needs the sandbox.") for check in ("version", "round trip")
+            )
+            return
+        yield _sandbox(session)
+        yield from (Finding("sandbox", "warning", note) for note in session.notes)
+        yield from (_version(each, session) for each in by_backend.values())
+        if not has_keys:
+            yield Finding("round trip", "skipped", "It needs the key.", "Add --rehearse to try it without.")
+        else:
+            yield from (_round_trip(engine, session) for engine in engines)
+    yield from (Finding("agent", "warning", caveat) for engine in engines for caveat in caveats(engine))
+
+
+def _round_trip(engine: Engine, session: Session) -> Finding:
+    if problem := round_trip(session, engine):
+        return Finding("round trip", "failed", f"{engine}: {problem.cause}", problem.fix)
+    return Finding("round trip", "ok", f"{engine} followed a skill, and {session.judge} graded it.")
+
+
+def _failed(check: str, error: CannotMeasure) -> Finding:
+    return Finding(check, "failed", error.problems[0].cause, error.problems[0].fix)
+
+
+def _cli(engine: Engine, around: Surroundings) -> Finding:
+    try:
+        path = locate(agent_for(engine), around.environ, around.progress.say)
+    except CannotMeasure as error:
+        return _failed("cli", error)
+    return Finding("cli", "ok", f"{engine.backend} is {path}.")
+
+
+def _key(engine: Engine, around: Surroundings) -> Finding:
+    service = service_of(engine, around.environ)
+    if service is None:
+        detail = f"{engine.backend} cannot use the key proxy, so a change's code could read its key."
+        return Finding("key", "warning", detail, "Name the key's variable in `pass_env`.")
+    try:
+        provider = upstream_for(service, (), around.environ).provider
+    except CannotMeasure as error:
+        return _failed("key", error)
+    if isinstance(service, Cloud):
+        return Finding("key", "ok", f"{engine.backend} uses credentials for {service.name}.")
+    given = [name for name in (*provider.key_variables, provider.url_variable) if around.environ.get(name)]
+    return Finding("key", "ok", f"{engine.backend} uses {' and '.join(given)}.")
+
+
+def _sandbox(session: Session) -> Finding:
+    if session.sandbox.isolation == PlainProcess.name:
+        detail = "Attempts would run as you, and could read your files and keys."
+        return Finding("sandbox", "warning", detail, "Install bubblewrap, or use `--sandbox docker`.")
+    return Finding("sandbox", "ok", f"Attempts are isolated by {session.sandbox.isolation}.")
+
+
+def _version(engine: Engine, session: Session) -> Finding:
+    agent = agent_for(engine)
+    version = session.versions.of(agent, session.sandbox)
+    fix = (
+        f"Install {agent.PACKAGE}, or set {AGENTS_FOLDER_VARIABLE} to a folder for it."
+        if agent.PACKAGE
+        else ""
+    )
+    if version is None:
+        return Finding("version", "warning", f"`{agent.EXECUTABLE} --version` gave none in the sandbox.", fix)
+    if agent.PACKAGE and version != agent.PACKAGE.version:
+        return Finding(
+            "version", "warning", f"{agent.NAME} is {version}, not the pinned {agent.PACKAGE.version}.", fix
+        )
+    return Finding("version", "ok", f"{agent.NAME} is {version}.")

@@ -1,0 +1,124 @@
+"""What `init` did, what it will cost, and what is left to do, for a terminal."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_high
+
+from caliper_ci.config import Config
+from caliper_ci.onboarding.setup_files import CACHE_FOLDER, JOB_NAME, PLACEHOLDER_ACTION, Setup
+from caliper_ci.report.escape import log
+from caliper_ci.report.forecast import ASSUMED_DOLLARS_AN_ATTEMPT
+from caliper_ci.report.numbers import dollars, plural
+from caliper_ci.results.result import Forecast
+
+TRIAL_ATTEMPTS = 10
+
+
+@dataclass(frozen=True)
+class Files:
+    written: tuple[str, ...]
+    kept_config: bool
+    in_the_way: tuple[str, ...]
+    """Workflows because of which none was written."""
+
+
+@dataclass(frozen=True)
+class SetUp:
+    root: Path
+    setup: Setup
+    config: Config
+    files: Files
+    skills: int
+    suites: Mapping[str, int]
+    """The number of tasks, by eval file."""
+    broken_suites: int
+    commits: int
+    past_runs: tuple[Forecast, ...]
+    """For each of the last `commits` that would have run evals."""
+    price: float | None
+    """Dollars an attempt, if the cache knows."""
+    programs: tuple[str, ...]
+    keys: tuple[str, ...]
+    """What the config's agents and judge need."""
+
+
+def render_next_steps(done: SetUp) -> str:
+    steps = (f"{number}. {step}" for number, step in enumerate(_steps(done), 1))
+    paragraphs = (_files(done), _findings(done), ["Next:", *steps])
+    return "\n\n".join("\n".join(lines) for lines in paragraphs)
+
+
+def _files(done: SetUp) -> Iterator[str]:
+    files = done.files
+    yield from (f"Wrote {path}" for path in files.written)
+    if files.kept_config:
+        is_gated = done.config.thresholds.regressions == "fail"
+        yield "Kept your config." + (
+            "" if is_gated else " Add `thresholds: {regressions: fail}` to block merges."
+        )
+    if files.in_the_way:
+        yield f"Wrote no workflow, and kept yours: {log(', '.join(files.in_the_way))}."
+        yield "To use these flags' workflows instead, remove yours and run init again."
+    elif not files.written:
+        yield "The workflows are already as these flags would write them."
+
+
+def _findings(done: SetUp) -> Iterator[str]:
+    sizes, config = list(done.suites.values()), done.config
+    suites = f"{plural(len(sizes), 'suite')} with {plural(sum(sizes), 'task')}"
+    yield f"Found {plural(done.skills, 'skill')}, and {suites}."
+    if done.broken_suites:
+        yield f"{plural(done.broken_suites, 'eval file')} cannot run: `caliper-ci validate` says why."
+    if done.past_runs:
+        runs = [run.attempts for run in done.past_runs]
+        attempts = median_high(runs)
+        commits, largest = plural(done.commits, "commit"), plural(max(runs), "attempt")
+        yield f"Of the last {commits}, {len(runs)} would have run evals, the largest with {largest}."
+        yield f"A typical pull request screens with {plural(attempts, 'attempt')}."
+    elif sizes:
+        attempts = min(2 * config.k * len(config.model) * median_high(sizes), config.max_attempts)
+        yield "No recent commit in this clone would have run evals."
+        yield f"A change to one suite's skill typically screens with up to {plural(attempts, 'attempt')}."
+    else:
+        yield "Nothing will run, or cost anything, until a skill has evals."
+        return
+    if done.price is not None:
+        cost, price = dollars(attempts * done.price), dollars(done.price)
+        yield f"That is {cost}, at the {price} that an attempt has cost you (from {CACHE_FOLDER})."
+    else:
+        cost, price = dollars(attempts * ASSUMED_DOLLARS_AN_ATTEMPT), dollars(ASSUMED_DOLLARS_AN_ATTEMPT)
+        yield f"That is {cost} if an attempt costs {price}, which is a guess."
+        yield "After the trial below, run init again for a figure at your own prices."
+    budget = f"{plural(config.max_attempts, 'attempt')} or {dollars(config.max_cost)}"
+    yield f"Suspects get more attempts. A run stops at {budget}."
+    if cut := sum(_is_cut(run, config) for run in done.past_runs):
+        yield f"To fit it, {plural(cut, 'commit')} would have had a lower k, or a sample of the tasks."
+
+
+def _is_cut(run: Forecast, config: Config) -> bool:
+    return run.k < config.k or any(suite.sampled_tasks < suite.tasks for suite in run.suites)
+
+
+def _steps(done: SetUp) -> Iterator[str]:
+    if done.suites:
+        command = log(shlex.join(_trial(done.root, min(done.suites, key=done.suites.__getitem__))))
+        programs = " and ".join(f"`{log(program)}`" for program in done.programs)
+        keys = f" and {', '.join(done.keys)} set" if done.keys else ""
+        yield f"Try one suite, with {programs} on PATH{keys}:\n   {command}"
+    if done.setup.action == PLACEHOLDER_ACTION and not done.files.in_the_way:
+        yield f"In the workflows, replace OWNER in {PLACEHOLDER_ACTION} with the action's owner on GitHub."
+    yield from (f"Add the secret: gh secret set {key}" for key in done.keys)
+    yield "Commit the files, and merge them into the default branch."
+    if not done.files.in_the_way:
+        check = "the status `caliper-ci`, and not the job," if done.setup.bot else f"the check `{JOB_NAME}`"
+        yield f"Require {check} in that branch's rules."
+
+
+def _trial(root: Path, spec: str) -> list[str]:
+    command = ["caliper-ci", "diff", "--all", "--spec", spec]
+    command += ["--k", "1", "--max-attempts", str(TRIAL_ATTEMPTS)]
+    if root == Path.cwd():
+        return [*command, "--cache", CACHE_FOLDER]
+    return [*command, "--cache", str(root / CACHE_FOLDER), "--repo", str(root)]

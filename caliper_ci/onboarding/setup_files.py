@@ -1,0 +1,59 @@
+"""The workflows and the config that `init` writes."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jinja2
+
+from caliper_ci.config import Config
+
+PLACEHOLDER_ACTION = "OWNER/caliper-ci@v1"
+WORKFLOW_FOLDER = ".github/workflows"
+CACHE_FOLDER = ".caliper-ci-cache"
+# Not `caliper-ci`: a job and a status of one name would both have to pass.
+JOB_NAME = "Skill evals"
+_SPARE_MINUTES = 20
+
+
+@dataclass(frozen=True)
+class Setup:
+    action: str = PLACEHOLDER_ACTION
+    bot: bool = False
+    merge_queue: bool = False
+    seed_baseline: bool = False
+    schedule: bool = False
+
+    @property
+    def action_is_pinned(self) -> bool:
+        return re.fullmatch(r".+@[0-9a-f]{40}", self.action) is not None
+
+
+def render_workflows(setup: Setup, branch: str, config: Config, keys: Sequence[str]) -> dict[str, str]:
+    """By path. `branch` is the default branch, and `keys` are the secrets to pass."""
+    # An attempt that starts as the budget ends still finishes.
+    minutes = math.ceil(config.max_minutes + config.timeout / 60) + _SPARE_MINUTES
+    names = ["caliper-ci.yml", *["caliper-ci-bot.yml"] * setup.bot]
+    return {
+        f"{WORKFLOW_FOLDER}/{name}": _render(name, setup=setup, branch=branch, minutes=minutes, keys=keys)
+        for name in names
+    }
+
+
+def render_config(setup: Setup) -> str:
+    return _render("config.yml", setup=setup)
+
+
+def _render(name: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("caliper_ci.onboarding"),
+        undefined=jinja2.StrictUndefined,
+        # GitHub's expressions have Jinja's usual braces.
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(f"{name}.j2").render(cache=CACHE_FOLDER, job=JOB_NAME, **values)

@@ -1,0 +1,62 @@
+"""Which suites two versions of a skill are compared on."""
+
+import glob
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from caliper_ci.changes.catalog import Catalog
+from caliper_ci.config import Config, SkillSettings
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.model import Suite
+from caliper_ci.prepare.from_one_skill import suites_of
+from caliper_ci.prepare.skill_source import Source
+from caliper_ci.repo.folders import ListedFolder
+from caliper_ci.specs.skill_md import SKILL_FILE
+
+
+@dataclass(frozen=True)
+class Evals:
+    owner: Source
+    """Supplies the config and the neighbours."""
+    catalog: Catalog
+    """Holds the eval files."""
+    suites: tuple[Suite, ...]
+
+
+def skill_around(spec: str) -> Path | None:
+    """The skill's folder that an eval file on disk lies in."""
+    folders = Path(spec).resolve().parents if Path(spec).is_file() else ()
+    return next((folder for folder in folders if (folder / SKILL_FILE).is_file()), None)
+
+
+def choose_evals(sources: Sequence[Source], spec: str | None) -> Evals:
+    """Those of the first source that has any. `spec` is a file on disk, or the end of a suite's path."""
+    file = Path(spec).resolve() if spec and Path(spec).is_file() else None
+    known: list[str] = []
+    for source in sources:
+        suites = list(suites_of(source.catalog, source.catalog, source.folder))
+        known += [suite.path for suite in suites]
+        if file:
+            suites = [suite for suite in suites if source.is_at(suite.path, file)]
+        elif spec:
+            suites = [suite for suite in suites if f"/{suite.path}".endswith(f"/{spec}")]
+        if suites:
+            return Evals(source, source.catalog, tuple(suites))
+    if file:
+        return _from_a_loose_file(file, sources[0])
+    if spec and known:
+        fix = f"Name a file, or one of: {', '.join(dict.fromkeys(known))}."
+        raise BadInput(Problem(f"There is no eval file '{spec}'.", fix))
+    raise BadInput(Problem("Neither skill has evals that can run.", "Name a file of your own with --spec."))
+
+
+def _from_a_loose_file(file: Path, owner: Source) -> Evals:
+    """It belongs to no skill, so it is bound to this one as a config would bind it."""
+    binding = {glob.escape(owner.folder): SkillSettings(evals=[glob.escape(file.name)])}
+    catalog = Catalog(ListedFolder(file.parent, file.name, file), Config(skills=binding), owner.skills)
+    reading = catalog.reading(file.name)
+    if reading and reading.suite:
+        return Evals(owner, catalog, (reading.suite,))
+    unknown = Problem("This is no eval file that can be run.", "See `caliper-ci validate`.", str(file))
+    raise BadInput(*(reading.errors if reading and reading.errors else [unknown]))

@@ -1,0 +1,1 @@
+"""Git, and read-only views of a repository's or a folder's files."""

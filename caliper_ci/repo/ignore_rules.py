@@ -1,0 +1,95 @@
+"""Asks git which files on disk it tracks or ignores, each in the repository that it lies in, if any."""
+
+import os
+import posixpath
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from caliper_ci.repo.git import Repo, as_new_repo, open_repo
+from caliper_ci.repo.tree import parents
+
+
+class IgnoreRules:
+    """Paths are real and absolute.
+
+    The user asked for `named`, so a rule that hides a folder around it does not count.
+    """
+
+    def __init__(self, named: Path) -> None:
+        self._named = str(named)
+        self._tops: dict[str, str] = {"/": "/"}
+        self._tracked: dict[str, frozenset[str]] = {}
+        # A rule such as `*` hides each file by itself. Within its reach, only a folder's own rules count.
+        if hidden := self._outermost_hidden(named if named.is_dir() else named.parent):
+            self._tops = {"/": "/", hidden: hidden}
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        by_top: dict[str, list[str]] = {}
+        for path in paths:
+            if not self.is_tracked(path):
+                by_top.setdefault(self._top(os.path.dirname(path)), []).append(path)
+        found: set[str] = set()
+        for top, own in by_top.items():
+            inner = [_relative(path, top) for path in own]
+            if self._has_rules(top, inner):
+                ignored = self._untracked(top, posixpath.commonpath(inner), ignored=True)
+                found.update(path for path in own if _relative(path, top) in ignored)
+        return found
+
+    def is_tracked(self, path: str) -> bool:
+        top = self._top(os.path.dirname(path))
+        return _relative(path, top) in self._tracked_under(top)
+
+    def _outermost_hidden(self, folder: Path) -> str | None:
+        """The outermost folder, from this one up, in which git sees no file at all."""
+        top, hidden = self._top(str(folder)), None
+        place = _relative(str(folder), top)
+        while place and self._has_rules(top, [f"{place}/file"]):
+            has_tracked = any(path.startswith(f"{place}/") for path in self._tracked_under(top))
+            if has_tracked or self._untracked(top, place, ignored=False):
+                break
+            hidden = os.path.join(top, place)
+            place = posixpath.dirname(place)
+        return hidden
+
+    def _top(self, folder: str) -> str:
+        """The folder from which rules apply: a repository's, a hidden one, or the file system's root."""
+        if folder not in self._tops:
+            self._tops[folder] = folder if _is_repository(folder) else self._top(os.path.dirname(folder))
+        return self._tops[folder]
+
+    def _tracked_under(self, top: str) -> frozenset[str]:
+        if top not in self._tracked:
+            self._tracked[top] = frozenset()
+            if _is_repository(top):
+                with open_repo(Path(top)) as repo:
+                    self._tracked[top] = repo.tracked()
+        return self._tracked[top]
+
+    def _has_rules(self, top: str, paths: Iterable[str]) -> bool:
+        """A plain folder with no .gitignore needs no git."""
+        folders = {folder for path in paths for folder in parents(path)}
+        files = (os.path.join(top, folder, ".gitignore") for folder in folders)
+        return _is_repository(top) or any(map(os.path.exists, files))
+
+    def _untracked(self, top: str, place: str, *, ignored: bool) -> frozenset[str]:
+        around_named: list[str] = []
+        if Path(self._named).is_relative_to(top):
+            named = _relative(self._named, top)
+            around_named = [folder for folder in (named, *parents(named)) if folder]
+        with _repo_at(top) as repo:
+            return repo.untracked(place, ignored=ignored, despite=around_named)
+
+
+def _relative(path: str, top: str) -> str:
+    return path.removeprefix(top).lstrip("/")
+
+
+def _is_repository(folder: str) -> bool:
+    """In a linked work tree or a submodule, `.git` is a file."""
+    return os.path.isfile(f"{folder}/.git") or os.path.isfile(f"{folder}/.git/HEAD")
+
+
+def _repo_at(top: str) -> AbstractContextManager[Repo]:
+    return open_repo(Path(top)) if _is_repository(top) else as_new_repo(Path(top))

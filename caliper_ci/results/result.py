@@ -1,0 +1,341 @@
+"""`result.json`. Every report is a pure function of these types."""
+
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from caliper_ci import __version__
+from caliper_ci.errors import ExitCode, Problem
+from caliper_ci.model import Baseline
+from caliper_ci.results.lift import Lift
+from caliper_ci.results.record import Record
+
+FORMAT = 1
+
+
+class Status(StrEnum):
+    """Worst first."""
+
+    REGRESSED = "regressed"
+    UNMEASURED = "unmeasured"
+    UNCONFIRMED = "unconfirmed"
+    IMPROVED = "improved"
+    UNCHANGED = "unchanged"
+
+
+class Cause(StrEnum):
+    DESCRIPTION = "description"
+    NEIGHBOUR = "neighbour"
+    OVER_TRIGGERS = "over_triggers"
+    BODY = "body"
+    TIMEOUT = "timeout"
+    UNFINISHED = "unfinished"
+    """The agent broke down, or ran out of time with no skill loaded."""
+
+
+class Verdict(StrEnum):
+    NOTHING_TO_RUN = "nothing_to_run"
+    PASSED = "passed"
+    WORSE = "worse"
+    """A confirmed regression that no threshold turns into a failure."""
+    ACCEPTED = "accepted"
+    HELD = "held"
+    """Planned, and not run yet."""
+    FAILED = "failed"
+    NOT_MEASURED = "not_measured"
+    BAD_INPUT = "bad_input"
+    CANCELLED = "cancelled"
+
+
+class Share(Record):
+    passed: int
+    total: int
+
+
+class Tally(Record):
+    """One arm's attempts at one task, screening and confirming together."""
+
+    passed: int
+    usable: int
+    unusable: int
+    timeouts: int = 0
+    cached: int = 0
+    """How many of the usable ones came from a baseline."""
+    checks: Share | None = None
+    activation: Share | None = None
+    tokens: float | None = None
+    """The mean of an attempt; null where the agent gave no count."""
+    seconds: float | None = None
+
+
+class Diagnosis(Record):
+    cause: Cause
+    reason: str
+    excerpt: str = ""
+    skills: tuple[str, ...] = ()
+    """The skills that the cause is about."""
+    reproduce: str = ""
+    check: str | None = None
+    """The check that lost the most."""
+    related_change: str = ""
+    """The part of the diff that shares the most words with it."""
+
+
+class CheckTally(Record):
+    name: str
+    base: Share | None
+    head: Share
+
+
+class TaskResult(Record):
+    name: str
+    status: Status
+    delta: float | None
+    """Head's success rate minus base's. For a task with only `activates`, success is activation."""
+    base: Tally | None
+    head: Tally
+    activation_delta: float | None = None
+    checks_delta: float | None = None
+    token_increase: float | None = None
+    wall_increase: float | None = None
+    metric: str = "success"
+    """The one that moved most, which reports show."""
+    evidence: float | None = None
+    """The task's own e-value."""
+    line: int | None = None
+    edit: Literal["new", "edited", "protected"] | None = None
+    note: str = ""
+    diagnosis: Diagnosis | None = None
+    prompt: str = ""
+    """Its start."""
+    checks: tuple[CheckTally, ...] = ()
+    held_out: int = 0
+    """If not 0, this is no task, but the totals of that many held-out ones."""
+
+    @property
+    def size(self) -> int:
+        return self.held_out or 1
+
+
+class Rates(Record):
+    """Means over tasks, from screening only: confirming selects bad news."""
+
+    success: float | None = None
+    checks: float | None = None
+    activation: float | None = None
+    precision: float | None = None
+    """Of the attempts that loaded the suite's skill, the share that should have."""
+    recall: float | None = None
+
+
+class ThresholdState(StrEnum):
+    MET = "met"
+    MISSED = "missed"
+    WARNED = "warned"
+    ACCEPTED = "accepted"
+    NOT_APPLICABLE = "not_applicable"
+    UNMEASURED = "unmeasured"
+
+
+class ThresholdResult(Record):
+    name: str
+    bar: float | str
+    measured: float | str | None
+    state: ThresholdState
+    note: str = ""
+
+
+class Acceptance(Record):
+    by: str
+    reason: str
+
+
+class BlindComparison(Record):
+    """Screening pairs of graded tasks, by what decided them. It gates nothing."""
+
+    rubric: str
+    """A hash of the rubric and of the judge's instructions."""
+    by_checks: int
+    head: int
+    base: int
+    tie: int
+    split: int
+    """The judge's pick changed with the order."""
+    unjudged: int
+
+
+class SuiteResult(Record):
+    skill: str
+    spec: str
+    tasks: tuple[TaskResult, ...]
+    reason: str = ""
+    format: str = ""
+    model: str = ""
+    baseline: Baseline = Baseline.BASE
+    regressed: bool = False
+    """Whether the gate flagged the suite. It can be, with no one task to blame."""
+    improved: bool = False
+    """The same for a gain, where gains are confirmed."""
+    evidence: float | None = None
+    base: Rates | None = None
+    head: Rates = Rates()
+    delta: float | None = None
+    lift: float | None = None
+    """The head's success rate minus that of no skill, on graded tasks, if such an arm ran."""
+    token_increase: float | None = None
+    wall_increase: float | None = None
+    thresholds: tuple[ThresholdResult, ...] = ()
+    total_tasks: int = 0
+    """More than `tasks` holds if the budget allowed only a sample."""
+    removed_tasks: tuple[str, ...] = ()
+    checks_first: bool = False
+    judge_unproven: bool = False
+    """Whether it was graded by a judge that did not decide its trial."""
+    key: str = ""
+    """Stays the same until one of its skills changes."""
+    fingerprint: str = ""
+    """Of all that a `rerun` command's verdict depends on. Empty for any other verdict."""
+    accepted: Acceptance | None = None
+    blind: BlindComparison | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Setup(Record):
+    """What was compared, and by what."""
+
+    base: str = ""
+    head: str | None = None
+    """Null for the working tree."""
+    model: str = ""
+    judge_model: str = ""
+    served_models: tuple[str, ...] = ()
+    cli_version: str | None = None
+    isolation: str = ""
+    scripted: bool = False
+
+
+class EarlierVerdict(Record):
+    """A red check on an earlier run of the same pull request."""
+
+    head: str = Field(pattern=r"^[0-9a-f]{7,64}$")
+    exit_code: ExitCode
+    regressed: int = 0
+
+
+class PlannedRun(Record):
+    skill: str
+    spec: str
+    reason: str
+    format: str
+    model: str
+    key: str
+    baseline: Baseline
+    tasks: int
+    sampled_tasks: int
+    attempts: int
+
+
+class Forecast(Record):
+    """What `plan` prints."""
+
+    exit_code: ExitCode = ExitCode.OK
+    suites: tuple[PlannedRun, ...] = ()
+    untested: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    inert: tuple[str, ...] = ()
+    removed_suites: tuple[str, ...] = ()
+    skipped: tuple[Problem, ...] = ()
+    other_tools: dict[str, str] = {}
+    attempts: int = 0
+    """For screening. Confirming adds to it, up to `max_attempts`."""
+    max_attempts: int = 0
+    max_cost: float = 0
+    shards: tuple[str, ...] = ()
+    cost: float | None = None
+    """Of screening, at the prices of earlier runs in the cache."""
+    minutes: float | None = None
+    k: int = 0
+    problems: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Waiting(Record):
+    """Why nothing has run yet, and what would."""
+
+    why: str
+    plan: Forecast
+    command: str = ""
+
+
+class Shard(Record):
+    number: int
+    count: int
+    plan: str
+    suites: tuple[int, ...]
+    """Their places in the plan."""
+    total_suites: int
+
+
+class Versus(Record):
+    """Two skills, each as its folder or URL was given. A is the base, and B the head."""
+
+    a: str
+    b: str
+
+
+class Provenance(NamedTuple):
+    """For the manifest alone: hashes do not compress, and a result has to fit in the comment's state."""
+
+    protocol: dict[str, str]
+    """By suite, the hash of its tasks, checks and fixtures."""
+    skills: dict[str, dict[str, str]]
+    """Hashes by arm, then by skill folder."""
+    settings: dict[str, Any]
+
+
+class Result(Record):
+    format: int = FORMAT
+    version: str = Field(default_factory=lambda: __version__)
+    exit_code: ExitCode
+    verdict: Verdict
+    attempts: int = 0
+    """Agent runs paid for in this run."""
+    cost: float | None = None
+    seconds: float = 0
+    saved_attempts: int = 0
+    """Agent runs that the cache spared."""
+    saved_cost: float | None = None
+    suites: tuple[SuiteResult, ...] = ()
+    setup: Setup = Setup()
+    untested: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    inert: tuple[str, ...] = ()
+    removed_suites: tuple[str, ...] = ()
+    skipped: tuple[Problem, ...] = ()
+    other_tools: dict[str, str] = {}
+    """Eval files that were not run, with the tool that each is for."""
+    unread_files: tuple[str, ...] = ()
+    """Changed files of measured skills that no attempt on the head read."""
+    read_files: tuple[str, ...] = ()
+    faults: dict[str, int] = {}
+    """Attempts that were voided, by what failed."""
+    problems: tuple[Problem, ...] = ()
+    """Why the exit code is 1 or 2."""
+    warnings: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+    unsettled: tuple[Problem, ...] = ()
+    """Strong suspects that the run ended on. They are problems too, unless a regression was confirmed."""
+    earlier: tuple[EarlierVerdict, ...] = ()
+    waiting: Waiting | None = None
+    shard: Shard | None = None
+    lift: Lift | None = None
+    versus: Versus | None = None
+    comment_template: SkipJsonSchema[str | None] = Field(default=None, exclude=True)
+    provenance: SkipJsonSchema[Provenance | None] = Field(default=None, exclude=True)
+
+    def count_unaccepted(self, status: Status) -> int:
+        """Tasks of that status, outside the suites that a maintainer accepted."""
+        return sum(task.status is status for s in self.suites if not s.accepted for task in s.tasks)

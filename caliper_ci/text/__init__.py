@@ -1,0 +1,1 @@
+"""Plain text: patterns, clipping and redaction."""
