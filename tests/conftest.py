@@ -1,22 +1,26 @@
 import os
 import shutil
+import sys
 
 import psutil
 import pytest
 from hypothesis import settings
 
 from caliper_ci.agents import claude_code
+from caliper_ci.prepare.from_one_skill import prepare_lift
+from caliper_ci.prepare.request import LiftRequest, Request
 from caliper_ci.rehearsal.server import RehearsalServer
 from tests.support.cli import ROOT, run_cli
-from tests.support.repos import Repo
+from tests.support.repos import Executable, Repo, write_files
 from tests.support.requirements import unavailable
+from tests.support.results import scripted_run
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
 
 SLOW = (
     "bot/",
-    "caliper/",
+    "caliper_runs/",
     "cli/test_faults",
     "cli/test_secrets",
     "cli/test_unisolated",
@@ -84,6 +88,30 @@ def cli(env):
 def diff(cli, repo, tmp_path):
     out = tmp_path / "out"
     return lambda *flags: cli("diff", "--repo", repo.path, "--base", "main", "--out", out, *flags, out=out)
+
+
+@pytest.fixture
+def plan_lift(repo):
+    def plan(files, checklist=None, baseline=None, calibrate=False, **flags):
+        """The files stay uncommitted."""
+        repo.write(files)
+        asked = LiftRequest(repo.path / "skills/greet", checklist, baseline, calibrate)
+        return prepare_lift(Request(repo.path, None, flags=flags, lift=asked), asked)
+
+    return plan
+
+
+@pytest.fixture
+def lifted(plan_lift):
+    return lambda files, outcomes, **options: scripted_run(plan_lift(files, **options), outcomes)
+
+
+@pytest.fixture
+def tiny_agent(env, tmp_path):
+    """Puts `tiny`, an agent of no known kind, on the user's PATH."""
+    source = (ROOT / "tests/support/tiny_agent.py").read_text()
+    write_files(tmp_path / "tiny", {"tiny": Executable(f"#!{sys.executable}\n{source}")})
+    env["PATH"] += os.pathsep + str(tmp_path / "tiny")
 
 
 def pytest_collection_modifyitems(items):
