@@ -198,6 +198,8 @@ class Task:
     history: tuple[PastTurn, ...] = ()
     derived: bool = False
     """A probe that we made from another task's prompt. No floor applies to it."""
+    made_from: "Task | None" = field(default=None, compare=False)
+    """For a derived probe, that other task."""
     id: str = field(default="", compare=False)
     line: int | None = field(default=None, compare=False)
     kind: str = field(default="", compare=False)

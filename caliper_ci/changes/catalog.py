@@ -17,9 +17,14 @@ from caliper_ci.specs.skills import Skills
 
 
 class Catalog:
-    def __init__(self, tree: ListedTree, config: Config, skills: Skills | None = None) -> None:
-        """`skills` is another tree's, if this one holds only evals."""
-        self.tree, self.config = tree, config
+    def __init__(
+        self, tree: ListedTree, config: Config, skills: Skills | None = None, answer_key: Collection[str] = ()
+    ) -> None:
+        """`skills` is another tree's, if this one holds only evals.
+
+        `answer_key` lists the files of evals that the user named, and that a search may not find.
+        """
+        self.tree, self.config, self.answer_key = tree, config, answer_key
         self.skills = skills or Skills(tree)
         self.context = Context(tree, self.skills, config)
         self._readings: dict[str, Reading | None] = {}

@@ -53,6 +53,7 @@ def _its_files(catalog: Catalog, folder: str) -> dict[str, str]:
     tree = catalog.tree
     suites = [reading.suite for reading in catalog.readings_about(folder) if reading.suite]
     withheld = {path for suite in suites for path in (*suite.answer_key, *eval_only(catalog, folder, suite))}
+    withheld.update(catalog.answer_key)
     withheld.discard(posixpath.join(folder, SKILL_FILE))
     evals = posixpath.join(folder, EVALS_FOLDER) + "/"
 

@@ -33,4 +33,5 @@ def _probe(suite: Suite, task: Task) -> Task:
         names=None,
         trigger=task.trigger or should_load(suite.skills[0], True),
         derived=True,
+        made_from=task,
     )
