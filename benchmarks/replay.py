@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 
-from caliper_ci.changes.impact import Plan
+from caliper_ci.changes.impact import Impact
 from caliper_ci.prepare.planner import Request, prepare
 
 FAULTS = ("crashed", "missed a skill", "ran needlessly")
@@ -59,7 +59,7 @@ def changed_skills(repo: Path, base: str, head: str) -> tuple[set[str], bool]:
     return {folder.rstrip("/") for folder in changed}, bumped and not changed and not evals_changed
 
 
-def is_accounted_for(repo: Path, head: str, folder: str, plan: Plan) -> bool:
+def is_accounted_for(repo: Path, head: str, folder: str, plan: Impact) -> bool:
     if folder in plan.moved.values() or any(c.folder == folder for s in plan.suites for c in s.changes):
         return True
     text = git(repo, "show", f"{head}:{folder}/SKILL.md".replace(":/", ":"))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from caliper_ci.changes.arms import load_fixtures, make_arms
 from caliper_ci.changes.catalog import Catalog, by_path, concerns
 from caliper_ci.changes.history import History
-from caliper_ci.changes.impact import Plan, PlannedSuite
+from caliper_ci.changes.impact import Impact, PlannedSuite
 from caliper_ci.changes.installed import installed_files, is_shareable
 from caliper_ci.changes.probes import as_probes, with_probes
 from caliper_ci.changes.protection import with_protection
@@ -24,11 +24,13 @@ from caliper_ci.specs.skill_md import SKILL_FILE
 FetchEvals = Callable[[], GitTree]
 
 
-def make_plan(base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals | None = None) -> Plan:
+def find_impact(
+    base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals | None = None
+) -> Impact:
     """`fetch_evals` gets the evals' own repository, and is called only if a skill changed."""
     changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
-        return Plan()
+        return Impact()
     before, after = Catalog(base, config), Catalog(head, config)
     return with_protection(_Planner(before, after, changed).plan(fetch_evals), before, after)
 
@@ -61,7 +63,7 @@ class _Planner:
         pages = tree.mentioning(names | ways_to_link(shared), ["*.md"])
         return around | {folder for path in (*links, *pages) for folder in parents(path)}
 
-    def plan(self, fetch_evals: FetchEvals | None) -> Plan:
+    def plan(self, fetch_evals: FetchEvals | None) -> Impact:
         for change in self.changes.values():
             self.sort_flaws(change.after.errors, change.before.errors if change.before else ())
             self.warnings += change.after.warnings
@@ -77,7 +79,7 @@ class _Planner:
             )
         tested = {folder for planned in suites for folder in self.tested_by(planned.suite)}
         untested = [change for change in self.changes.values() if change.folder not in tested]
-        return Plan(
+        return Impact(
             suites=tuple(suites),
             untested=tuple(change.after.name for change in untested),
             untested_folders=tuple((change.before or change.after).folder for change in untested),

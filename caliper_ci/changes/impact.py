@@ -66,7 +66,7 @@ class PlannedSuite:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Impact:
     suites: tuple[PlannedSuite, ...] = ()
     untested: tuple[str, ...] = ()
     """Names of changed skills that have no evals to run."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from caliper_ci.changes.arms import load_fixtures, make_arms
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
-from caliper_ci.changes.impact import Plan, PlannedSuite
+from caliper_ci.changes.impact import Impact, PlannedSuite
 from caliper_ci.changes.skill_change import compare_skill
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite
@@ -15,7 +15,7 @@ from caliper_ci.model import Baseline, Suite
 REASON = "protected tasks, as the base has them"
 
 
-def with_protection(plan: Plan, base: Catalog, head: Catalog) -> Plan:
+def with_protection(plan: Impact, base: Catalog, head: Catalog) -> Impact:
     """Adds the suites of `protect_tasks`, and finds the names in `must_pass` that no task has."""
     config = base.config
     bars = [scope.thresholds for scope in (config, *config.skills.values())]
@@ -42,7 +42,7 @@ def _found(config: Config, folder: str, suite: Suite) -> set[str]:
     return {name for name in names if any(task.is_called([name]) for task in suite.tasks)}
 
 
-def _protected(plan: Plan, base: Catalog, head: Catalog) -> Iterator[PlannedSuite]:
+def _protected(plan: Impact, base: Catalog, head: Catalog) -> Iterator[PlannedSuite]:
     history = History(base, head)
     edited = [path for path in head.tree.entries if head.tree.entry(path) != base.tree.entry(path)]
     paths = {history.base_path(path): path for path in (*edited, *(p.suite.path for p in plan.suites))}

@@ -9,7 +9,7 @@ from caliper_ci.agents.registry import configured_engines
 from caliper_ci.changes.arms import load_fixtures, load_skill
 from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.changes.fingerprint import digest, folder_hash
-from caliper_ci.changes.impact import Plan, PlannedSuite
+from caliper_ci.changes.impact import Impact, PlannedSuite
 from caliper_ci.changes.probes import as_probes
 from caliper_ci.changes.skill_change import OFFERED_KEYS
 from caliper_ci.config import Config, SkillSettings, Thresholds
@@ -73,7 +73,7 @@ def prepare_lift(request: Request, lift: LiftRequest) -> Prepared:
         if p.suite.tasks
         for engine in engines
     )
-    plan = Plan(each, skipped=skipped, unknown_tasks=unknown, warnings=header.warnings)
+    plan = Impact(each, skipped=skipped, unknown_tasks=unknown, warnings=header.warnings)
     shown_head = request.reported_head or request.head
     return Prepared(
         request, source.checkout, commit, shown_head, config, engines, judge, plan, notes, subject=subject

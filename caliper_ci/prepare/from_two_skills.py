@@ -6,7 +6,7 @@ from pathlib import Path
 
 from caliper_ci.agents.registry import configured_engines
 from caliper_ci.changes.arms import load_fixtures, load_skill
-from caliper_ci.changes.impact import Plan, PlannedSuite
+from caliper_ci.changes.impact import Impact, PlannedSuite
 from caliper_ci.changes.probes import with_probes
 from caliper_ci.changes.skill_change import SkillChange, compare_skill
 from caliper_ci.config import Config
@@ -53,7 +53,7 @@ def prepare_versus(request: Request, versus: Versus) -> Prepared:
         notes.append("A and B are the same to an agent, so any difference is noise.")
     engines, judge = configured_engines(config)
     tasks = [task for planned in suites for task in planned.suite.tasks]
-    plan = Plan(
+    plan = Impact(
         tuple(replace(p, engine=engine) for p in with_lift_arms(suites, config) for engine in engines),
         skipped=tuple(skip.problem for suite in evals.suites for skip in suite.skipped),
         unknown_tasks=tuple(

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from caliper_ci.agents.registry import agent_for, configured_engines
-from caliper_ci.changes.find_impact import make_plan
-from caliper_ci.changes.impact import Plan, PlannedSuite
+from caliper_ci.changes.find_impact import find_impact
+from caliper_ci.changes.impact import Impact, PlannedSuite
 from caliper_ci.config import CONFIG_FILE, Config, EvalsRepo
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.gate.budget import Screening
@@ -34,7 +34,7 @@ class Prepared:
     config: Config
     engines: tuple[Engine, ...]
     judge: Engine
-    plan: Plan
+    plan: Impact
     """It has each suite once for each engine."""
     notes: tuple[str, ...]
     comment_template: str | None = None
@@ -76,7 +76,7 @@ def prepare(request: Request) -> Prepared:
         config = request.applied_to(settings.config)
         others = stack.enter_context(OtherRepos(repo.root, request.remote))
         fetch_evals = partial(evals_tree, others, config.evals_repo) if config.evals_repo else None
-        plan = make_plan(base_tree, head_tree, config, fetch_evals)
+        plan = find_impact(base_tree, head_tree, config, fetch_evals)
         template, plan = _comment_template(settings, plan)
         notes = [*settings.notes, *others.notes("Evals were also read")]
         notes += withheld_notes(_withheld_nearby(head_tree, plan))
@@ -139,14 +139,14 @@ def evals_tree(others: OtherRepos, source: EvalsRepo) -> GitTree:
     )
 
 
-def _withheld_nearby(head: GitTree, plan: Plan) -> Mapping[str, Withheld]:
+def _withheld_nearby(head: GitTree, plan: Impact) -> Mapping[str, Withheld]:
     """A credential elsewhere in the repository is no news when nothing runs."""
     if not head.withheld or plan.suites or plan.errors:
         return head.withheld
     return withheld_in(head, Skills(head).folders)
 
 
-def _comment_template(settings: Settings, plan: Plan) -> tuple[str | None, Plan]:
+def _comment_template(settings: Settings, plan: Impact) -> tuple[str | None, Impact]:
     name = settings.config.comment_template
     if name and (path := settings.source.find_file(name)):
         return settings.source.read(path).decode("utf-8-sig", errors="replace"), plan
@@ -163,7 +163,7 @@ def _cache_is_committed(request: Request, root: Path, head: GitTree) -> bool:
     return any(head.under(path) or any(map(head.entry, (path, *parents(path)))) for path in inside)
 
 
-def _narrowed(plan: Plan, request: Request) -> list[PlannedSuite]:
+def _narrowed(plan: Impact, request: Request) -> list[PlannedSuite]:
     suites = [planned for planned in plan.suites if not request.specs or planned.suite.path in request.specs]
     unknown = set(request.specs) - {planned.suite.path for planned in suites}
     unknown |= set(request.tasks) - {task.name for planned in suites for task in planned.suite.tasks}
