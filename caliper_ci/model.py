@@ -234,6 +234,8 @@ class Skip:
     """A case that cannot run. It is listed, and never passes."""
 
     name: str
+    why: str
+    """The reason that the case cannot run, without the case's name."""
     problem: Problem
     is_flaw: bool
     """Whether the file is at fault, and not a setting or a limit of ours."""
@@ -276,6 +278,8 @@ class Suite:
     declares_neighbours: bool = True
     checks_first: bool = False
     """Whether its authors count checks passed, rather than tasks."""
+    asks_for_customizations: bool = False
+    """Whether a Caliper spec sets `user_customizations: true`."""
 
     @property
     def server_urls(self) -> tuple[str, ...]:

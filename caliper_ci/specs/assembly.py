@@ -41,7 +41,7 @@ def assemble(
             tasks.append(replace(task, kind=kind or "", language=language or ""))
         except Unrunnable as error:
             problem = Problem(f"Case '{name}' is skipped: {error.cause}.", error.fix, document.path, line)
-            skipped.append(Skip(name, problem, error.is_flaw))
+            skipped.append(Skip(name, error.cause, problem, is_flaw=error.is_flaw))
             case.used.update(map(str, case.data))  # reading stopped early, so the rest was not ignored
     required = sorted({folder for task in tasks if task.trigger for folder in task.trigger.required})
     suite = Suite(

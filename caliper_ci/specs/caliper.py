@@ -109,6 +109,7 @@ class _Reader:
             mcp_servers=servers,
             forbidden_patterns=tuple(spec.sandbox.forbidden_files),
             notes=(ASKS_FOR_CUSTOMIZATIONS,) if spec.user_customizations else (),
+            asks_for_customizations=bool(spec.user_customizations),
         )
 
     def skills(self, spec: Spec) -> dict[str, str]:

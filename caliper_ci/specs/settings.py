@@ -43,9 +43,8 @@ def is_listed(name: str, identifier: str, patterns: list[str] | None) -> bool:
 
 
 def _skip(suite: Suite, task: Task, cause: str) -> Skip:
-    return Skip(
-        task.name, Problem(f"Case '{task.name}' is skipped: {cause}.", "", suite.path, task.line), False
-    )
+    problem = Problem(f"Case '{task.name}' is skipped: {cause}.", "", suite.path, task.line)
+    return Skip(task.name, cause, problem, is_flaw=False)
 
 
 def _with_neighbours(suite: Suite, context: Context) -> tuple[str, ...]:
