@@ -52,6 +52,14 @@ class FaultKind(StrEnum):
 
 
 @dataclass(frozen=True)
+class HookExit:
+    """The exit code of a failed `setup` or `cleanup` script, and the end of its output."""
+
+    code: int
+    output: str
+
+
+@dataclass(frozen=True)
 class Fault:
     """Why an attempt has no grade."""
 
@@ -61,6 +69,8 @@ class Fault:
     """What to do, where that depends on more than the kind."""
     retry_after: float | None = None
     """Seconds that the provider asked us to wait."""
+    hook_exit: HookExit | None = None
+    """Set if a hook exited by itself, rather than running out of time or dying of a signal."""
 
 
 class Mishap(Enum):

@@ -1,7 +1,6 @@
 """Our attempts, in the terms of Caliper's results file."""
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from caliper_ci.caliper_runs.results_file import (
     Tokens,
     mean,
 )
-from caliper_ci.faults import FaultKind
+from caliper_ci.faults import FaultKind, HookExit
 from caliper_ci.grading.activation import activation_passed
 from caliper_ci.grading.cheating import find_cheat
 from caliper_ci.model import Attempt, CheckKind, Outcome, Role, Task, Transcript, Turn, Usage
@@ -25,7 +24,6 @@ from caliper_ci.prepare.from_eval_file import LoadedSpec
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.redact import clip
 
-HOOK_EXIT = re.compile(r"\w+ exited with (\d+)")
 NO_EXIT_CODE = -1
 
 
@@ -154,13 +152,13 @@ def _hook_failures(index: int, number: int, attempt: Attempt) -> Iterator[HookFa
     setup_fault = None if attempt.agent_ran else attempt.fault
     for phase, fault in (("setup", setup_fault), ("cleanup", attempt.cleanup_fault)):
         if fault and fault.kind is FaultKind.HOOK:
-            exited = HOOK_EXIT.match(fault.detail)
+            ended = fault.hook_exit or HookExit(NO_EXIT_CODE, fault.detail)
             yield HookFailure(
                 task_id=task_id(index),
                 attempt=number,
                 phase=phase,
-                exit_code=int(exited[1]) if exited else NO_EXIT_CODE,
-                output=fault.detail.partition(": ")[2] if exited else fault.detail,
+                exit_code=ended.code,
+                output=ended.output,
             )
 
 

@@ -9,7 +9,7 @@ from itertools import chain
 from caliper_ci.agents.features import refuse_lacking
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.errors import BadInput, Cancelled
-from caliper_ci.faults import Fault, FaultKind
+from caliper_ci.faults import Fault, FaultKind, HookExit
 from caliper_ci.grading.activation import Places, activation_passed, files_read, is_certain, loaded_skills
 from caliper_ci.grading.cheating import find_cheat
 from caliper_ci.grading.grade import Ungraded, Work, grade_without_judge
@@ -276,10 +276,13 @@ class _Run:
         finished = box.run(Command(argv, seconds, env, keep_children=True, despite_cancel=despite_cancel))
         if finished.exit_code == 0:
             return None
-        ending = "ran out of time" if finished.exit_code is None else f"exited with {finished.exit_code}"
         # Only the end: the start of a long output may be the second half of a secret.
         output = self.redact(finished.message)[-400:]
-        return Fault(FaultKind.HOOK, f"{phase} {ending}" + (f": {output}" if output else "."))
+        ending = f": {output}" if output else "."
+        if finished.exit_code is None:
+            return Fault(FaultKind.HOOK, f"{phase} ran out of time{ending}")
+        hook_exit = HookExit(finished.exit_code, output) if finished.exit_code > 0 else None
+        return Fault(FaultKind.HOOK, f"{phase} exited with {finished.exit_code}{ending}", hook_exit=hook_exit)
 
     def hook_environment(self, box: Box) -> dict[str, str]:
         return {**self.session.passed, **self.assignment.hook_environment(box)}

@@ -36,5 +36,10 @@ def redacted_files(files: Iterable[File], redact: Redactor) -> tuple[File, ...]:
 
 
 def redacted_fault(fault: Fault, redact: Redactor) -> Fault:
-    detail = clip(" ".join(redact(fault.detail).split()), DETAIL_CHARACTERS)
-    return replace(fault, detail=detail, fix=redact(fault.fix))
+    def short_line(text: str) -> str:
+        return clip(" ".join(redact(text).split()), DETAIL_CHARACTERS)
+
+    hook_exit = fault.hook_exit
+    if hook_exit:
+        hook_exit = replace(hook_exit, output=short_line(hook_exit.output))
+    return replace(fault, detail=short_line(fault.detail), fix=redact(fault.fix), hook_exit=hook_exit)

@@ -210,3 +210,12 @@ def test_a_preset_is_marked_and_its_tokens_are_not_compared_with_anothers(projec
         assert "The cursor preset is written from its docs" in project(*command).stdout
     assert project("compare", "a.json", "again.json", "-f", "json").json["token_delta"] > 0
     assert project("compare", "a.json", "b.json", "-f", "json").json["token_delta"] is None
+
+
+@pytest.mark.parametrize("phase", ["setup", "cleanup"])
+def test_a_failed_hook_is_saved_with_its_exit_code_and_redacted_output(project, phase):
+    key = project.env["ANTHROPIC_API_KEY"]
+    project.write({SPEC: spec(task(prompt=":", script="1", **{phase: f"echo no: {key}; exit 4"}))})
+    _, results = project.run("--k", 1)
+    (failure,) = results["run"]["hook_failures"]
+    assert (failure["phase"], failure["exit_code"], failure["output"]) == (phase, 4, "no: [redacted]")
