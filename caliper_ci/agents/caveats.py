@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from caliper_ci.agents import claude_code, cline, codex, hermes
-from caliper_ci.agents.command import Declared
+from caliper_ci.agents.declared import Declared
 from caliper_ci.agents.presets import PRESETS
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.model import Engine

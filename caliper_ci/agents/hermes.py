@@ -15,8 +15,8 @@ from caliper_ci.agents.base import (
 )
 from caliper_ci.agents.claude_context import mcp_settings
 from caliper_ci.agents.events import events_in, parse_event, text
+from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
-from caliper_ci.agents.routes import route, routed_api
 from caliper_ci.model import Transcript
 from caliper_ci.system.process import Finished
 from caliper_ci.text.redact import clip

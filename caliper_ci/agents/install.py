@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from caliper_ci.agents.base import Agent, Package
-from caliper_ci.agents.command import COMMAND
+from caliper_ci.agents.declared import COMMAND
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.system import process
 from caliper_ci.text.redact import clip

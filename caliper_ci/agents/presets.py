@@ -3,7 +3,7 @@
 import json
 
 from caliper_ci.agents.base import Package
-from caliper_ci.agents.command import Declared
+from caliper_ci.agents.declared import Declared
 from caliper_ci.model import Declaration
 
 ANTIGRAVITY = Declaration(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from caliper_ci.agents import claude_code, cline, codex, grok, hermes, kimi, opencode, pi
 from caliper_ci.agents.base import Agent
-from caliper_ci.agents.command import COMMAND, Declared, declaration_of, declared_agent
+from caliper_ci.agents.declared import COMMAND, Declared, declaration_of, declared_agent
 from caliper_ci.agents.presets import PRESETS
 from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.errors import BadInput, Problem

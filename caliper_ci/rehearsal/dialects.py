@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from caliper_ci.agents.events import parse_event, text
 from caliper_ci.rehearsal.conversation import Conversation, Reply, RunShell, Say, UseMcpTool
-from caliper_ci.rehearsal.listings import Listed, listed_skills
+from caliper_ci.rehearsal.skill_listings import Listed, listed_skills
 from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall
 
 SKILL_TOOLS = {"Skill": "skill", "skill": "name", "skill_view": "name", "skills": "skill"}

@@ -9,15 +9,15 @@ from typing import Any
 from caliper_ci.model import SCRIPTED_MODEL
 from caliper_ci.proxy.clouds import CLOUDS
 from caliper_ci.proxy.upstream import PROVIDERS
-from caliper_ci.rehearsal import chat, messages, responses
+from caliper_ci.rehearsal import anthropic_messages, openai_chat, openai_responses
 from caliper_ci.rehearsal.dialects import express, understand
 from caliper_ci.rehearsal.script import next_reply
 from caliper_ci.system.loopback import LoopbackServer
 
 FORMATS = {
-    "/v1/messages": (messages.read_request, messages.write_reply),
-    "/v1/chat/completions": (chat.read_request, chat.write_reply),
-    "/v1/responses": (responses.read_request, responses.write_reply),
+    "/v1/messages": (anthropic_messages.read_request, anthropic_messages.write_reply),
+    "/v1/chat/completions": (openai_chat.read_request, openai_chat.write_reply),
+    "/v1/responses": (openai_responses.read_request, openai_responses.write_reply),
 }
 
 

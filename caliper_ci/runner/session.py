@@ -27,7 +27,7 @@ from caliper_ci.runner.blame import Observed, find_fault
 from caliper_ci.runner.launching import Versions, read_back
 from caliper_ci.runner.passed_env import passed_variables, passing_notes, sparing_loopback
 from caliper_ci.runner.reach import network_policy
-from caliper_ci.runner.redaction import redacted_fault
+from caliper_ci.runner.redacted_copies import redacted_fault
 from caliper_ci.sandbox.base import DOCKER, HOME, OUR_PYTHON, PYTHON, Box, Command, Sandbox
 from caliper_ci.sandbox.choice import open_sandbox
 from caliper_ci.text.redact import Redactor, secrets_in

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from caliper_ci.agents.command import declared_agent
+from caliper_ci.agents.declared import declared_agent
 from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, locate
 from caliper_ci.errors import CannotMeasure
 from caliper_ci.model import Declaration

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from caliper_ci.agents.base import Call, Launch, Package, Reader, as_argument, ask_for_skill
-from caliper_ci.agents.command_output import JsonLines, PlainText
+from caliper_ci.agents.declared_output import JsonLines, PlainText
 from caliper_ci.config import DeclaredAgent
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Api, Declaration, Engine, File, Skill
