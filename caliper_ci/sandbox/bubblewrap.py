@@ -9,11 +9,11 @@ from pathlib import Path
 
 from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
+from caliper_ci.sandbox.doorkeeper import Doorkeeper
 from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system
 from caliper_ci.sandbox.isolation import Folders, running
 from caliper_ci.sandbox.local_box import Cell
-from caliper_ci.sandbox.members import children_of, with_descendants
-from caliper_ci.sandbox.namespaces import Doorkeeper
+from caliper_ci.sandbox.processes import children_of, with_descendants
 from caliper_ci.system import process
 
 IO = "/run/io"

@@ -13,10 +13,10 @@ from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox.base import Sandbox
 from caliper_ci.sandbox.bubblewrap import Bubblewrap
-from caliper_ci.sandbox.closing import closed_to_others, is_open
+from caliper_ci.sandbox.environment import engine_sockets, in_ci, private_paths, sockets_volume
 from caliper_ci.sandbox.isolation import PlainProcess
 from caliper_ci.sandbox.local import LocalSandbox, open_local
-from caliper_ci.sandbox.machine import engine_sockets, in_ci, private_paths, sockets_volume
+from caliper_ci.sandbox.permissions import closed_to_others, is_open
 
 NETWORK = "this machine's network and services"
 ACCEPT = (

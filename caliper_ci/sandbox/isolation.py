@@ -18,7 +18,7 @@ from caliper_ci.sandbox import warden
 from caliper_ci.sandbox.base import BoxBroken, box_environment
 from caliper_ci.sandbox.installs import Install
 from caliper_ci.sandbox.local_box import Cell
-from caliper_ci.sandbox.members import end_all, matching, started_under
+from caliper_ci.sandbox.processes import end_all, matching, started_under
 from caliper_ci.sandbox.staging import Staging
 from caliper_ci.system import process
 

@@ -15,10 +15,10 @@ from caliper_ci.network.layout import Layout
 from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.base import PYTHON, WORK, Box, BoxBroken, confined
 from caliper_ci.sandbox.bubblewrap import Bubblewrap
+from caliper_ci.sandbox.doorkeeper import open_doorkeeper
 from caliper_ci.sandbox.installs import Install, describe, own_python
 from caliper_ci.sandbox.isolation import AnotherUser, Folders, Isolation, PlainProcess
 from caliper_ci.sandbox.local_box import LocalBox
-from caliper_ci.sandbox.namespaces import open_doorkeeper
 from caliper_ci.sandbox.staging import is_reachable
 
 # Agents read these from every folder above the one that they work in.

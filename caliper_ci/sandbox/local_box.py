@@ -21,8 +21,8 @@ from typing import BinaryIO
 from caliper_ci.errors import Cancelled
 from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.base import LEAST_FREE_BYTES, WORK, Box, BoxBroken, Command, check_space
-from caliper_ci.sandbox.members import end_all, with_descendants
 from caliper_ci.sandbox.output import MAX_OUTPUT_BYTES, Output
+from caliper_ci.sandbox.processes import end_all, with_descendants
 from caliper_ci.system import process
 from caliper_ci.system.process import Finished
 

@@ -37,7 +37,7 @@ def main(parent: str, uid: str, *search_path: str) -> None:
     outlive(int(parent))
     # Most boxes are closed in order, and never pay for this import.
     sys.path[:] = search_path
-    from caliper_ci.sandbox.members import end_all, started_under
+    from caliper_ci.sandbox.processes import end_all, started_under
 
     end_all(lambda: started_under(os.getpid(), (TAG_VARIABLE, os.environ[TAG_VARIABLE])) - {os.getpid()})
 

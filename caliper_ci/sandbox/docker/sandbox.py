@@ -34,8 +34,8 @@ from caliper_ci.sandbox.base import (
 from caliper_ci.sandbox.docker.box import REPLY_SECONDS, DockerBox
 from caliper_ci.sandbox.docker.engine import DockerEngine
 from caliper_ci.sandbox.docker.image import find_image, search_path_of, with_packages
-from caliper_ci.sandbox.docker.sharing import Sharing, from_own_container, from_this_machine
-from caliper_ci.sandbox.machine import engine_socket, sockets_volume
+from caliper_ci.sandbox.docker.mounts import Sharing, from_own_container, from_this_machine
+from caliper_ci.sandbox.environment import engine_socket, sockets_volume
 from caliper_ci.system.loopback import BACKLOG
 
 MEMORY_BYTES = 4 * 1024**3
