@@ -22,8 +22,7 @@ from caliper_ci.model import (
 from caliper_ci.specs.base import Context, Reading, too_many_tasks
 from caliper_ci.specs.caliper_context import as_background, read_history, read_server
 from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures
-from caliper_ci.specs.caliper_legacy import is_legacy, modernise
-from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec
+from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec, read_spec
 from caliper_ci.specs.cases import as_list, top_level
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import IN_A_WORKSPACE
@@ -52,17 +51,9 @@ def read(document: Document, context: Context) -> Reading:
     if refusal := too_many_tasks(document, NAME, count):
         return refusal
     try:
-        if not is_legacy(document):
-            return Reading(document.path, NAME, count, _Reader(document, context).suite())
-        document, note, dropped = modernise(document)
-        suite = _Reader(document, context).suite()
+        return Reading(document.path, NAME, count, _Reader(document, context).suite())
     except BadInput as error:
         return Reading(document.path, NAME, count, errors=error.problems)
-    # Those versions of Caliper forced the skill on the agent.
-    owner = suite.skills[0] if suite.skills else None
-    tasks = tuple(task if task.trigger else replace(task, names=owner) for task in suite.tasks)
-    suite = replace(suite, tasks=tasks, notes=(*suite.notes, note))
-    return Reading(document.path, NAME, count, suite, ignored_keys=tuple(dropped))
 
 
 class _Reader:
@@ -81,7 +72,7 @@ class _Reader:
         self.problems.append(self.document.problem(keys, cause, fix))
 
     def suite(self) -> Suite:
-        spec = validated(Spec, self.document)
+        spec = read_spec(self.document)
         skills = self.skills(spec)
         all_found = not self.problems
         tasks = [self.task(("tasks", i), task, skills, all_found) for i, task in enumerate(spec.tasks)]

@@ -63,8 +63,12 @@ def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def as_mapping(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
 def top_level(document: Document) -> Case:
-    return Case([], document.data if isinstance(document.data, dict) else {})
+    return Case([], as_mapping(document.data))
 
 
 def find_cases(document: Document, top: Case) -> list[Case] | None:

@@ -1,7 +1,11 @@
 import pytest
 
+from caliper_ci.changes.find_impact import find_impact
+from caliper_ci.config import Config
 from caliper_ci.jobs.validate import validate
-from tests.support.repos import skill, spec, task, write_files
+from caliper_ci.model import Baseline
+from caliper_ci.repo.git import open_repo
+from tests.support.repos import SKILL, SPEC, skill, spec, task, write_files
 
 HEAD = "skills: [./SKILL.md]\ntasks:\n  - name: t\n    prompt: p\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
@@ -51,6 +55,53 @@ def test_a_broken_spec_is_reported_with_line_and_fix(check, text, line, words):
 
     assert (problem.line, words in str(problem)) == (line, True), problem
     assert problem.fix
+
+
+@pytest.mark.parametrize(
+    ("old_keys", "rewrites"),
+    [
+        ("skill:\n  path: ./SKILL.md", [(2, "`skills: [./SKILL.md]`")]),
+        ("skill: SKILL.md", [(2, "`skills: [SKILL.md]`")]),
+        ("skill: {path: review.md}", [(2, "Make 'review.md' a folder's SKILL.md")]),
+        ("skill: {}", [(2, "Delete it")]),
+        ("skill:", [(2, "Delete it")]),
+        ("skill:\n  backend: codex\n  model: m", [(2, "Delete it"), (3, "`model: "), (4, "`model: ")]),
+        ("judge: {backend: codex}", [(2, "`judge_model: ")]),
+        ("skills: [./SKILL.md]\njudge: {}", [(3, "`judge_model: ")]),
+    ],
+)
+def test_keys_that_caliper_removed_are_refused_with_their_rewrite(check, old_keys, rewrites):
+    errors = check("a.eval.yaml", f"tasks: [{{name: t, prompt: p, expect: x}}]\n{old_keys}").errors
+
+    for problem, (line, rewrite) in zip(errors, rewrites, strict=True):
+        assert (problem.line, rewrite in problem.fix) == (line, True), problem
+        assert problem.path.endswith("a.eval.yaml")
+
+
+def test_an_old_spec_is_told_of_its_unknown_keys_in_the_same_run(check):
+    text = "skill: ./SKILL.md\ntasks: [{name: t, prompt: p, expect: x, tags: []}]\nsandbox: {network: off}"
+
+    causes = [(problem.line, problem.cause) for problem in check("a.eval.yaml", text).errors]
+
+    assert causes[1:] == [(2, "Unknown key 'tags'."), (3, "Unknown key 'network'.")]
+
+
+@pytest.mark.parametrize(
+    ("edit", "baseline"), [({}, Baseline.SAME_SKILLS), ({SKILL: skill(shell="echo hi")}, Baseline.BASE)]
+)
+def test_the_change_that_rewrites_an_old_spec_runs_it(repo, edit, baseline):
+    new = spec(task(script="check.py", setup='cp "$CALIPER_SPEC_DIR/in.txt" .'))
+    old = new.replace("skills:\n- ./SKILL.md", "skill: {path: ./SKILL.md}\njudge: {}")
+    base = {SKILL: skill(), SPEC: old, "skills/greet/check.py": "pass", "skills/greet/in.txt": "1"}
+    repo.change(base, {SPEC: new, **edit})
+
+    with open_repo(repo.path) as git:
+        impact = find_impact(git.tree("main"), git.tree("change"), Config())
+
+    [planned] = impact.suites
+    assert (impact.errors, impact.warnings, planned.baseline) == ((), (), baseline)
+    for installed in (*planned.base, *planned.head):
+        assert [file.path for file in installed.files] == ["SKILL.md"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -320,16 +320,6 @@ def test_skill_evals_source_evidence_is_answer_key():
     assert "edge, scope_preservation" in reading.warnings[0].cause
 
 
-def test_a_legacy_caliper_spec_runs_with_its_skill_named_and_a_note():
-    text = "skill: {path: ./SKILL.md, backend: codex}\njudge: {}\n"
-    text += "tasks: [{name: t, prompt: p, expect: x, tags: []}]"
-
-    reading = read(text, "skills/greet/a.eval.yaml")
-
-    assert (reading.suite.tasks[0].names, reading.ignored_keys) == (GREET, ("tags",))
-    assert "skills: [./SKILL.md]" in reading.suite.notes[0]
-
-
 @pytest.mark.parametrize(
     ("text", "tool"),
     [
