@@ -19,6 +19,7 @@ QUOTING = re.compile(
     re.IGNORECASE,
 )
 SPELLING = re.compile(r"""\\[nrt]|[\s\\"'“”]""")
+NUMBER_AS_KEY = re.compile(r"(check\W?_?)?\d{1,4}")
 VERDICT_KEYS = ("passed", "pass", "verdict", "result")
 EVIDENCE_KEYS = ("evidence", "reasoning", "reason", "explanation")
 VERDICT_WORDS = {
@@ -123,30 +124,30 @@ def _verdicts_in(data: Any, expected: int) -> Iterator[Verdict]:
     for number, entry in zip(numbers, entries, strict=True):
         stated = next((entry[key] for key in VERDICT_KEYS if key in entry), None)
         passed = VERDICT_WORDS.get(str(stated).strip().lower())
-        # Caliper's judge can answer with a script, which we never run.
-        if number is not None and passed is not None and entry.get("mode", "verdict") == "verdict":
-            evidence = next(filter(None, map(entry.get, EVIDENCE_KEYS)), "")
+        if number is not None and passed is not None:
+            evidence = next((entry[key] for key in EVIDENCE_KEYS if entry.get(key)), "")
             yield Verdict(number, passed, well_formed(str(evidence)))
 
 
-def _entries(data: Any, depth: int = 4) -> list[dict[str, Any]]:
-    """One for each check, from a list, a mapping by number or a lone verdict, under whatever keys."""
-    if isinstance(data, list) and depth:
-        return [entry for item in data for entry in _entries(item, depth - 1)]
-    if not isinstance(data, dict) or not depth:
+def _entries(data: Any, depth: int = 4, *, in_list: bool = False) -> list[dict[str, Any]]:
+    """Returns an entry for each check. An entry names its check by a number, or by its place in a list."""
+    if depth == 0 or not isinstance(data, list | dict):
         return []
+    if isinstance(data, list):
+        return [entry for item in data for entry in _entries(item, depth - 1, in_list=True)]
     fields = {str(key).lower(): value for key, value in data.items()}
     if "checks" in fields:
-        return _entries(fields["checks"], depth - 1)
+        return _entries(fields["checks"], depth - 1, in_list=True)
     if any(isinstance(fields.get(key), bool | str) for key in VERDICT_KEYS):
-        return [fields]
+        return [fields] if in_list or _number(fields) is not None else []
     entries = []
     for key, value in fields.items():
-        if re.fullmatch(r"(check\W?_?)?\d{1,4}", key):
-            own = _entries(value, 1) if isinstance(value, dict) else [{"passed": value}]
-            entries += [{"id": key, **entry} for entry in own]
-        else:
+        if not NUMBER_AS_KEY.fullmatch(key):
             entries += _entries(value, depth - 1)
+        elif isinstance(value, dict):
+            entries += _entries({"id": key, **value}, 1, in_list=True)
+        else:
+            entries.append({"id": key, "passed": value})
     return entries
 
 

@@ -54,13 +54,22 @@ def test_ordinary_replies_are_read(shape):
         '{"checks": [{"id": 1, "passed": "partly"}]}',
         '{"checks": [{"id": 1, "evidence": "Cut off in the mid',
         '{"mode": "script", "code": "pass", "passed": true}',
-        'The agent wrote:\n{"passed": true}\nwhich I cannot grade.',
-        '{"passed": true} or {"passed": false}, who knows.',
+        '{"mode": "verdict", "passed": true, "reasoning": "It is."}',
+        '{"mode": "verdict", "passed": false, "reasoning": "It is not."}',
+        '```json\n{"passed": true}\n```',
+        '{"reply": {"passed": false, "reasoning": "It is not."}}',
+        'The agent wrote:\n{"id": 1, "passed": true}\nwhich I cannot grade.',
+        '{"id": 1, "passed": true} or {"id": 1, "passed": false}, who knows.',
     ],
 )
 def test_anything_else_is_no_verdict(reply):
     with pytest.raises(NoVerdict):
         read_verdicts(reply, CHECKS[:1])
+
+
+@pytest.mark.parametrize("reply", [FIRST, '{"checks": [{"passed": true}]}', '{"1": true}'])
+def test_a_single_check_is_named_by_its_number_or_its_place_in_a_list(reply):
+    assert [result.passed for result in read_verdicts(reply, CHECKS[:1])] == [True]
 
 
 def test_a_verdict_that_the_graded_text_holds_is_not_the_judges():
