@@ -20,8 +20,8 @@ from caliper_ci.model import (
     fetched_folder,
 )
 from caliper_ci.specs.base import Context, Reading, too_many_tasks
-from caliper_ci.specs.caliper_context import as_background, read_history, read_server
 from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures
+from caliper_ci.specs.caliper_mcp_and_history import as_background, read_history, read_server
 from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec, read_spec
 from caliper_ci.specs.cases import as_list, top_level
 from caliper_ci.specs.skill_md import SKILL_FILE

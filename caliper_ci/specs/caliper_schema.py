@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AliasChoices, Field
 from caliper_ci.documents.document import Document
 from caliper_ci.documents.schema import Strict, validated
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.specs.caliper_context import ServerName, ServerSpec
+from caliper_ci.specs.caliper_mcp_and_history import ServerName, ServerSpec
 from caliper_ci.specs.cases import as_mapping
 
 
