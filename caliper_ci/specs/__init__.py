@@ -1,1 +1,1 @@
-"""Eval files and SKILL.md, read into the shared types. One module for each format."""
+"""Reads eval files and SKILL.md into the shared types. Each eval format has a module."""

@@ -1,4 +1,4 @@
-"""The seam between eval formats and the rest."""
+"""The interface that every eval format meets."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,7 +15,7 @@ MAX_TASKS = 2000
 
 @dataclass(frozen=True)
 class Reading:
-    """What an eval file came to. `suite` is None if it cannot run, or is only part of a suite."""
+    """What was read from an eval file. `suite` is None if it cannot run, or is only part of a suite."""
 
     path: str
     format: str
@@ -25,17 +25,17 @@ class Reading:
     warnings: tuple[Problem, ...] = ()
     ignored_keys: tuple[str, ...] = ()
     foreign: bool = False
-    """Another tool's file, which is listed and never run."""
+    """Whether the file is another tool's. Such a file is listed and never run."""
     unbound: bool = False
-    """No skill was found for it."""
+    """Whether no skill was found for the file."""
 
 
 @dataclass(frozen=True)
 class Context:
-    """What a reader may look up around its file."""
+    """The files, skills and settings that a format may consult while it reads an eval file."""
 
     tree: Tree
-    """Holds the eval file. It is not the skills' tree if the evals have a repository of their own."""
+    """The tree with the eval file. It is not the skills' tree if the evals have their own repository."""
     skills: Skills
     config: Config
 
@@ -49,13 +49,13 @@ class Context:
 
 
 class Format(Protocol):
-    """Met by a plain module."""
+    """An eval format. Each one is a plain module with these two functions."""
 
     def claims(self, document: Document) -> bool:
-        """Whether the content is of this format."""
+        """Returns whether the content is of this format."""
 
     def read(self, document: Document, context: Context) -> Reading:
-        """Flaws go in the reading; nothing is raised."""
+        """Reads the file. Its flaws are returned in the reading, and never raised."""
 
 
 def too_many_tasks(document: Document, name: str, count: int) -> Reading | None:

@@ -1,24 +1,16 @@
-"""Caliper's `<name>.eval.yaml`."""
+"""Reads Caliper's `<name>.eval.yaml`."""
 
 import ast
 import posixpath
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from caliper_ci.documents.document import Document, Keys, decode
 from caliper_ci.documents.schema import validated
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import (
-    Check,
-    CheckKind,
-    GitSkill,
-    McpServer,
-    PastTurn,
-    Suite,
-    Task,
-    Trigger,
-    fetched_folder,
-)
+from caliper_ci.model import Check, CheckKind, GitSkill, McpServer, Suite, Task, Trigger, fetched_folder
 from caliper_ci.specs.base import Context, Reading, too_many_tasks
 from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures
 from caliper_ci.specs.caliper_mcp_and_history import as_background, read_history, read_server
@@ -57,7 +49,7 @@ def read(document: Document, context: Context) -> Reading:
 
 
 class _Reader:
-    """Collects every flaw, so that one run shows them all."""
+    """Turns a spec into a suite. It collects every flaw, so that one run shows them all."""
 
     def __init__(self, document: Document, context: Context) -> None:
         self.document = document
@@ -71,11 +63,20 @@ class _Reader:
     def flaw(self, keys: Keys, cause: str, fix: str) -> None:
         self.problems.append(self.document.problem(keys, cause, fix))
 
+    @contextmanager
+    def collecting_flaws(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            self.problems += error.problems
+
     def suite(self) -> Suite:
         spec = read_spec(self.document)
         skills = self.skills(spec)
-        all_found = not self.problems
-        tasks = [self.task(("tasks", i), task, skills, all_found) for i, task in enumerate(spec.tasks)]
+        # A skill that is missing or has lost its name is reported once, where it is declared.
+        is_any_broken = any(self.context.skills[folder].errors for folder in skills.values())
+        names_known = not (self.problems or is_any_broken or self.git_skills)
+        tasks = [self.task(("tasks", i), task, skills, names_known) for i, task in enumerate(spec.tasks)]
         self.check_unique_names(tasks)
         self.check_patterns(spec.sandbox.forbidden_files)
         extra_path = self.extra_path(spec.sandbox.extra_path)
@@ -104,7 +105,7 @@ class _Reader:
         )
 
     def skills(self, spec: Spec) -> dict[str, str]:
-        """Folders by skill name."""
+        """Returns the folders of the spec's local skills, by name, and collects its git skills."""
         found: dict[str, str] = {}
         for index, source in enumerate(spec.skills):
             keys = ("skills", index)
@@ -130,22 +131,17 @@ class _Reader:
         inner = replace(
             self.document, data=source, line_of=lambda more: self.document.line_of([*keys, *more])
         )
-        try:
+        with self.collecting_flaws():
             spec = validated(GitSourceSpec, inner)
-        except BadInput as error:
-            self.problems += error.problems
-        else:
-            self.git_skills.append(
-                GitSkill(spec.repo, spec.ref or "HEAD", spec.path, self.document.line_of(keys))
-            )
+            self.git_skills.append(GitSkill(spec.repo, spec.ref or "HEAD", spec.path, inner.line_of([])))
 
     def owner_first(self, folders: list[str]) -> tuple[str, ...]:
-        """Caliper installs skills as equals, but a report has to call the suite something."""
+        """Puts first the skill that a report names the suite after. Caliper itself treats all as equals."""
         enclosing = self.context.skills.enclosing(self.document.path)
         stem = posixpath.basename(self.document.path).partition(".eval.")[0]
         return tuple(sorted(folders, key=lambda f: (self.context.skills[f].name != stem, f != enclosing)))
 
-    def task(self, keys: Keys, spec: TaskSpec, skills: dict[str, str], all_found: bool) -> Task:
+    def task(self, keys: Keys, spec: TaskSpec, skills: dict[str, str], names_known: bool) -> Task:
         checks = []
         if spec.script is not None:
             checks.append(Check("assert", CheckKind.SCRIPT, (self.script([*keys, "assert"], spec.script),)))
@@ -153,43 +149,40 @@ class _Reader:
             checks.append(Check("expect", CheckKind.JUDGED, (spec.expect.strip(),)))
         if not checks and spec.activates is None:
             self.flaw(keys, f"Task '{spec.name}' checks nothing.", "Add `expect`, `assert` or `activates`.")
-        history = () if spec.history is None else self.history([*keys, "history"], spec.history)
-        trigger = None
-        if spec.activates is not None:
-            # A skill that is missing or has lost its name is reported once, where it is declared.
-            names_known = all_found and not any(self.context.skills[f].errors for f in skills.values())
-            for name in spec.activates:
-                if name not in skills and names_known and not self.git_skills:
-                    fix = f"Add it to `skills`, or use one of: {', '.join(skills) or '(none declared)'}."
-                    self.flaw([*keys, "activates"], f"'{name}' is not a skill of this spec.", fix)
-            required = frozenset(skills.get(name, fetched_folder(name)) for name in spec.activates)
-            trigger = Trigger(required, frozenset(skills.values()) - required)
         line = self.document.line_of(keys)
-        task = Task(spec.name, spec.prompt, tuple(checks), trigger, spec.setup, spec.cleanup, line=line)
-        return replace(task, history=history, reference=as_background(history))
+        task = Task(spec.name, spec.prompt, tuple(checks), setup=spec.setup, cleanup=spec.cleanup, line=line)
+        if spec.history is not None:
+            task = self.with_history([*keys, "history"], task, spec.history)
+        if spec.activates is None:
+            return task
+        for name in spec.activates:
+            if names_known and name not in skills:
+                fix = f"Add it to `skills`, or use one of: {', '.join(skills) or '(none declared)'}."
+                self.flaw([*keys, "activates"], f"'{name}' is not a skill of this spec.", fix)
+        required = frozenset(skills.get(name, fetched_folder(name)) for name in spec.activates)
+        return replace(task, trigger=Trigger(required, frozenset(skills.values()) - required))
 
-    def history(self, keys: Keys, name: str) -> tuple[PastTurn, ...]:
-        if (path := self.tree.find_file(self.folder, name)) is None:
+    def with_history(self, keys: Keys, task: Task, name: str) -> Task:
+        path = self.tree.find_file(self.folder, name)
+        if path is None:
             fix = "Give the path of a YAML file, relative to this one."
             self.flaw(keys, f"The history '{name}' is not in the repository.", fix)
-            return ()
+            return task
         self.answer_key.add(path)
-        try:
-            return read_history(self.tree, path)
-        except BadInput as error:
-            self.problems += error.problems
-            return ()
+        with self.collecting_flaws():
+            history = read_history(self.tree, path)
+            return replace(task, history=history, reference=as_background(history))
+        return task
 
     def mcp_servers(self, spec: Spec) -> tuple[McpServer, ...]:
         servers = []
         for name, server in spec.mcp.items():
-            try:
+            with self.collecting_flaws():
                 servers.append(read_server(name, server, self.document, self.tree))
-            except BadInput as error:
-                self.problems += error.problems
         return tuple(servers)
 
     def script(self, keys: Keys, text: str) -> str:
+        """Returns the source of an `assert`, which is either Python or the name of a .py file."""
         name = text.strip()
         if "\n" in name or not name.endswith(".py"):
             self.check_syntax(text, self.document.path, self.document.line_of(keys))
@@ -201,17 +194,18 @@ class _Reader:
             return ""
         self.answer_key.add(path)
         source = decode(path, self.tree.read(path))
-        self.check_syntax(source, path, 0)
+        self.check_syntax(source, path, lines_before=0)
         return source
 
     def check_syntax(self, source: str, path: str, lines_before: int) -> None:
-        """An assert that cannot run would fail on both arms, after both were paid for."""
+        """Reports a syntax error now, since the assert would fail on both arms after both were paid for."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 ast.parse(source)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            inline = lines_before > 0 and "\n" not in source
-            line = lines_before + (0 if inline else getattr(error, "lineno", None) or 1)
+            line = lines_before
+            if lines_before == 0 or "\n" in source:  # a one-line assert stands on the line of its key
+                line += getattr(error, "lineno", None) or 1
             cause = f"The assert is not valid Python: {getattr(error, 'msg', error)}."
             self.problems.append(Problem(cause, "Correct its syntax.", path, line))
 

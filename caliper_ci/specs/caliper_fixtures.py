@@ -1,4 +1,4 @@
-"""Which files a Caliper spec's hooks and asserts use. The spec does not declare them."""
+"""Works out which files a Caliper spec's hooks and asserts use, since the spec does not declare them."""
 
 import posixpath
 import re
@@ -14,7 +14,7 @@ NAME_IN_A_STRING = re.compile(r"""(?<=["'/])[^"'/\n]{1,255}(?=["'/])""")
 
 
 def files_at(tree: Tree, path: str) -> list[str]:
-    """The file at a path, or those in the folder there. Links are followed, and their paths are kept."""
+    """Returns the file at a path, or those in the folder there. Links are followed, and keep their paths."""
     real = tree.resolve(path)
     if real is None or tree.entry(real):
         return [path]
@@ -22,7 +22,7 @@ def files_at(tree: Tree, path: str) -> list[str]:
 
 
 def find_fixtures(tree: Tree, spec_folder: str, code: str) -> set[str]:
-    """The paths that `code` spells out under $CALIPER_SPEC_DIR, or the whole folder when in doubt."""
+    """Returns the paths that `code` spells out under $CALIPER_SPEC_DIR, or the whole folder when in doubt."""
     found: set[str] = set()
     in_doubt = False
     for path in _spelled_out(spec_folder, code):
@@ -38,21 +38,22 @@ def find_fixtures(tree: Tree, spec_folder: str, code: str) -> set[str]:
 
 
 def names_in_asserts(suite: Suite) -> set[str]:
-    """What may be the name of a file or folder, in each assert that reaches into the spec's folder."""
+    """Returns the strings that may name a file or folder, from the asserts that use the spec's folder."""
     checks = (check for task in suite.tasks for check in task.checks)
     scripts = (check.operands[0] for check in checks if check.kind is CheckKind.SCRIPT)
     return {name for script in scripts if SPEC_DIR in script for name in NAME_IN_A_STRING.findall(script)}
 
 
 def lasting_fixtures(suite: Suite, setup: str, paths: Collection[str]) -> set[str]:
-    """Those of `paths` that a task may need after its `setup`, as by a link or a server left running."""
+    """Returns those of `paths` that a task may need after `setup`, through a link or a running server."""
     spec_folder = posixpath.dirname(suite.path)
     places = set(_spelled_out(spec_folder, setup))
     lasting = {path for path in paths if any(is_under(path, place) for place in places - {spec_folder})}
     if spec_folder in places or any(place.endswith(SCRIPT_SUFFIXES) for place in places):
         answers = names_in_asserts(suite)
-        from_the_spec = {path: posixpath.relpath(path, spec_folder or ".") for path in paths}
-        lasting.update(path for path in paths if answers.isdisjoint(from_the_spec[path].split("/")))
+        for path in paths:
+            if answers.isdisjoint(posixpath.relpath(path, spec_folder or ".").split("/")):
+                lasting.add(path)
     return lasting
 
 

@@ -1,4 +1,4 @@
-"""What a Caliper spec gives the agent beside skills and prompt: `mcp` servers and a task's `history`."""
+"""Reads a Caliper spec's `mcp` servers and its tasks' `history` files."""
 
 import posixpath
 from typing import Annotated, Literal, Self
@@ -45,8 +45,9 @@ class TurnSpec(Strict):
 
     @model_validator(mode="after")
     def _has_one_speaker(self) -> Self:
-        by_user = bool(self.user) and self.assistant is None and not self.shell
-        if not by_user and not (self.user is None and (self.assistant or self.shell)):
+        by_user = self.user and self.assistant is None and not self.shell
+        by_assistant = self.user is None and (self.assistant or self.shell)
+        if not (by_user or by_assistant):
             raise ValueError("Give a turn either `user`, or `assistant` text or `shell`")
         return self
 
@@ -61,33 +62,35 @@ def read_history(tree: Tree, path: str) -> tuple[PastTurn, ...]:
         raise BadInput(Problem("A history is a list of turns.", "Start it with `- user: …`.", path))
     turns = validated(HistorySpec, document).root
     if turns[0].user is None:
-        raise BadInput(
-            document.problem([0], "The history starts with the assistant.", "Put a `user` turn first.")
-        )
-    return tuple(
-        PastTurn(
-            turn.user is not None,
-            turn.user or turn.assistant or "",
-            tuple((s.run, s.output) for s in turn.shell),
-        )
-        for turn in turns
-    )
+        cause = "The history starts with the assistant."
+        raise BadInput(document.problem([0], cause, "Put a `user` turn first."))
+    return tuple(map(_past_turn, turns))
+
+
+def _past_turn(turn: TurnSpec) -> PastTurn:
+    shell = tuple((step.run, step.output) for step in turn.shell)
+    return PastTurn(by_user=turn.user is not None, text=turn.user or turn.assistant or "", shell=shell)
 
 
 def as_background(history: tuple[PastTurn, ...]) -> str:
-    """For the judge, which would otherwise not know what the prompt refers to."""
+    """Returns a history as text for the judge, which would otherwise not know what the prompt refers to."""
     lines = []
     for turn in history:
         lines += [f"[earlier command] {command}\n{output}" for command, output in turn.shell]
-        lines += [f"[earlier, {'user' if turn.by_user else 'agent'}] {turn.text}"] if turn.text else []
+        if turn.text:
+            lines.append(f"[earlier, {'user' if turn.by_user else 'agent'}] {turn.text}")
     return "\n".join(lines)
 
 
 def read_server(name: str, spec: ServerSpec, document: Document, tree: Tree) -> McpServer:
-    folder, command, files = posixpath.dirname(document.path), [], set[str]()
-    for word in [spec.command, *spec.args] if spec.command else []:
+    values = tuple((spec.env or spec.headers).items())
+    if not spec.command:
+        return McpServer(name, spec.type, url=spec.url or "", values=values)
+    command = []
+    files: set[str] = set()
+    for word in (spec.command, *spec.args):
         if word.startswith(("./", "../")):
-            real = tree.resolve(folder, word)
+            real = tree.resolve(posixpath.dirname(document.path), word)
             if real is None or not (named := files_at(tree, real)):
                 fix = "Correct the path, which is relative to this file."
                 raise BadInput(document.problem(["mcp", name], f"'{word}' is not in the repository.", fix))
@@ -96,5 +99,4 @@ def read_server(name: str, spec: ServerSpec, document: Document, tree: Tree) -> 
             files.update(named if is_under(document.path, own_folder) else tree.under(own_folder))
             word = IN_REPOSITORY + real
         command.append(word)
-    values = tuple((spec.env or spec.headers).items())
-    return McpServer(name, spec.type, tuple(command), spec.url or "", values, frozenset(files))
+    return McpServer(name, spec.type, tuple(command), values=values, files=frozenset(files))

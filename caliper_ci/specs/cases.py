@@ -1,8 +1,8 @@
-"""Loosely written lists of cases: finding them, and reading their keys under any of their spellings."""
+"""Finds the cases in a loosely written eval file, and reads their keys under any of their spellings."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from caliper_ci.documents.document import Document, Keys
 
@@ -13,13 +13,17 @@ NAME_KEYS = ("name", "eval_name", "slug", "title")
 NAME_CHARACTERS = 80
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
+T = TypeVar("T")
+
 
 class Unrunnable(Exception):
-    """One case cannot run. The rest of its file can."""
+    """Raised for a case that cannot run. The rest of its file still runs."""
 
     def __init__(self, cause: str, fix: str, *, is_flaw: bool = True) -> None:
         super().__init__(cause)
-        self.cause, self.fix, self.is_flaw = cause, fix, is_flaw
+        self.cause = cause
+        self.fix = fix
+        self.is_flaw = is_flaw
 
 
 @dataclass
@@ -27,6 +31,7 @@ class Case:
     """A mapping that remembers which of its keys were used, so that the rest can be listed."""
 
     keys: Keys
+    """Where the mapping is in its file."""
     data: Mapping[Any, Any]
     used: set[str] = field(default_factory=set)
 
@@ -35,32 +40,42 @@ class Case:
         return self.data.get(key)
 
     def text(self, *keys: str) -> str | None:
-        """The first of `keys` that holds text or a number."""
+        """Returns the value of the first of `keys` that holds text or a number."""
         for key in keys:
-            if (found := as_text(self.data.get(key))) is not None:
+            if found := as_text(self.data.get(key)):
                 self.used.add(key)
                 return found
         return None
 
     def flag(self, key: str) -> bool | None:
         value = self.get(key)
-        if value is not None and str(value).strip().lower() not in BOOLEANS:
+        flag = BOOLEANS.get(str(value).strip().lower())
+        if flag is None and value is not None:
             raise Unrunnable(f"'{key}' is neither true nor false", "Write true or false.")
-        return None if value is None else BOOLEANS[str(value).strip().lower()]
+        return flag
 
     def unused(self) -> set[str]:
         return {str(key) for key in self.data} - self.used
 
 
+def first(values: Iterable[T | None]) -> T | None:
+    """Returns the first value that is not None."""
+    return next((value for value in values if value is not None), None)
+
+
 def as_text(value: object) -> str | None:
-    if isinstance(value, float) and value.is_integer():  # as a spreadsheet's export writes an id
+    """Returns a string or a number as stripped text, and None for a blank or any other value."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    if isinstance(value, float) and value.is_integer():  # a spreadsheet exports the id 7 as 7.0
         value = int(value)
-    is_text = isinstance(value, str | int | float) and not isinstance(value, bool)
-    return (str(value).strip() or None) if is_text else None
+    return str(value).strip() or None
 
 
 def as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def as_mapping(value: object) -> dict[Any, Any]:
@@ -72,27 +87,26 @@ def top_level(document: Document) -> Case:
 
 
 def find_cases(document: Document, top: Case) -> list[Case] | None:
-    """From an array, a wrapper or one bare case. An item that is no mapping becomes an empty case."""
-    keys: list[str] = []
-    items = document.data
-    if isinstance(items, dict):
-        wrapper = next((key for key in WRAPPERS if isinstance(items.get(key), list)), None)
-        if wrapper is None:
-            return [top] if any(as_text(items.get(key)) for key in PROMPT_KEYS) else None
-        keys, items = [wrapper], top.get(wrapper)
-    if not isinstance(items, list):
-        return None
-    return [Case([*keys, i], item if isinstance(item, dict) else {}) for i, item in enumerate(items)]
+    """Reads an array, an array under a known key, or one bare case. An item that is no mapping is empty."""
+    if isinstance(document.data, list):
+        return [Case([index], as_mapping(item)) for index, item in enumerate(document.data)]
+    for key in WRAPPERS:
+        if isinstance(top.data.get(key), list):
+            return [Case([key, index], as_mapping(item)) for index, item in enumerate(top.get(key))]
+    if any(as_text(top.data.get(key)) for key in PROMPT_KEYS):
+        return [top]
+    return None
 
 
 def unique(names: Iterable[str]) -> list[str]:
-    seen: dict[str, int] = {}
+    """Returns the names, with " (2)", " (3)" and so on added to repeated ones."""
+    last_number: dict[str, int] = {}
     result: dict[str, None] = {}
     for name in names:
         candidate = name
         while candidate in result:
-            seen[name] = seen.get(name, 1) + 1
-            candidate = f"{name} ({seen[name]})"
+            last_number[name] = last_number.get(name, 1) + 1
+            candidate = f"{name} ({last_number[name]})"
         result[candidate] = None
     return list(result)
 

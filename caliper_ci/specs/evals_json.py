@@ -1,4 +1,4 @@
-"""`evals.json` in its many dialects, skill-eval's strict one included."""
+"""Reads `evals.json` in its many dialects, including skill-eval's strict one."""
 
 import posixpath
 from collections.abc import Iterator
@@ -18,11 +18,12 @@ from caliper_ci.specs.cases import (
     PROMPT_KEYS,
     Case,
     Unrunnable,
+    as_mapping,
     find_cases,
     name_from_prompt,
     top_level,
 )
-from caliper_ci.specs.inputs import Inputs
+from caliper_ci.specs.inputs import InputFinder
 from caliper_ci.specs.stated_triggers import stated_trigger
 
 NAME = "evals-json"
@@ -46,7 +47,7 @@ def claims(document: Document) -> bool:
 def read(document: Document, context: Context) -> Reading:
     top = top_level(document)
     cases = find_cases(document, top) or []
-    if _is_run_record(document, top, context):
+    if _is_copy_of_a_case(document, top, context):
         return Reading(document.path, NAME, 1)
     skill = bind(document.path, top.text("skill_name", "skill"), context)
     strict = bool(cases) and all("case_type" in _metadata(case) for case in cases)
@@ -61,11 +62,10 @@ def read(document: Document, context: Context) -> Reading:
         trigger = stated_trigger(case, folder, context)
         if not checks and trigger is None:
             if ungradable:
-                raise Unrunnable(
-                    "none of its assertions is supported", "Describe them in `text`.", is_flaw=False
-                )
+                cause = "none of its assertions is supported"
+                raise Unrunnable(cause, "Describe them in `text`.", is_flaw=False)
             raise Unrunnable("it has nothing to grade", "Add `expectations` or `expected_output`.")
-        inputs, prompt = Inputs(document.path, folder, context).for_case(case, prompt)
+        inputs, prompt = InputFinder(document.path, folder, context).for_case(case, prompt)
         named = folder if trigger is None else None
         return Task("", prompt, tuple(checks), trigger, inputs=inputs, names=named, reference=reference)
 
@@ -81,21 +81,20 @@ def read(document: Document, context: Context) -> Reading:
     )
     if reading.suite is None or skill is None:
         return reading
-    notes = (f"assertions of type {', '.join(sorted(unsupported))} are not supported, and were not graded.",)
-    suite = replace(
-        reading.suite,
-        checks_first=True,
-        notes=notes if unsupported else (),
-        answer_key=reading.suite.answer_key.union(_source_evidence(cases, skill, context)),
-    )
+    answer_key = reading.suite.answer_key.union(_source_evidence(cases, skill, context))
+    suite = replace(reading.suite, checks_first=True, answer_key=answer_key)
+    if unsupported:
+        note = f"assertions of type {', '.join(sorted(unsupported))} are not supported, and were not graded."
+        suite = replace(suite, notes=(note,))
     return replace(reading, suite=suite, warnings=tuple(_strict_flaws(document, cases)) if strict else ())
 
 
-def _is_run_record(document: Document, top: Case, context: Context) -> bool:
+def _is_copy_of_a_case(document: Document, top: Case, context: Context) -> bool:
     """skill-creator copies each case of an evals.json into a file of its own, which would run it twice."""
-    is_copy = "eval_id" in top.data and not document.path.endswith("evals.json")
-    places = (posixpath.join(folder, "evals.json") for folder in parents(document.path))
-    return is_copy and (document.path.endswith("eval_metadata.json") or any(map(context.tree.entry, places)))
+    if "eval_id" not in top.data or document.path.endswith("evals.json"):
+        return False
+    originals = (posixpath.join(folder, "evals.json") for folder in parents(document.path))
+    return document.path.endswith("eval_metadata.json") or any(map(context.tree.entry, originals))
 
 
 def _name(case: Case) -> str:
@@ -103,23 +102,19 @@ def _name(case: Case) -> str:
 
 
 def _metadata(case: Case) -> dict[str, object]:
-    metadata = case.data.get("metadata")
-    return metadata if isinstance(metadata, dict) else {}
+    return as_mapping(case.data.get("metadata"))
 
 
 def _source_evidence(cases: list[Case], skill: str, context: Context) -> Iterator[str]:
-    """skill-eval records where a case came from, in a file that is never given to the agent."""
+    """Yields the files in which skill-eval records where a case came from. The agent never gets them."""
     for case in cases:
-        evidence = _metadata(case).get("source_evidence")
-        path = (
-            context.tree.find_file(skill, str(evidence.get("path"))) if isinstance(evidence, dict) else None
-        )
-        if path:
+        evidence = as_mapping(_metadata(case).get("source_evidence"))
+        if evidence and (path := context.tree.find_file(skill, str(evidence.get("path")))):
             yield path
 
 
 def _strict_flaws(document: Document, cases: list[Case]) -> Iterator[Problem]:
-    """skill-eval would refuse these. A diff is still worth having, so they only warn."""
+    """Yields what skill-eval would refuse. A diff is still worth having, so these are only warnings."""
     present = [_metadata(case)["case_type"] for case in cases]
     if missing := [kind for kind in STRICT_CASE_TYPES if kind not in present]:
         yield document.problem([], f"skill-eval wants a case of type {', '.join(missing)}.", "Add one.")

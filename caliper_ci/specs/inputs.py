@@ -1,8 +1,8 @@
-"""The files that a case starts with: finding them, and where they go in the working folder."""
+"""Finds the files that a case starts with, and decides where they go in the working folder."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from caliper_ci.config import Config
@@ -10,58 +10,63 @@ from caliper_ci.documents.document import LFS_POINTER
 from caliper_ci.model import Input
 from caliper_ci.repo.tree import is_secret, is_under, parents, relative_to
 from caliper_ci.specs.base import Context
-from caliper_ci.specs.cases import Case, Unrunnable, as_list, as_text
+from caliper_ci.specs.cases import Case, Unrunnable, as_list, as_mapping, as_text, first
 
 MAX_INPUT_BYTES = 50 * 1024 * 1024
 LFS_POINTER_BYTES = 200
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
-class Inputs:
+class InputFinder:
     def __init__(self, eval_file: str, skill: str, context: Context) -> None:
-        self._context, self._tree, self._skill = context, context.tree, skill
         self._eval_file = eval_file
+        self._skill = skill
+        self._context = context
+        self._tree = context.tree
         beside = posixpath.dirname(eval_file)
-        bases = [beside, context.root, posixpath.dirname(beside)]
-        bases += [posixpath.join(beside, name) for name in ("files", "fixtures")]
-        self._bases = bases if context.is_external else [skill, *bases]
+        self._search_folders = [beside, context.root, posixpath.dirname(beside)]
+        self._search_folders += [posixpath.join(beside, name) for name in ("files", "fixtures")]
+        if not context.is_external:
+            self._search_folders.insert(0, skill)
 
     def for_case(self, case: Case, prompt: str) -> tuple[tuple[Input, ...], str]:
-        """With the prompt, which is told of any file that it does not name."""
-        entries = dict(self._entries(case))
-        places = _places(list(entries), prompt)
-        inputs = list(self._start_folder(case))
-        for written, source in entries.items():
-            place = places[written]
-            inputs += (
-                [Input(place, content=source)] if isinstance(source, bytes) else self._expand(source, place)
-            )
-        kept = {item.path: item for item in inputs}
-        if clash := next((path for path in kept if not kept.keys().isdisjoint(parents(path))), None):
-            raise Unrunnable(f"'{clash}' would lie inside another of its files", "Rename one of them.")
-        if sum(self._size(item) for item in kept.values()) > MAX_INPUT_BYTES:
+        """Returns the case's inputs, and its prompt with a list of the files that it did not name."""
+        sources = dict(self._listed_files(case))
+        destinations = _destinations(sources, prompt)
+        inputs = self._start_files(case)
+        for written, source in sources.items():
+            if isinstance(source, bytes):
+                inputs.append(Input(destinations[written], content=source))
+            else:
+                inputs += self._inputs_from(source, destinations[written])
+        by_path = {item.path: item for item in inputs}
+        for path in by_path:
+            if any(parent in by_path for parent in parents(path)):
+                raise Unrunnable(f"'{path}' would lie inside another of its files", "Rename one of them.")
+        if sum(map(self._size, by_path.values())) > MAX_INPUT_BYTES:
             raise Unrunnable(f"its files take over {MAX_INPUT_BYTES // 2**20} MiB", "Use smaller ones.")
-        unnamed = [place for place in places.values() if place not in prompt]
-        listing = f"\n\nInput files, in the working folder: {', '.join(unnamed)}" if unnamed else ""
-        return tuple(kept.values()), prompt + listing
+        if unnamed := [path for path in destinations.values() if path not in prompt]:
+            prompt += f"\n\nInput files, in the working folder: {', '.join(unnamed)}"
+        return tuple(by_path.values()), prompt
 
-    def _entries(self, case: Case) -> Iterator[tuple[str, str | bytes]]:
-        """Each path as written, with its real path or its inline content."""
+    def _listed_files(self, case: Case) -> Iterator[tuple[str, str | bytes]]:
+        """Yields each path as the case writes it, with its path in the repository or its inline content."""
         files = case.get("files") or case.get("input_files") or None
         if isinstance(files, dict) and "path" not in files:
             files = [{"path": path, "content": content} for path, content in files.items()]
         for entry in as_list(files):
-            details = entry if isinstance(entry, dict) else {"path": entry}
+            details = as_mapping(entry) or {"path": entry}
             written = (as_text(details.get("path")) or "").replace("\\", "/").removeprefix("./").rstrip("/")
             if "\0" in written or posixpath.basename(written) in ("", ".", ".."):
                 raise Unrunnable("an entry of 'files' names no file", "Give each entry a path.")
-            content = details.get("content")
-            source = as_text(details.get("source")) or written
-            yield written, content.encode() if isinstance(content, str) else self._find(source)
+            if isinstance(details.get("content"), str):
+                yield written, details["content"].encode()
+            else:
+                yield written, self._find(as_text(details.get("source")) or written)
 
     def _find(self, written: str) -> str:
-        for base in self._bases:
-            real = self._tree.resolve(base, written)
+        for folder in self._search_folders:
+            real = self._tree.resolve(folder, written)
             if real and is_under(real, self._context.root):
                 if self._tree.entry(real) or self._tree.is_folder(real):
                     return real
@@ -70,61 +75,72 @@ class Inputs:
         fix = "Add the file, or correct the path: it is relative to the skill, this file or the repository."
         raise Unrunnable(f"its file '{written}' is not in the repository", fix)
 
-    def _start_folder(self, case: Case) -> Iterator[Input]:
+    def _start_files(self, case: Case) -> list[Input]:
+        """Returns the files of the folder that the `start_folder` setting gives this case, if any."""
         pattern = self._context.config.for_skill(self._skill).start_folder
         if isinstance(pattern, dict):
-            chosen = (by_value.get(case.text(key) or "") for key, by_value in pattern.items())
-            pattern = next(filter(None, chosen), None)
-        values = {key: case.text(key) for key in PLACEHOLDER.findall(pattern or "")}
-        if not pattern or None in values.values():
-            return
-        pattern = PLACEHOLDER.sub(lambda match: values[match[1]] or "", pattern).strip("/").removeprefix("./")
-        if not self._tree.is_folder(folder := self._tree.resolve(self._context.root, pattern) or "\0"):
-            folders = {parent for path in self._tree.under(self._context.root) for parent in parents(path)}
-            found = [f for f in sorted(folders) if fnmatchcase(relative_to(f, self._context.root), pattern)]
-            if not found:
-                raise Unrunnable(f"its start folder '{pattern}' does not exist", "Correct `start_folder`.")
-            folder = min(found, key=lambda candidate: not is_under(candidate, self._skill))
-        yield from self._expand(folder, "")
+            pattern = first(folders.get(case.text(key) or "") or None for key, folders in pattern.items())
+        if not pattern:
+            return []
+        values = {key: case.text(key) or "" for key in PLACEHOLDER.findall(pattern)}
+        if not all(values.values()):
+            return []
+        pattern = PLACEHOLDER.sub(lambda match: values[match[1]], pattern).strip("/").removeprefix("./")
+        return self._inputs_from(self._find_start_folder(pattern), "")
 
-    def _expand(self, source: str, place: str) -> list[Input]:
+    def _find_start_folder(self, pattern: str) -> str:
+        """Of several folders that match a glob, one inside the skill is preferred."""
+        root = self._context.root
+        exact = self._tree.resolve(root, pattern)
+        if exact and self._tree.is_folder(exact):
+            return exact
+        folders = {parent for path in self._tree.under(root) for parent in parents(path)}
+        found = [folder for folder in sorted(folders) if fnmatchcase(relative_to(folder, root), pattern)]
+        if not found:
+            raise Unrunnable(f"its start folder '{pattern}' does not exist", "Correct `start_folder`.")
+        return min(found, key=lambda folder: not is_under(folder, self._skill))
+
+    def _inputs_from(self, source: str, destination: str) -> list[Input]:
+        """Returns an input for the file at `source`, or for each file in the folder there."""
         tree = self._tree
         found = [("", source)] if tree.entry(source) else tree.walk(source)
         inputs = []
         for relative, real in found:
-            destination = posixpath.join(place, relative) if relative else place
-            if real is None:  # it stays among the fixtures, so that the report can name it
-                inputs.append(Input(destination, source=posixpath.join(source, relative)))
-                continue
-            if real == self._eval_file or is_secret(real) or not is_under(real, self._context.root):
-                continue
-            item = Input(destination, source=real)
-            if self._size(item) < LFS_POINTER_BYTES and tree.read(real).startswith(LFS_POINTER):
-                raise Unrunnable(f"'{real}' is stored in Git LFS", "Commit a small copy.", is_flaw=False)
-            inputs.append(item)
+            path = posixpath.join(destination, relative).rstrip("/")
+            if real is None:  # a dead link stays among the fixtures, so that the report can name it
+                inputs.append(Input(path, source=posixpath.join(source, relative)))
+            elif real != self._eval_file and not is_secret(real) and is_under(real, self._context.root):
+                item = Input(path, source=real)
+                if self._size(item) < LFS_POINTER_BYTES and tree.read(real).startswith(LFS_POINTER):
+                    raise Unrunnable(f"'{real}' is stored in Git LFS", "Commit a small copy.", is_flaw=False)
+                inputs.append(item)
         return inputs
 
     def _size(self, item: Input) -> int:
-        entry = self._tree.entry(item.source) if item.source else None
-        return entry.size if entry else len(item.content)
+        if item.source and (entry := self._tree.entry(item.source)):
+            return entry.size
+        return len(item.content)
 
 
-def start_folder_globs(config: Config) -> Iterator[str]:
-    """Between them, they cover every folder that some case may start in."""
-    for scope in (config, *config.skills.values()):
-        setting = scope.start_folder or {}
-        places = (
-            [setting] if isinstance(setting, str) else [p for by in setting.values() for p in by.values()]
-        )
-        yield from (PLACEHOLDER.sub("*", place).strip("/") for place in places)
+def start_folder_globs(config: Config) -> list[str]:
+    """Returns globs that together cover every folder in which a case may start."""
+    patterns: list[str] = []
+    for settings in (config, *config.skills.values()):
+        if isinstance(settings.start_folder, dict):
+            patterns += [folder for folders in settings.start_folder.values() for folder in folders.values()]
+        elif settings.start_folder:
+            patterns.append(settings.start_folder)
+    return [PLACEHOLDER.sub("*", pattern).strip("/") for pattern in patterns]
 
 
-def _places(written: list[str], prompt: str) -> dict[str, str]:
-    """As written, unless the prompt uses base names: then without the folders that all have in common."""
-    places = {path: "/".join(p for p in path.split("/") if p not in ("", ".", "..")) for path in written}
-    by_base_name = any(posixpath.basename(p) in prompt and p not in prompt for p in places.values())
-    loose = [place for place in places.values() if place not in prompt]
-    if not by_base_name:
-        return places
-    shared = posixpath.commonpath([posixpath.dirname(place) for place in loose])
-    return {path: relative_to(place, shared) if place in loose else place for path, place in places.items()}
+def _destinations(written: Iterable[str], prompt: str) -> dict[str, str]:
+    """Maps each path as written to its path in the working folder.
+
+    If the prompt calls a file by its base name, the paths that it leaves out lose their common folder.
+    """
+    paths = {path: "/".join(p for p in path.split("/") if p not in ("", ".", "..")) for path in written}
+    unnamed = {key: path for key, path in paths.items() if path not in prompt}
+    if not any(posixpath.basename(path) in prompt for path in unnamed.values()):
+        return paths
+    common = posixpath.commonpath([posixpath.dirname(path) for path in unnamed.values()])
+    return paths | {key: relative_to(path, common) for key, path in unnamed.items()}

@@ -1,11 +1,11 @@
-"""Eval files of tools whose formats we do not run. They are listed, and never fail a pull request."""
+"""Recognises the eval files of tools that we do not run. Such files are listed, and never fail a change."""
 
 import posixpath
 import re
 
 from caliper_ci.documents.document import Document
 from caliper_ci.specs.base import Context, Reading
-from caliper_ci.specs.cases import PROMPT_KEYS, as_list, top_level
+from caliper_ci.specs.cases import PROMPT_KEYS, as_list, as_mapping, first, top_level
 
 CASE_KEYS = {
     "tests": "agentv",
@@ -23,21 +23,23 @@ def _tool(document: Document) -> str | None:
     data = top_level(document).data
     if document.path.endswith(".json"):
         return None
-    if "tasks" not in data:
-        is_waza_task = isinstance(data.get("inputs"), dict) and "prompt" in data["inputs"] and "id" in data
-        # A skill's own data may list `tests` or `scenarios` too, and the agent needs that file.
-        by_name = "eval" in posixpath.basename(document.path).lower()
-        keys = (key for key in CASE_KEYS if key in data and (by_name or _has_prompts(data[key])))
-        return next((CASE_KEYS[key] for key in keys), "waza" if is_waza_task else None)
-    tasks = as_list(data["tasks"])
-    if any(isinstance(task, dict) and "instruction" in task for task in tasks):
-        return "skillgrade"
-    globs = bool(tasks) and all(isinstance(task, str) and task.endswith((".yaml", ".yml")) for task in tasks)
-    return "waza" if globs or (isinstance(data.get("skill"), str) and WAZA_KEYS & data.keys()) else None
+    if "tasks" in data:
+        tasks = as_list(data["tasks"])
+        if any("instruction" in as_mapping(task) for task in tasks):
+            return "skillgrade"
+        if tasks and all(isinstance(task, str) and task.endswith((".yaml", ".yml")) for task in tasks):
+            return "waza"
+        return "waza" if isinstance(data.get("skill"), str) and WAZA_KEYS & data.keys() else None
+    # A skill's own data may list `tests` or `scenarios` too, and the agent needs that file.
+    is_named_as_evals = "eval" in posixpath.basename(document.path).lower()
+    for key, tool in CASE_KEYS.items():
+        if key in data and (is_named_as_evals or _has_prompts(data[key])):
+            return tool
+    return "waza" if "id" in data and "prompt" in as_mapping(data.get("inputs")) else None
 
 
 def _has_prompts(cases: object) -> bool:
-    return any(isinstance(case, dict) and not case.keys().isdisjoint(PROMPT_KEYS) for case in as_list(cases))
+    return any(key in as_mapping(case) for case in as_list(cases) for key in PROMPT_KEYS)
 
 
 def claims(document: Document) -> bool:
@@ -46,12 +48,15 @@ def claims(document: Document) -> bool:
 
 def read(document: Document, context: Context) -> Reading:
     data = document.data
-    count = sum(len(as_list(data.get(key))) for key in (*CASE_KEYS, "tasks")) or int("inputs" in data)
+    count = sum(len(as_list(data.get(key))) for key in (*CASE_KEYS, "tasks"))
+    if count == 0 and "inputs" in data:  # waza keeps each task in a file of its own
+        count = 1
     return Reading(document.path, _tool(document) or "", count, foreign=True)
 
 
 def tool_of_broken_file(text: str) -> str | None:
+    """Returns the tool that a YAML file which does not parse belongs to, going by its top-level keys."""
     keys = set(re.findall(r"^(\w+):", text, re.MULTILINE))
     if "tasks" in keys:
         return "waza" if keys & {"graders", "executor", "metrics"} else None
-    return next((tool for key, tool in CASE_KEYS.items() if key in keys), None)
+    return first(tool for key, tool in CASE_KEYS.items() if key in keys)

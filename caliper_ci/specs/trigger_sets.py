@@ -1,4 +1,4 @@
-"""Lists of prompts that should, or should not, load a skill."""
+"""Reads lists of prompts that should, or should not, load a skill."""
 
 import posixpath
 import re
@@ -10,7 +10,15 @@ from caliper_ci.specs.assembly import assemble
 from caliper_ci.specs.assertions import GRADING_KEYS
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.binding import bind
-from caliper_ci.specs.cases import PROMPT_KEYS, Case, Unrunnable, find_cases, name_from_prompt, top_level
+from caliper_ci.specs.cases import (
+    PROMPT_KEYS,
+    Case,
+    Unrunnable,
+    find_cases,
+    first,
+    name_from_prompt,
+    top_level,
+)
 from caliper_ci.specs.stated_triggers import TRIGGER_KEYS, stated_trigger
 
 NAME = "trigger"
@@ -25,15 +33,15 @@ VAGUE_LISTS = {
     **dict.fromkeys(("positive", "positives", "positive_triggers", "should"), True),
     **dict.fromkeys(("negative", "negatives", "negative_triggers", "should_not"), False),
 }
-"""Any test data could have these."""
+"""Any test data could have these keys, so they count only in a file that is named as a trigger set."""
 TEXT_KEYS = (*PROMPT_KEYS, "text", "q")
 EXPECT_KEYS = ("expected", "expect")
-"""Either says whether the skill should load or, in a set that covers many, names the one that should."""
+"""These keys say whether the skill should load or, in a set for many skills, which one should."""
 LOAD_WORD = re.compile(r"(should[ _-])?(?P<no>not?[ _-])?(trigger|activate)", re.IGNORECASE)
 
 
 def is_named_as_one(path: str) -> bool:
-    """A database or a workflow has triggers too, but keeps them in no folder of evals."""
+    """Returns whether a path has both `trigger` and `eval`. Databases and workflows have triggers too."""
     folder, name = posixpath.split(path.lower())
     return "trigger" in name and bool(re.search(r"(?<![a-z])evals?(?![a-z])", f"{folder}/{name}"))
 
@@ -49,7 +57,7 @@ def claims(document: Document) -> bool:
 
 
 def _cases(document: Document, top: Case) -> list[Case]:
-    """With `should_trigger` in place of a key that says the same of every case."""
+    """Returns the cases. If `expect` or `expected` is a yes or a no in all, it becomes `should_trigger`."""
     cases = find_cases(document, top) or []
     for key in EXPECT_KEYS:
         wanted = [_wants_loading(case.data.get(key), document.path) for case in cases]
@@ -62,14 +70,18 @@ def _cases(document: Document, top: Case) -> list[Case]:
 
 
 def _wants_loading(value: object, path: str) -> bool | None:
-    if isinstance(value, bool):
-        return value if is_named_as_one(path) else None
-    word = LOAD_WORD.fullmatch(value) if isinstance(value, str) else None
-    return not word["no"] if word else None
+    if isinstance(value, bool) and is_named_as_one(path):
+        return value
+    if isinstance(value, str) and (word := LOAD_WORD.fullmatch(value)):
+        return not word["no"]
+    return None
 
 
 def _routing_key(cases: list[Case]) -> str | None:
-    """What is expected could be an answer too; a set of skill names also has cases that expect none."""
+    """Returns the key in which each case names the skill that should load, if there is one.
+
+    That key could hold an expected answer instead, so it counts only if some case expects null.
+    """
     for key in EXPECT_KEYS:
         values = [case.data.get(key, 0) for case in cases]
         are_names = all(value is None or (isinstance(value, str) and " " not in value) for value in values)
@@ -83,34 +95,25 @@ def read(document: Document, context: Context) -> Reading:
     cases = _from_lists(document, top) or _cases(document, top)
     name_key = _routing_key(cases) or "expected_skill"
     skill = bind(document.path, top.text("skill_name", "skill"), context)
-    shared = skill is None
-    if shared:
-        named = (context.skills.named(name, document.path) for case in cases if (name := case.text(name_key)))
-        skill = next((folder for folder in named if folder is not None), None)
+    is_for_many_skills = skill is None
+    if is_for_many_skills:
+        names = (case.text(name_key) for case in cases)
+        skill = first(context.skills.named(name, document.path) for name in names if name)
     explicit_only = top.text("activation_mode") == "explicit_only"
 
     def task_of(case: Case, folder: str) -> Task:
-        prompt, trigger = case.text(*TEXT_KEYS), stated_trigger(case, folder, context, name_key)
+        prompt = case.text(*TEXT_KEYS)
+        trigger = stated_trigger(case, folder, context, name_key)
         if explicit_only:
             raise Unrunnable("the skill loads only when it is named", "", is_flaw=False)
         if prompt is None or trigger is None:
             raise Unrunnable("it needs a query and `should_trigger`", "Add what is missing.")
         return Task("", prompt, trigger=trigger)
 
-    def name_of(case: Case) -> str:
-        return name_from_prompt(case.text(*TEXT_KEYS) or case.text("id") or "unnamed")
-
     reading = assemble(
-        document,
-        context,
-        format_name=NAME,
-        skill=skill,
-        top=top,
-        cases=cases,
-        name_of=name_of,
-        task_of=task_of,
+        document, context, format_name=NAME, skill=skill, top=top, cases=cases, name_of=_name, task_of=task_of
     )
-    if not (shared and reading.suite):
+    if not is_for_many_skills or reading.suite is None:
         return reading
     # A set for many skills routes each prompt to exactly the one that it names.
     everyone = frozenset(reading.suite.skills)
@@ -122,15 +125,19 @@ def read(document: Document, context: Context) -> Reading:
     return replace(reading, suite=replace(reading.suite, tasks=tasks))
 
 
+def _name(case: Case) -> str:
+    return name_from_prompt(case.text(*TEXT_KEYS, "id") or "unnamed")
+
+
 def _from_lists(document: Document, top: Case) -> list[Case] | None:
+    """Returns the cases in top-level lists such as `should_trigger`, or None if there is no such list."""
     known = LISTS | VAGUE_LISTS if is_named_as_one(document.path) else LISTS
-    lists = {key: wanted for key, wanted in known.items() if isinstance(top.data.get(key), list)}
-    if not lists:
+    keys = [key for key in known if isinstance(top.data.get(key), list)]
+    if not keys:
         return None
-    return [
-        Case(
-            [key, index], {**(item if isinstance(item, dict) else {"query": item}), "should_trigger": wanted}
-        )
-        for key, wanted in lists.items()
-        for index, item in enumerate(top.get(key))
-    ]
+    cases = []
+    for key in keys:
+        for index, item in enumerate(top.get(key)):
+            data = item if isinstance(item, dict) else {"query": item}
+            cases.append(Case([key, index], {**data, "should_trigger": known[key]}))
+    return cases
