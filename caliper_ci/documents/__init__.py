@@ -1,1 +1,1 @@
-"""Reading YAML and JSON that people wrote, with limits and with line numbers for errors."""
+"""Reads YAML and JSON that people wrote, with limits and with line numbers for errors."""

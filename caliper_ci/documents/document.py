@@ -1,11 +1,11 @@
 """A parsed file that can say on which line a value stands."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.text.decoding import to_text
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 64
@@ -20,26 +20,22 @@ class Document:
     path: str
     data: Any
     line_of: Callable[[Keys], int]
-    """The line of the value under these keys, or of the nearest one around it that exists."""
+    """Returns the line of the value under these keys, or of the nearest one around it that exists."""
 
     def problem(self, keys: Keys, cause: str, fix: str) -> Problem:
         return Problem(cause, fix, self.path, self.line_of(keys))
 
 
-def is_wide(content: bytes) -> bool:
-    return not json.detect_encoding(content).startswith("utf-8")
-
-
 def decode(path: str, content: bytes) -> str:
-    """Text from UTF-8, or from UTF-16, with Unix line ends."""
+    """Returns a file's text with Unix line ends. Raises BadInput if it is too large, in LFS or no text."""
     if len(content) > MAX_BYTES:
         cause = f"The file is over {MAX_BYTES // 2**20} MiB."
         raise BadInput(Problem(cause, "Split it, or move long texts to files of their own.", path, 1))
     if content.startswith(LFS_POINTER):
         raise BadInput(Problem("The file is stored in Git LFS.", "Commit it as a plain file.", path, 1))
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = to_text(content, errors="strict")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(Problem("The file is not valid UTF-8.", "Save it as UTF-8.", path, line)) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")

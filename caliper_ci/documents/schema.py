@@ -1,4 +1,4 @@
-"""Validation by pydantic, reported in the user's terms: file, line, cause and fix."""
+"""Validates a document with pydantic, and reports each mistake with its file, line, cause and fix."""
 
 import difflib
 from typing import Any, ClassVar, TypeVar, get_args
@@ -41,8 +41,7 @@ def validated(model: type[Model], document: Document) -> Model:
 
 def _problem(model: type[BaseModel], document: Document, error: ErrorDetails) -> Problem:
     keys = error["loc"]
-    key = next((str(part) for part in reversed(keys) if isinstance(part, str)), None)
-    subject = "The file" if key is None else f"An item of '{key}'" if key != keys[-1] else f"'{key}'"
+    subject = _subject(keys)
     if error["type"] in ("extra_forbidden", "invalid_key"):
         known = _keys_at(model, keys[:-1])
         nearest = difflib.get_close_matches(str(keys[-1]).replace("-", "_"), known, n=1)
@@ -58,8 +57,15 @@ def _problem(model: type[BaseModel], document: Document, error: ErrorDetails) ->
     return document.problem(keys, f"{subject} cannot be {_shown(error['input'])}.", requirement(error))
 
 
+def _subject(keys: Keys) -> str:
+    names = [key for key in keys if isinstance(key, str)]
+    if not names:
+        return "The file"
+    return f"'{names[-1]}'" if names[-1] == keys[-1] else f"An item of '{names[-1]}'"
+
+
 def requirement(error: ErrorDetails) -> str:
-    """What pydantic wanted, as a sentence."""
+    """Returns what pydantic wanted, as a sentence."""
     message = error["msg"].removeprefix("Value error, ").replace(" after validation", "")
     return message.replace("Input should", "It should").rstrip(".") + "."
 
@@ -69,7 +75,9 @@ def _shown(value: object) -> str:
 
 
 def _keys_at(model: type[BaseModel], keys: Keys) -> list[str]:
-    keys = ["root", *keys] if issubclass(model, RootModel) else keys
+    """Returns the keys that are allowed in the mapping under `keys`."""
+    if issubclass(model, RootModel):
+        keys = ["root", *keys]
     for key in keys:
         if field := model.model_fields.get(str(key)):
             model = _model_in(field.annotation) or model
@@ -77,7 +85,6 @@ def _keys_at(model: type[BaseModel], keys: Keys) -> list[str]:
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:
-    inner = next(filter(None, map(_model_in, get_args(annotation))), None)
-    return inner or (
-        annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None
-    )
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next((model for model in map(_model_in, get_args(annotation)) if model), None)

@@ -1,4 +1,4 @@
-"""YAML with safe tags only, no repeated keys, and bounded nesting and alias expansion."""
+"""Reads YAML with safe tags only, no repeated keys, and bounded nesting and alias expansion."""
 
 import yaml
 
@@ -14,7 +14,7 @@ MAX_EXPANDED_CHARACTERS = 20_000_000
 
 
 class _Loader(SafeLoader):
-    pass
+    """A subclass, so that the constructor below does not change PyYAML's own loader."""
 
 
 # A date is only ever text to us, and an impossible one would raise ValueError.
@@ -48,24 +48,28 @@ def _syntax_problem(path: str, text: str, error: yaml.MarkedYAMLError) -> Proble
     unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
     mark = error.context_mark if unclosed else error.problem_mark
     line = mark.line + 1 if mark else 1
-    indented_by_tab = "".join(text.split("\n")[line - 1 : line]).lstrip(" ").startswith("\t")
-    fix = "Check the indentation and brackets, and quote any text that holds ': ' or starts with a symbol."
     cause = f"Invalid YAML: {', '.join(filter(None, [error.context, error.problem]))}."
-    return Problem(cause, "Indent with spaces, not tabs." if indented_by_tab else fix, path, line)
+    fix = "Check the indentation and brackets, and quote any text that holds ': ' or starts with a symbol."
+    if "".join(text.split("\n")[line - 1 : line]).lstrip(" ").startswith("\t"):
+        fix = "Indent with spaces, not tabs."
+    return Problem(cause, fix, path, line)
 
 
 def _check_limits(path: str, text: str) -> None:
-    """Count what aliases would expand to from the events, before anything is built."""
-    values = characters = 0
+    """Measures what the aliases would expand to from the parser's events, before anything is built."""
+    values = 0
+    characters = 0
     anchors: dict[str | None, tuple[int, int]] = {}
     open_collections: list[tuple[str | None, int, int]] = []
     for event in yaml.parse(text, Loader=SafeLoader):
         if isinstance(event, yaml.ScalarEvent):
             anchors[event.anchor] = (1, len(event.value))
-            values, characters = values + 1, characters + len(event.value)
+            values += 1
+            characters += len(event.value)
         elif isinstance(event, yaml.AliasEvent):
             more_values, more_characters = anchors.get(event.anchor, (0, 0))
-            values, characters = values + more_values, characters + more_characters
+            values += more_values
+            characters += more_characters
         elif isinstance(event, yaml.CollectionStartEvent):
             anchors[event.anchor] = (MAX_VALUES, 0)  # an alias to an open collection never ends
             open_collections.append((event.anchor, values, characters))
@@ -101,9 +105,10 @@ def _line_of(node: yaml.Node | None, keys: Keys) -> int:
     line = node.start_mark.line if node else 0
     for key in keys:
         if isinstance(node, yaml.MappingNode):
-            matches = [pair for pair in node.value if pair[0].value == str(key)]
-            if matches:
-                line, node = matches[-1][0].start_mark.line, matches[-1][1]
+            for name, value in node.value:
+                if name.value == str(key):
+                    line = name.start_mark.line
+                    node = value
         elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
             node = node.value[key]
             line = node.start_mark.line

@@ -47,6 +47,7 @@ def check(tmp_path):
         ("tasks: &a [*a]", 1, "aliases"),
         ("tasks: " + "[" * 5000, 1, "nest"),
         (b"tasks:\n  - name: caf\xe9\n", 2, "UTF-8"),
+        (b"\xef\xbb\xbftasks:\n\xe9: 1\n", 2, "UTF-8"),
     ],
     ids=lambda value: str(value)[-24:],
 )
