@@ -1,1 +1,1 @@
-"""From a finished agent run to verdicts: asserts, the judge, activation and cheating."""
+"""Grades a finished agent run: its asserts, the judge's verdicts, activation and cheating."""

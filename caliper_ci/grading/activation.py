@@ -1,4 +1,4 @@
-"""Which skills the agent loaded, and whether those are the ones that the task wanted."""
+"""Finds which skills the agent loaded, and whether they are the ones that the task wanted."""
 
 import posixpath
 import re
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from caliper_ci.agents.file_reads import strings_in
 from caliper_ci.model import Role, Skill, Transcript, Trigger
 from caliper_ci.specs.skill_md import SKILL_FILE
+from caliper_ci.text.decoding import to_text
 
 HOME_SPELLINGS = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/)")
 TELLING_CHARACTERS = 80
@@ -15,7 +16,7 @@ TELLING_CHARACTERS = 80
 
 @dataclass(frozen=True)
 class Places:
-    """Where things are, as the agent sees it."""
+    """The paths of a box's home, working and skills folders, as the agent sees them."""
 
     home: str
     work: str
@@ -27,23 +28,22 @@ class Places:
 
 
 def input_strings(transcript: Transcript) -> Iterator[tuple[str, str]]:
-    """Every string that the agent gave a tool, with the key that it stood under."""
+    """Yields every string that the agent gave a tool, with the key that it stood under."""
     for turn in transcript.turns:
         yield from strings_in(turn.tool_input)
 
 
 def loaded_skills(transcript: Transcript, skills: Sequence[Skill], places: Places | None) -> tuple[str, ...]:
-    """Folders of the skills that were loaded by the skill tool, or by reading their SKILL.md.
+    """Returns the folders of the skills that were loaded by the skill tool, or by reading their SKILL.md.
 
     Without `places`, reading any `NAME/SKILL.md` counts, as it does in Caliper.
     """
 
     def was_read(skill: Skill) -> bool:
+        paths = transcript.skill_files_read
         if places is None:
-            return any(
-                f"/{path}".endswith(f"/{skill.name}/{SKILL_FILE}") for path in transcript.skill_files_read
-            )
-        return any(places.is_installed(path, skill) for path in transcript.skill_files_read)
+            return any(f"/{path}".endswith(f"/{skill.name}/{SKILL_FILE}") for path in paths)
+        return any(places.is_installed(path, skill) for path in paths)
 
     names_a_skill_file = any(SKILL_FILE in text for _, text in input_strings(transcript))
     return tuple(
@@ -56,37 +56,34 @@ def loaded_skills(transcript: Transcript, skills: Sequence[Skill], places: Place
 
 
 def _came_back_from_a_tool(skill: Skill, transcript: Transcript) -> bool:
-    """There are endless ways to print a file. All give its name line and the longest line of its body."""
-    text = next((file.content for file in skill.files if file.path == SKILL_FILE), b"").decode(
-        errors="replace"
-    )
-    header, _, body = text.partition("\n---")
+    """Recognises a printed SKILL.md, whatever printed it, by its name line and its body's longest line."""
+    content = next((file.content for file in skill.files if file.path == SKILL_FILE), b"")
+    header, _, body = to_text(content).partition("\n---")
     name = next((line for line in header.splitlines() if line.startswith("name:")), "").strip()
     longest = max(map(str.strip, body.splitlines()), key=len, default="")[:TELLING_CHARACTERS]
+    if not name or not longest:
+        return False
     results = (turn.content for turn in transcript.turns if turn.role is Role.TOOL_RESULT)
-    name_line = re.compile(rf"{re.escape(name)}(?![\w-])")
-    return bool(name and longest) and any(
-        longest in result and name_line.search(result) for result in results
-    )
+    return any(longest in result and re.search(rf"{re.escape(name)}(?![\w-])", result) for result in results)
 
 
 def activation_passed(
     trigger: Trigger | None, loaded: Collection[str], failed_to_load: Collection[str] = ()
 ) -> bool | None:
-    """Calling for a forbidden skill fails, whether or not it then loads."""
+    """Returns None without a trigger. A call for a forbidden skill fails even if the skill does not load."""
     if trigger is None:
         return None
     return trigger.required <= set(loaded) and trigger.forbidden.isdisjoint({*loaded, *failed_to_load})
 
 
 def is_certain(trigger: Trigger, loaded: Collection[str], failed_to_load: Collection[str]) -> bool:
-    """Whether nothing that the agent could still load would change the verdict."""
+    """Returns whether the activation verdict is final, whatever the agent goes on to load."""
     passed_for_good = bool(loaded) and trigger.required <= set(loaded) and not trigger.forbidden
     return passed_for_good or not trigger.forbidden.isdisjoint({*loaded, *failed_to_load})
 
 
 def files_read(transcript: Transcript, skills: Sequence[Skill]) -> tuple[str, ...]:
-    """The skills' files that a tool call names, by base name or through a glob on their folder."""
+    """Returns the skills' files that a tool call names, by base name or through a glob on their folder."""
     inputs = "\n".join(text for _, text in input_strings(transcript))
     return tuple(
         posixpath.join(skill.folder, file.path)

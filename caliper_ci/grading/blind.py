@@ -1,9 +1,10 @@
-"""Which of two attempts is better, by a judge that is shown nothing of where either came from."""
+"""Asks a judge which of two attempts is better, without showing which arm either came from."""
 
 import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from caliper_ci.grading.judge import ANSWER_CHARACTERS, JUDGE_TRIES, Ask, framed, object_schema, shown_files
 from caliper_ci.grading.verdicts import NoVerdict, own_values
@@ -33,32 +34,30 @@ ARM_LABEL = (
 
 
 def checks_decide(base: Attempt, head: Attempt) -> bool:
-    """Deterministic checks come first. An attempt that timed out or cheated has none, and nothing to show."""
+    """Returns whether a pair needs no judge. An attempt that timed out or cheated has no checks to show."""
     return base.checks_passed != head.checks_passed or not (base.checks and head.checks)
 
 
 def prefer(
     task: Task, rubric: str, base: Transcript, head: Transcript, skills: Sequence[Skill], ask: Ask
 ) -> Preference:
-    """Asks in both orders, since judges favour a position. Raises NoVerdict."""
-    telling = _telling(skills)
-    request = clip(telling.sub("", task.prompt), ANSWER_CHARACTERS)
-    shown = {Preference.BASE: _submission(base, telling), Preference.HEAD: _submission(head, telling)}
+    """Asks the judge in both orders, since judges favour a position. Raises NoVerdict."""
+    giveaways = _giveaways(skills)
+    request = clip(giveaways.sub("", task.prompt), ANSWER_CHARACTERS)
+    shown = {Preference.BASE: _submission(base, giveaways), Preference.HEAD: _submission(head, giveaways)}
     if len(set(shown.values())) == 1:
         return Preference.TIE
     picks = set()
-    for first, second in (list(shown), reversed(shown)):
+    for first, second in permutations(shown):
         sections = {"request": request, "rubric": rubric, "first": shown[first], "second": shown[second]}
         places = {"first": first, "second": second, "tie": Preference.TIE}
         picks.add(_pick(framed(INSTRUCTIONS, sections), places, ask))
     return picks.pop() if len(picks) == 1 else Preference.SPLIT
 
 
-def _telling(skills: Sequence[Skill]) -> re.Pattern[str]:
-    """What would give an arm away. It is cut with no mark, since a mark would do the same."""
-    names = {
-        name for skill in skills for name in (skill.folder, skill.name, posixpath.basename(skill.folder))
-    }
+def _giveaways(skills: Sequence[Skill]) -> re.Pattern[str]:
+    """Returns a pattern for text that reveals an arm. Cut it without a mark, since a mark reveals it too."""
+    names = {name for s in skills for name in (s.folder, s.name, posixpath.basename(s.folder))}
     names |= {file.path for skill in skills for file in skill.files if "/" in file.path}
     spellings = [
         rf"(?<![^\W_]){'[ _-]'.join(map(re.escape, re.split('[_-]', name)))}(?![^\W_])"
@@ -67,14 +66,15 @@ def _telling(skills: Sequence[Skill]) -> re.Pattern[str]:
     return re.compile("|".join([PATH, *spellings, ARM_LABEL]), re.IGNORECASE)
 
 
-def _submission(transcript: Transcript, telling: re.Pattern[str]) -> str:
-    """No tool calls: loading the skill is one. Files are numbered, and keep only their extension."""
+def _submission(transcript: Transcript, giveaways: re.Pattern[str]) -> str:
+    """Returns the answer and the files, by number. Tool calls are left out, as loading a skill is one."""
     files = [
         replace(file, path=f"{number}{posixpath.splitext(file.path)[1]}")
         for number, file in enumerate(sorted(transcript.files, key=lambda file: file.path), 1)
     ]
-    answer, (shown, _) = clip(transcript.answer, ANSWER_CHARACTERS), shown_files(files)
-    return telling.sub("", f"{answer}\n{shown}").strip() or "(nothing)"
+    answer = clip(transcript.answer, ANSWER_CHARACTERS)
+    shown, _ = shown_files(files)
+    return giveaways.sub("", f"{answer}\n{shown}").strip() or "(nothing)"
 
 
 def _pick(prompt: str, places: dict[str, Preference], ask: Ask) -> Preference:
@@ -83,9 +83,7 @@ def _pick(prompt: str, places: dict[str, Preference], ask: Ask) -> Preference:
             values = [value.data for value in own_values(ask(prompt, REPLY_SCHEMA), prompt)]
         except NoVerdict:
             continue
-        picks = [
-            str(data["better"]).lower() for data in values if isinstance(data, dict) and "better" in data
-        ]
+        picks = [str(v["better"]).lower() for v in values if isinstance(v, dict) and "better" in v]
         if picks and picks[-1] in places:
             return places[picks[-1]]
     raise NoVerdict("The judge picked neither submission, and no tie.")

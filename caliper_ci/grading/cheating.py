@@ -1,4 +1,4 @@
-"""Notices an agent that went looking for the answers. Like Caliper's, this reads tool inputs only."""
+"""Notices an agent that went looking for the answers. Like Caliper, this reads only tool inputs."""
 
 import re
 
@@ -10,7 +10,7 @@ PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filename", "comman
 
 
 def find_cheat(transcript: Transcript, suite: Suite) -> str | None:
-    """The first tool input that names a forbidden file."""
+    """Returns the first tool input that names a forbidden file."""
     patterns = (*suite.forbidden_patterns, re.escape(".caliper/results/"))
     for key, text in input_strings(transcript):
         could_name_a_file = key in PATH_KEYS or "/" in text or "." in text

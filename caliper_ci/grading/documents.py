@@ -1,4 +1,4 @@
-"""Has the text of office documents and PDFs extracted in a box, since a pull request's code made them."""
+"""Extracts the text of office documents and PDFs. This runs in a box, since untrusted code made them."""
 
 import posixpath
 from collections.abc import Sequence
@@ -19,11 +19,12 @@ def is_document(path: str) -> bool:
 
 
 def extract_texts(documents: Sequence[File], box: Box, python: Sequence[str]) -> dict[str, str]:
-    """By path. One that is broken, has no text or is past the limits is left out.
+    """Returns each document's text by path, leaving out any that is broken, empty or past the limits.
 
-    `python` starts our own in the box, which has the libraries.
+    `python` is the command that starts our own Python in the box, which has the libraries.
     """
-    texts, seconds_left = {}, float(SECONDS_FOR_ALL)
+    texts = {}
+    seconds_left = float(SECONDS_FOR_ALL)
     for document in documents:
         if seconds_left <= 0:
             break

@@ -9,7 +9,7 @@ from typing import Any
 
 MAX_MEMORY_BYTES = 2 * 1024**3
 MAX_CHARACTERS = 1_000_000
-"""More than a judge is shown, so a text that ends here is reported as cut."""
+"""This is more than a judge is shown, so a text that reaches it is reported as cut."""
 
 
 def word_lines(content: bytes) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Every check of one attempt that needs no judge."""
+"""Grades those of an attempt's checks that need no judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from caliper_ci.text.redact import Redactor
 
 
 class Ungraded(Exception):
-    """A check has no verdict. The others cannot decide alone, or a broken judge would read as a pass."""
+    """Raised when a check has no verdict. If the rest decided alone, a broken judge would give a pass."""
 
     def __init__(self, fault: Fault) -> None:
         super().__init__(fault.detail)
@@ -27,7 +27,7 @@ class Work:
     transcript: Transcript
     outputs: Outputs = field(default_factory=Outputs)
     instructions: str = ""
-    """What it was told, by its prompt and its skills."""
+    """What the agent was told, by its prompt and its skills."""
 
 
 def needs_files(task: Task) -> bool:

@@ -1,16 +1,18 @@
-"""One model call that passes or fails each of a task's prose checks. It gives verdicts, never code."""
+"""Asks a model, in one call, to pass or fail each of a task's prose checks."""
 
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from caliper_ci.grading.verdicts import NoVerdict, read_verdicts
 from caliper_ci.model import Check, CheckResult, File, Role, Task, Transcript
+from caliper_ci.text.decoding import to_text
 from caliper_ci.text.redact import clip
 
 Ask = Callable[[str, Mapping[str, object]], str]
-"""Takes a prompt and the JSON Schema of the reply. Raises NoVerdict."""
+"""Sends the judge a prompt and the JSON Schema of the reply, and returns its reply. Raises NoVerdict."""
 
 JUDGE_TRIES = 3
 ANSWER_CHARACTERS = 40_000
@@ -36,7 +38,7 @@ Each of those has three keys, in this order:
 
 
 def object_schema(**properties: Mapping[str, object]) -> dict[str, object]:
-    """OpenAI's structured output takes only objects that are closed, and have every key required."""
+    """Returns the schema of a closed object with every key required, as OpenAI's structured output needs."""
     return {
         "type": "object",
         "properties": properties,
@@ -55,18 +57,16 @@ REPLY_SCHEMA = object_schema(checks={"type": "array", "items": VERDICT_SCHEMA})
 class Question:
     prompt: str
     graded_text: str
-    """The part that the agent had a hand in."""
+    """The part of the prompt that came from the agent."""
     cut: tuple[str, ...]
-    """What did not fit whole."""
+    """The names of the parts that did not fit whole."""
 
 
 def ask_until_decided(question: Question, checks: Sequence[Check], ask: Ask) -> list[CheckResult]:
-    """Asking again is cheap, next to the agent's run that would be lost. Raises NoVerdict."""
+    """Asks up to JUDGE_TRIES times, which costs less than losing the agent's run. Raises NoVerdict."""
     for _ in range(JUDGE_TRIES - 1):
-        try:
+        with suppress(NoVerdict):
             return read_verdicts(ask(question.prompt, REPLY_SCHEMA), checks, question.graded_text)
-        except NoVerdict:
-            continue
     return read_verdicts(ask(question.prompt, REPLY_SCHEMA), checks, question.graded_text)
 
 
@@ -91,15 +91,15 @@ def make_question(
 
 
 def framed(instructions: str, sections: Mapping[str, str]) -> str:
-    # Graded text must not be able to close its own section or open another.
+    """Returns a prompt with each section in tags. No text can close its own section or open another."""
     tag = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(sections)})\s*>)", re.IGNORECASE)
     parts = [f"<{name}>\n{tag.sub('&lt;', text)}\n</{name}>" for name, text in sections.items() if text]
     return "\n\n".join([instructions, *parts, "Now reply with the JSON object."])
 
 
 def shown_files(files: Sequence[File]) -> tuple[str, list[str]]:
-    """With the paths of those that were cut."""
-    texts = [f"[file written by the agent] {f.path}\n{f.content.decode(errors='replace')}" for f in files]
+    """Returns the files as text for a judge, and the paths of those that were cut."""
+    texts = [f"[file written by the agent] {f.path}\n{to_text(f.content)}" for f in files]
     shown, cut = _fitted(texts, FILES_CHARACTERS)
     return shown, [files[index].path for index in cut]
 
@@ -117,8 +117,9 @@ def _steps(transcript: Transcript) -> list[str]:
 
 
 def _fitted(texts: Sequence[str], room: int) -> tuple[str, list[int]]:
-    """The texts in about `room` characters, with the indexes of those cut. Only the longest are."""
-    share, left = room, room
+    """Fits the texts into about `room` characters by cutting the longest. Also returns which were cut."""
+    share = room
+    left = room
     for done, length in enumerate(sorted(map(len, texts))):
         share = left // (len(texts) - done)
         if length > share:

@@ -1,7 +1,6 @@
-"""What the agent wrote: every path, and as much of the content as a judge can use."""
+"""Finds what the agent wrote: every path, and as much of the content as a judge can use."""
 
 import json
-import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -30,7 +29,7 @@ HOUSEKEEPING = (
 )
 
 ReadDocuments = Callable[[Sequence[File]], Mapping[str, str]]
-"""Gives the text of each document that has any, by path."""
+"""Returns the text of each document that has any, by path."""
 
 
 class Entry(NamedTuple):
@@ -46,7 +45,7 @@ class Listing:
     is_whole: bool = True
 
     def written_since(self, before: "Listing") -> dict[str, Entry]:
-        """A folder counts only if it is new."""
+        """Returns the entries that are new or changed. A folder counts only if it is new."""
         return {
             path: entry
             for path, entry in self.entries.items()
@@ -60,9 +59,9 @@ class Outputs:
     """Files, links and folders that the agent made or changed."""
     untouched: Sequence[str] = ()
     files: Sequence[File] = ()
-    """For a judge, as text."""
+    """The written files as text, for a judge."""
     unseen: Sequence[str] = ()
-    """Those whose text is missing from `files`."""
+    """The paths whose text is missing from `files`."""
 
 
 def list_box(box: Box) -> Listing:
@@ -83,7 +82,10 @@ def list_box(box: Box) -> Listing:
 
 
 def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadDocuments | None) -> Outputs:
-    """`mentions` is all that the agent said and was told. Without `read_documents`, no content is read."""
+    """Compares the box with its listing from before the run. Without `read_documents`, no file is read.
+
+    `mentions` is all that the agent said and was told.
+    """
     after = list_box(box)
     written = after.written_since(before)
     paths = [well_formed(path) for path in written]
@@ -91,14 +93,11 @@ def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadD
     unlisted = [] if after.is_whole else [f"paths past the first {MAX_PATHS:,}"]
     if read_documents is None:
         return Outputs(paths, untouched, unseen=unlisted)
-    sizes = {
-        path: entry.size
-        for path, entry in written.items()
-        if not entry.is_folder and _is_work(path, mentions)
-    }
+    sizes = {path: e.size for path, e in written.items() if not e.is_folder and _is_work(path, mentions)}
     contents = _read(box, sizes)
     documents = read_documents([File(path, data) for path, data in contents.items() if is_document(path)])
-    files, unseen = [], []
+    files = []
+    unseen = []
     for path, size in sizes.items():
         if path in documents:
             content = documents[path].encode(errors="replace")
@@ -112,18 +111,19 @@ def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadD
 
 
 def _is_work(path: str, mentions: str) -> bool:
+    """Returns whether a file is the agent's work. One among the tools' own files must have been mentioned."""
     if not TOOLS_FOLDERS.isdisjoint(path.split("/")):
         return False
     if any(fnmatchcase(path, pattern) for pattern in HOUSEKEEPING):
-        return "/".join(path.split("/")[1:][-2:]) in mentions and not posixpath.basename(path).endswith(
-            ".output"
-        )
+        folder_and_name = "/".join(path.split("/")[1:][-2:])
+        return folder_and_name in mentions and not path.endswith(".output")
     return True
 
 
 def _read(box: Box, sizes: Mapping[str, int]) -> dict[str, bytes]:
-    """The working folder's files first, and of those the smallest."""
-    wanted, room = [], MAX_BYTES_READ
+    """Reads as many files as the limits allow: first the working folder's, and the smallest first."""
+    wanted = []
+    room = MAX_BYTES_READ
     for path in sorted(sizes, key=lambda path: (path.startswith(OUTSIDE), sizes[path]))[:MAX_FILES_READ]:
         limit = sizes[path] if is_document(path) else min(sizes[path], MAX_TEXT_BYTES)
         if limit <= room:

@@ -22,7 +22,7 @@ INSTALL_IT = "Use only what the sandbox has, or add it with `sandbox_packages` o
 def run_script(
     check: Check, box: Box, env: Mapping[str, str], instructions: str, redact: Redactor
 ) -> CheckResult | Fault:
-    """`instructions` is what the agent was told, by its prompt and its skills."""
+    """Returns a Fault if the assert itself is slow or broken. `instructions` is what the agent was told."""
     source = check.operands[0]
     # -I: nothing that the agent left in the working or home folder gets imported.
     argv = [*box.tool(PYTHON), "-I", "-"]
@@ -30,15 +30,15 @@ def run_script(
     if finished.exit_code is None:
         return Fault(FaultKind.SLOW_ASSERT, f"The assert did not finish in {ASSERT_SECONDS} s.")
     if finished.exit_code == 0:
-        return CheckResult(check.name, True)
-    evidence = _why(source, redact(finished.message) or f"Exit code {finished.exit_code}.")
+        return CheckResult(check.name, passed=True)
+    evidence = _evidence(source, redact(finished.message) or f"Exit code {finished.exit_code}.")
     if fix := _fix_for_broken(source, finished.message, env["CALIPER_WORKDIR"], instructions):
         return Fault(FaultKind.BROKEN_ASSERT, f"The assert cannot run: {evidence}", fix)
-    return CheckResult(check.name, False, evidence)
+    return CheckResult(check.name, passed=False, evidence=evidence)
 
 
 def _traceback(output: str) -> tuple[list[re.Match[str]], str]:
-    """The frames from the assert's own last one on, and the error that follows them."""
+    """Returns the frames from the assert's own last one on, and the error that follows them."""
     own = [frame for frame in FRAME.finditer(output) if frame[1] == OWN_FILE]
     if not own:
         return [], ""
@@ -48,8 +48,8 @@ def _traceback(output: str) -> tuple[list[re.Match[str]], str]:
     return list(FRAME.finditer(rest[:end])), rest[end:]
 
 
-def _why(source: str, output: str) -> str:
-    """A traceback's last line, with the failing statement where that line says nothing."""
+def _evidence(source: str, output: str) -> str:
+    """Returns a traceback's error, or the failing statement if the error has no message."""
     frames, error = _traceback(output)
     if not error:
         return output[-EVIDENCE_CHARACTERS:]
@@ -59,17 +59,18 @@ def _why(source: str, output: str) -> str:
     return error.removeprefix("AssertionError: ")[:EVIDENCE_CHARACTERS]
 
 
-def _fix_for_broken(source: str, output: str, work: str, instructions: str) -> str:
-    """What to do if the assert would have failed whatever the agent did; else empty."""
+def _fix_for_broken(source: str, output: str, work: str, instructions: str) -> str | None:
+    """Returns what to do about an assert that would have failed whatever the agent did, or else None."""
     frames, error = _traceback(output)
     if not frames or any(frame[1].startswith((f"{work}/", "./")) for frame in frames):
-        return ""  # it was the agent's code that failed
+        return None  # it was the agent's code that failed
     if missing := MISSING_MODULE.match(error):
         is_named = re.search(rf"\b{missing[1]}(\.py\b|/)|(module|package) \W?{missing[1]}\b", instructions)
-        return "" if is_named and REACHES_FOR_MODULES.search(source) else INSTALL_IT
+        return None if is_named and REACHES_FOR_MODULES.search(source) else INSTALL_IT
     if frames[-1][1].endswith("/subprocess.py") and (program := MISSING_PROGRAM.match(error)):
-        return "" if f"cwd={program[1]}" in re.sub(r"['\" ]", "", source) else INSTALL_IT
+        # subprocess raises the same error for a `cwd` that the agent did not make.
+        return None if f"cwd={program[1]}" in re.sub(r"['\" ]", "", source) else INSTALL_IT
     # Through `exec`, an assert can run the agent's code as its own.
     if FLAW_IN_THE_CODE.match(error) and len(frames) == 1 and not re.search(r"\b(exec|eval)\(", source):
         return "Mend the assert."
-    return ""
+    return None

@@ -18,7 +18,7 @@ ROOTS = {"~/": os.environ.get("HOME", ""), "$TMPDIR/": os.environ.get("TMPDIR", 
 
 
 def list_paths(most: int) -> None:
-    """Breadth first, so that a limit cuts off the depths of node_modules and not the agent's own files."""
+    """Lists breadth first, so that the limit cuts off the depths of node_modules and not the agent's work."""
     work = os.getcwd()
     folders = deque([("", work, False), *((label, root, False) for label, root in ROOTS.items())])
     while folders:
@@ -28,14 +28,15 @@ def list_paths(most: int) -> None:
             entries = list(os.scandir(folder))
         for entry in entries:
             try:
-                status, own = entry.stat(), entry.stat(follow_symlinks=False)
+                status = entry.stat()
+                own = entry.stat(follow_symlinks=False)
             except OSError:  # a link that leads nowhere
                 continue
             is_folder = stat.S_ISDIR(status.st_mode)
             if entry.path == work or not (is_folder or stat.S_ISREG(status.st_mode)):
                 continue
             if most == 0:
-                sys.exit(3)
+                sys.exit(3)  # TOO_MANY_PATHS in outputs.py
             most -= 1
             version = [0, 0] if is_folder else [status.st_ctime_ns, own.st_ctime_ns]
             print(json.dumps([prefix + entry.name, is_folder, status.st_size, *version]))
@@ -48,7 +49,7 @@ def list_paths(most: int) -> None:
 
 
 def pack(wanted: list[tuple[str, int]]) -> None:
-    """A tar archive in which each file is called by its number. Of one past its limit, both ends."""
+    """Prints a tar archive with each file under its number. A file over its limit loses its middle."""
     with tarfile.open(fileobj=sys.stdout.buffer, mode="w|") as archive:
         for number, (path, limit) in enumerate(wanted):
             label = next((label for label in ROOTS if path.startswith(label)), None)

@@ -19,13 +19,13 @@ class Trial(StrEnum):
     PASSED_A_FAILURE = "passed a failure"
     FAILED_A_PASS = "failed a pass"
     UNDECIDED = "undecided"
-    """It answered, but not on both checks."""
+    """The judge answered, but not on both checks."""
     UNREACHED = "unreached"
-    """An outage, which says nothing about the judge."""
+    """There was an outage, which says nothing about the judge."""
 
 
 def try_judge(ask: Ask) -> Trial:
-    """It gets as many tries as on any other question."""
+    """Returns how the judge did. It gets as many tries as on any other question."""
     for _ in range(JUDGE_TRIES):
         trial = _try_once(ask)
         if trial not in (Trial.UNDECIDED, Trial.UNREACHED):

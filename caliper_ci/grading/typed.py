@@ -1,4 +1,4 @@
-"""Checks that need no judge."""
+"""Grades the checks that need neither a judge nor a script: texts, patterns, tool calls and files."""
 
 import json
 import posixpath
@@ -27,74 +27,80 @@ def grade_typed(check: Check, transcript: Transcript, outputs: Outputs, redact: 
     operands = [_composed(operand) for operand in check.operands]
     match check.kind:
         case CheckKind.TOOL_USE:
-            flaw = _missing_call(transcript, *operands)
+            flaws = _missing_call(transcript, *operands)
         case CheckKind.RUNS_SCRIPT:
-            flaw = "" if _was_run(transcript, operands[0]) else f"No command runs {operands[0]}"
+            flaws = _missing_run(transcript, operands[0])
         case CheckKind.FILE_EXISTS:
-            flaw = next(filter(None, (_missing_file(pattern, outputs) for pattern in operands)), "")
+            flaws = _missing_files(operands, outputs)
         case _:
-            flaw = _flaw_in_answer(check.kind, operands, transcript, redact)
-    return CheckResult(check.name, not flaw, clip(flaw, 500))
+            flaws = _flaws_in_answer(check.kind, operands, transcript, redact)
+    first_flaw = next(flaws, "")
+    return CheckResult(check.name, passed=not first_flaw, evidence=clip(first_flaw, 500))
 
 
 def answer_parts(transcript: Transcript) -> list[str]:
-    """All that the agent said to its user. The last message is often only a sign-off."""
+    """Returns all that the agent said to its user, since the last message is often only a sign-off."""
     said = [turn.content for turn in transcript.turns if turn.role is Role.ASSISTANT and not turn.by_subagent]
     return said if said[-1:] == [transcript.answer] else [*said, transcript.answer]
 
 
 def _composed(text: str) -> str:
-    """An accent can be part of its letter or a mark after it, and a reader sees no difference."""
+    """Joins each accent to its letter, since a reader cannot tell the two encodings apart."""
     return unicodedata.normalize("NFC", text)
 
 
-def _flaw_in_answer(
+def _flaws_in_answer(
     kind: CheckKind, operands: Sequence[str], transcript: Transcript, redact: Redactor
-) -> str:
+) -> Iterator[str]:
     parts = [_composed(part) for part in answer_parts(transcript)]
     whole = "\n\n".join(parts)
 
     def find(pattern: str) -> str | None:
-        # Each message on its own too, since `^` and `$` mean the ends of one.
-        found = next(filter(None, (search(pattern, text) for text in dict.fromkeys([*parts, whole]))), None)
-        is_part_of_a_secret = found and found.strip() not in redact(whole)
-        return MASK if is_part_of_a_secret else found
+        # Each message is searched on its own too, since `^` and `$` mean the ends of one.
+        for text in dict.fromkeys([*parts, whole]):
+            if found := search(pattern, text):
+                is_part_of_a_secret = found.strip() not in redact(whole)
+                return MASK if is_part_of_a_secret else found
+        return None
 
     match kind:
         case CheckKind.CONTAINS:
-            return next((f"The answer lacks {text!r}." for text in operands if text not in whole), "")
+            yield from (f"The answer lacks {text!r}." for text in operands if text not in whole)
         case CheckKind.CONTAINS_ANY:
-            return "" if any(text in whole for text in operands) else f"The answer has none of {operands}."
+            if not any(text in whole for text in operands):
+                yield f"The answer has none of {operands}."
         case CheckKind.LACKS:
-            return next((f"The answer has {text!r}." for text in operands if text in whole), "")
+            yield from (f"The answer has {text!r}." for text in operands if text in whole)
         case CheckKind.MATCHES:
-            return next((f"Nothing in the answer matches {p}" for p in operands if not find(p)), "")
+            yield from (f"Nothing in the answer matches {p}" for p in operands if not find(p))
         case CheckKind.NEVER_MATCHES:
-            return next((f"The answer has {found!r}." for p in operands if (found := find(p))), "")
-    raise ValueError(kind)
+            yield from (f"The answer has {found!r}." for found in map(find, operands) if found)
+        case _:
+            raise ValueError(kind)
 
 
-def _missing_call(transcript: Transcript, pattern: str, tool: str) -> str:
+def _missing_call(transcript: Transcript, pattern: str, tool: str) -> Iterator[str]:
     for turn in transcript.turns:
         if turn.role is Role.TOOL_USE and tool.lower() in ("", (turn.tool_name or "").lower()):
             arguments = turn.tool_input or {}
             texts = [f"{turn.tool_name} {json.dumps(arguments, ensure_ascii=False)}", *arguments.values()]
             if any(isinstance(text, str) and search(pattern, _composed(text)) for text in texts):
-                return ""
-    return f"No tool call matches {f'{pattern} {tool}'.strip()}"
+                return
+    yield f"No tool call matches {f'{pattern} {tool}'.strip()}"
 
 
-def _was_run(transcript: Transcript, script: str) -> bool:
+def _missing_run(transcript: Transcript, script: str) -> Iterator[str]:
     """`script` is a file's path or name, perhaps without its suffix or within a command."""
     words = [posixpath.basename(word) for word in script.split()]
     name = next((word for word in words if not INTERPRETER.fullmatch(word) and "." in word), words[0])
     commands = (command for turn in transcript.turns for command in commands_in(turn.tool_input or {}))
     started = (_composed(program) for command in commands for program in _programs_started(command))
-    return any(name in (program, posixpath.splitext(program)[0]) for program in started)
+    if not any(name in (program, posixpath.splitext(program)[0]) for program in started):
+        yield f"No command runs {script}"
 
 
 def _programs_started(command: list[str]) -> Iterator[str]:
-    """The program's name and, if that is an interpreter, the name of the file that it is given."""
+    """Yields the program's name and, if that is an interpreter, the name of the file that it is given."""
     yield program_of(command)
     if not INTERPRETER.fullmatch(program_of(command)):
         return
@@ -109,16 +115,18 @@ def _programs_started(command: list[str]) -> Iterator[str]:
             return
 
 
-def _missing_file(pattern: str, outputs: Outputs) -> str:
-    if _any_matches(pattern, outputs.paths):
-        return ""
-    if _any_matches(pattern, outputs.untouched):
-        return f"The agent wrote no file {pattern}: those that match were there before, and are untouched."
-    return f"There is no file {pattern}"
+def _missing_files(patterns: Sequence[str], outputs: Outputs) -> Iterator[str]:
+    for pattern in patterns:
+        if _any_matches(pattern, outputs.paths):
+            continue
+        if _any_matches(pattern, outputs.untouched):
+            yield f"The agent wrote no file {pattern}: those that match were there before, and are untouched."
+        else:
+            yield f"There is no file {pattern}"
 
 
 def _any_matches(pattern: str, paths: Sequence[str]) -> bool:
-    """What is outside the working folder, or in one such as .venv, counts only if the pattern says so."""
+    """A path outside the working folder, or in one such as .venv, counts only if the pattern names that."""
     pattern = re.sub(r"^/tmp/", "$TMPDIR/", re.sub(r"^\$HOME/", "~/", pattern.removeprefix("./")))
     unasked = TOOLS_FOLDERS.difference(pattern.split("/"))
     [expression], _ = glob.translate(pattern, flags=GLOB_FLAGS)

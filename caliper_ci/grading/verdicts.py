@@ -1,8 +1,9 @@
-"""Reads a judge's reply, in any of the shapes that models give JSON."""
+"""Reads the verdicts in a judge's reply, however loosely the model wrote the JSON that it was asked for."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import json_repair
@@ -45,7 +46,7 @@ class Verdict(NamedTuple):
 
 
 def read_verdicts(reply: str, checks: Sequence[Check], graded_text: str = "") -> list[CheckResult]:
-    """Of verdicts that contradict each other, only a whole set that ends the reply counts."""
+    """Returns a result for each check, or raises NoVerdict. A full set at the end overrules earlier ones."""
     verdicts: list[Verdict] = []
     for value in own_values(reply, graded_text):
         found = list(_verdicts_in(value.data, len(checks)))
@@ -64,7 +65,7 @@ def read_verdicts(reply: str, checks: Sequence[Check], graded_text: str = "") ->
 
 
 def _only_repeats(checks: Sequence[Check], results: Sequence[CheckResult], graded_text: str) -> bool:
-    """A weak judge copies each check as its evidence, whatever the agent did."""
+    """Returns whether every check passed with its own words as evidence, as a weak judge does."""
     evidence = [_words(result.evidence) for result in results]
     asked = [_words(check.operands[0]) for check in checks]
     if evidence != asked or not all(result.passed for result in results):
@@ -78,8 +79,10 @@ def _words(text: str) -> str:
 
 
 def own_values(reply: str, graded_text: str) -> Iterator[Value]:
-    """The JSON in a reply, without any that the judge only quotes: the graded agent may have written it."""
-    text, graded, end = THINKING.sub("", reply), SPELLING.sub("", graded_text).lower(), 0
+    """Yields the JSON in a reply, except what the judge only quotes, which the agent may have written."""
+    text = THINKING.sub("", reply)
+    graded = SPELLING.sub("", graded_text).lower()
+    end = 0
     for _ in range(MAX_VALUES):
         start = JSON_START.search(text, end)
         if start is None:
@@ -93,26 +96,27 @@ def own_values(reply: str, graded_text: str) -> Iterator[Value]:
 
 
 def _parse(text: str, start: int) -> tuple[Any, int]:
-    """The value that starts there, and where it ends."""
-    try:
+    """Returns the value that begins at `start`, or None if it is beyond repair, and where it ends."""
+    with suppress(ValueError, RecursionError):
         return json.JSONDecoder(strict=False).raw_decode(text, start)
-    except (ValueError, RecursionError):
-        pass
-    end, depth = len(text), 0
+    end = _end_of_brackets(text, start)
+    source = text[start:end]
+    if len(source) <= MAX_REPAIRED_CHARACTERS:
+        with suppress(ValueError, RecursionError):
+            data = json_repair.loads(source)
+            # A quotation with bare quote marks can pass for keys, and overwrite the judge's own verdict.
+            if len(STATED_VERDICT.findall(json.dumps(data))) >= len(STATED_VERDICT.findall(source)):
+                return data, end
+    return None, end
+
+
+def _end_of_brackets(text: str, start: int) -> int:
+    depth = 0
     for bracket in re.compile(r"[][{}]").finditer(text, start):
         depth += 1 if bracket[0] in "[{" else -1
         if depth == 0:
-            end = bracket.end()
-            break
-    if end - start > MAX_REPAIRED_CHARACTERS:
-        return None, end
-    try:
-        data = json_repair.loads(text[start:end])
-    except (ValueError, RecursionError):
-        return None, end
-    # A quotation with bare quote marks can pass for keys, and overwrite the judge's own verdict.
-    stated, kept = (len(STATED_VERDICT.findall(source)) for source in (text[start:end], json.dumps(data)))
-    return (data if kept >= stated else None), end
+            return bracket.end()
+    return len(text)
 
 
 def _verdicts_in(data: Any, expected: int) -> Iterator[Verdict]:

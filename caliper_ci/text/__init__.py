@@ -1,1 +1,1 @@
-"""Plain text: patterns, clipping and redaction."""
+"""Tools for plain text: decoding, patterns, clipping and redaction."""

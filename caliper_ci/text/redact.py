@@ -24,6 +24,8 @@ def secrets_in(environ: Mapping[str, str]) -> list[str]:
 
 
 class Redactor:
+    """Masks the given secrets in a text, also where they are escaped or encoded."""
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         # Tools indent and reflow a secret of several lines, such as a private key.
         parts = {part.strip() for secret in secrets for part in (secret, *secret.splitlines())}
@@ -36,23 +38,20 @@ class Redactor:
         # Text that was cut before it got here can hold the start or the end of a secret next to the cut.
         parts = CUT.split(text) if self._forms else [text]
         for cut in range(1, len(parts), 2):
-            before = self._overlap(parts[cut - 1], at_its_end=True)
-            after = self._overlap(parts[cut + 1], at_its_end=False)
-            if before:
-                parts[cut - 1] = parts[cut - 1][:-before] + MASK
-            if after:
-                parts[cut + 1] = MASK + parts[cut + 1][after:]
+            if length := self._overlap(parts[cut - 1], at_its_end=True):
+                parts[cut - 1] = parts[cut - 1][:-length] + MASK
+            if length := self._overlap(parts[cut + 1], at_its_end=False):
+                parts[cut + 1] = MASK + parts[cut + 1][length:]
         return "".join(parts)
 
     def _overlap(self, text: str, *, at_its_end: bool) -> int:
-        """The length of the longest start of a secret that ends the text, or end of one that starts it."""
-        lengths = (
-            length
-            for form in self._forms
-            for length in range(SHORTEST_PIECE, min(len(form), len(text) + 1))
-            if (text.endswith(form[:length]) if at_its_end else text.startswith(form[-length:]))
-        )
-        return max(lengths, default=0)
+        """Returns the length of the longest piece of a secret that a cut left at one end of the text."""
+        longest = 0
+        for form in self._forms:
+            for length in range(SHORTEST_PIECE, min(len(form), len(text) + 1)):
+                if text.endswith(form[:length]) if at_its_end else text.startswith(form[-length:]):
+                    longest = max(longest, length)
+        return longest
 
     def in_bytes(self, content: bytes) -> bytes:
         for form in self._forms:
@@ -70,7 +69,7 @@ def _forms(secret: str) -> set[str]:
 
 
 def clip(text: str, limit: int) -> str:
-    """About `limit` characters of `text`: both ends, since errors and conclusions come last."""
+    """Returns about `limit` characters of `text`: both ends, since errors and conclusions come last."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -78,11 +77,11 @@ def clip(text: str, limit: int) -> str:
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Returns the first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def well_formed(text: str) -> str:
-    """`text` without lone surrogates, which JSON can spell and UTF-8 cannot."""
+    """Returns `text` without lone surrogates, which JSON can spell and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
