@@ -15,7 +15,7 @@ BASELINE_ATTEMPTS_KEPT = 10
 @dataclass
 class JournalPair:
     order: int
-    """When it was launched, in nanoseconds."""
+    """When the pair was launched, in nanoseconds."""
     confirming: bool
     attempts: dict[str, Attempt] = field(default_factory=dict)
 
@@ -52,7 +52,7 @@ class JudgeTrial:
 
 @dataclass
 class Price:
-    """The mean of an attempt."""
+    """The mean time and cost of one attempt."""
 
     seconds: float
     dollars: float | None = None
@@ -60,6 +60,6 @@ class Price:
 
 @dataclass
 class Prices:
-    """By spec, on one engine, from the last run of each."""
+    """The price of each spec on one engine, from that spec's last run."""
 
     specs: dict[str, Price] = field(default_factory=dict)

@@ -1,7 +1,6 @@
 """Writes that never leave half a file, and never follow a link that a pull request planted."""
 
 import os
-import secrets
 from pathlib import Path
 
 
@@ -11,7 +10,7 @@ def write_atomically(root: Path, relative: str, text: str) -> None:
         if (root / folder).is_symlink():
             (root / folder).unlink()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:
         partial.write_text(text, encoding="utf-8", errors="replace")
         os.replace(partial, path)
@@ -20,13 +19,13 @@ def write_atomically(root: Path, relative: str, text: str) -> None:
 
 
 def make_ignored_folder(path: Path) -> None:
-    """For a folder that the user names. It tells git to ignore it, unless it holds other files already."""
+    """Create a folder that the user named, and have git ignore it unless it holds other files already."""
     if not path.is_dir() or not any(path.iterdir()):
         make_own_folder(path)
 
 
 def write_ignored(root: Path, folder: str, relative: str, text: str) -> None:
-    """Under a folder of ours in `root`, which git then ignores even if it does not ignore `root`."""
+    """Write a file under our `folder` in `root`, and have git ignore that folder."""
     is_new = not (root / folder).exists()
     write_atomically(root, f"{folder}/{relative}", text)
     if is_new:
@@ -34,7 +33,7 @@ def write_ignored(root: Path, folder: str, relative: str, text: str) -> None:
 
 
 def make_own_folder(path: Path) -> None:
-    """Only we write there. Unless git ignores it, it is staged by `git add -A` and counts as a change."""
+    """Create a folder that only we write to, and have git ignore it so that it never counts as a change."""
     path.mkdir(parents=True, exist_ok=True)
     if not os.path.lexists(path / ".gitignore"):
         write_atomically(path, ".gitignore", "*\n")
