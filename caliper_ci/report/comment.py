@@ -1,25 +1,33 @@
-"""The pull request comment and the job summary, in Markdown."""
+"""The pull request comment and the job summary, in Markdown.
 
-from dataclasses import dataclass
+`_blocks` puts the parts in order, and the templates lay out the tables. Most pull requests change no skill
+and need no table, so Jinja is loaded only for the first template.
+"""
+
+from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-import jinja2
-
-from caliper_ci.report import escape, numbers, rows
+from caliper_ci.errors import Problem
+from caliper_ci.report import escape, rows
 from caliper_ci.report.forecast import price_of
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
-from caliper_ci.report.own_template import TemplateFailed, render_own
-from caliper_ci.report.remarks import footer, remarks, scores
-from caliper_ci.results.result import Result, ThresholdState
+from caliper_ci.report.numbers import plural
+from caliper_ci.report.remarks import REHEARSAL, footer, remarks, scores
+from caliper_ci.results.result import Result
+
+if TYPE_CHECKING:
+    import jinja2
 
 MARKER = "<!-- caliper-ci -->"
 COMMENT_BYTES = 65_000
 SUMMARY_BYTES = 1_000_000
+MAX_SCORES = 4
+MAX_OPEN_WARNINGS = 3
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     rows: int
     explanations: int
     folded_rows: int
@@ -30,20 +38,13 @@ SHORTER = (Limits(20, 8, 200), Limits(20, 5, 40), Limits(10, 2, 0), Limits(3, 0,
 
 
 def render_comment(result: Result, marker: str = MARKER, size: int = COMMENT_BYTES) -> str:
-    """The verdict comes first, so it is the detail that a limit cuts."""
+    """The comment, in at most `size` bytes. The verdict comes first, so only detail is ever cut."""
     room = size - len(marker) - 1
     report = _first_that_fits(result, SHORTER, room - 1000)
     if result.comment_template is not None:
-        try:
-            # What a reader has to act on is never left to a template.
-            needed = result.problems or result.waiting
-            own = report if needed else render_own(result.comment_template, result, report)
-            if len(own.encode()) > room - 200:
-                raise TemplateFailed("The comment template's output is too long.")
-            unsaid = result.setup.scripted and report not in own
-            report = own + "\n\n<sub>The model was scripted.</sub>" * unsaid + "\n"
-        except TemplateFailed as error:
-            report += f"\n{escape.prose(str(error), 300)}\n"
+        from caliper_ci.report.own_template import own_comment
+
+        report = own_comment(result.comment_template, result, report, room - 200)
     return f"{marker}\n{report}"
 
 
@@ -53,47 +54,88 @@ def render_summary(result: Result) -> str:
 
 def _first_that_fits(result: Result, choices: tuple[Limits, ...], size: int) -> str:
     for limits in choices:
-        text = _render(result, limits)
+        text = "\n\n".join(filter(None, _blocks(result, limits))) + "\n"
         if len(text.encode()) <= size:
             return text
     return text.encode()[:size].decode(errors="ignore")
 
 
-def _render(result: Result, limits: Limits) -> str:
-    tasks, thresholds = rows.task_rows(result), rows.threshold_rows(result)
-    measured_something = any(row.task.head.usable for row in tasks)
+def _blocks(result: Result, limits: Limits) -> Iterator[str]:
     models = list(dict.fromkeys(suite.model for suite in result.suites))
-    return (
-        _environment()
-        .get_template("comment.md.j2")
-        .render(
-            models=models,
-            by_model=rows.by_model(tasks, models),
-            price=price_of(result.waiting.plan) if result.waiting else "",
-            result=result,
-            limits=limits,
-            headline=headline(result),
-            counts=rows.counts_line(result),
-            tasks=tasks if measured_something else [],
-            news=[row for row in tasks if row.is_news and measured_something],
-            explained=[row for row in tasks if row.needs_explaining],
-            thresholds=thresholds if measured_something else [],
-            # A missed `regressions` is what the headline already says.
-            open_thresholds=any(
-                row.threshold.state not in (ThresholdState.MET, ThresholdState.NOT_APPLICABLE)
-                and row.threshold.name != "regressions"
-                for row in thresholds
-            ),
-            lift_tables=lift_tables(result),
-            scores=list(scores(result)),
-            remarks=list(remarks(result)),
-            footer=footer(result),
-        )
-    )
+
+    def template(name: str, **values: object) -> str:
+        text = _environment().get_template(f"{name}.md.j2").render(values, models=models, limits=limits)
+        return text.removesuffix("\n")
+
+    tasks = rows.task_rows(result)
+    has_figures = any(row.task.head.usable for row in tasks)
+    news = [row for row in tasks if row.is_news]
+    explained = [row for row in tasks if row.needs_explaining]
+    thresholds = rows.threshold_rows(result)
+    open_thresholds = any(row.needs_attention for row in thresholds)
+
+    yield from _opening(result)
+    yield _problem_list(result.problems, limits)
+    yield from (template("lift", table=table) for table in lift_tables(result))
+    if has_figures and news and len(models) > 1:
+        yield template("by_model", by_model=list(rows.by_model(tasks, models)))
+    elif has_figures and news:
+        yield template("news", news=news)
+    if result.waiting:
+        yield template("waiting", waiting=result.waiting, price=price_of(result.waiting.plan))
+    yield from (template("explanation", row=row) for row in explained[: limits.explanations])
+    if has_figures and open_thresholds:
+        yield template("thresholds", thresholds=thresholds)
+    yield _bullets([escape.message(remark) for remark in remarks(result)], limits)
+    yield _folded(result.skipped, "skipped case", limits, is_open=False)
+    yield _folded(result.warnings, "warning", limits, is_open=len(result.warnings) <= MAX_OPEN_WARNINGS)
+    if has_figures and limits.folded_rows:
+        yield template("all_tasks", tasks=tasks, thresholds=[] if open_thresholds else thresholds)
+    rehearsal = f"**{REHEARSAL}** " if result.setup.scripted else ""
+    yield f"<sub>{rehearsal}{escape.prose(footer(result))}</sub>"
+
+
+def _opening(result: Result) -> Iterator[str]:
+    symbol, sentence, next_step = headline(result)
+    yield f"### {symbol} {escape.message(sentence)}"
+    yield f"{rows.counts_sentence(result)} {escape.message(next_step)}".strip()
+    figures = [escape.prose(score) for score in scores(result)]
+    if len(figures) > MAX_SCORES:
+        figures[MAX_SCORES:] = [f"and {len(figures) - MAX_SCORES} more"]
+    yield " · ".join(figures)
+
+
+def _folded(problems: Sequence[Problem], noun: str, limits: Limits, *, is_open: bool) -> str:
+    if not problems:
+        return ""
+    tag = "<details open>" if is_open else "<details>"
+    summary = f"<summary>{plural(len(problems), noun)}</summary>"
+    return f"{tag}{summary}\n\n{_problem_list(problems, limits)}\n\n</details>"
+
+
+def _problem_list(problems: Sequence[Problem], limits: Limits) -> str:
+    items = []
+    for problem in problems:
+        item = escape.message(problem.cause)
+        if problem.place:
+            item = f"{escape.code(problem.place)}: {item}"
+        if problem.fix:
+            item += f" **{escape.message(problem.fix)}**"
+        items.append(item)
+    return _bullets(items, limits)
+
+
+def _bullets(items: list[str], limits: Limits) -> str:
+    shown = items[: limits.rows]
+    if len(items) > limits.rows:
+        shown.append(f"And {len(items) - limits.rows} more, in the job summary.")
+    return "\n".join(f"- {item}" for item in shown)
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("caliper_ci.report"),
         undefined=jinja2.StrictUndefined,
@@ -101,8 +143,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for function in (escape.prose, escape.html, escape.message, escape.code, escape.fenced):
-        environment.filters[function.__name__] = function
-    environment.filters["plural"] = numbers.plural
-    environment.filters["symbol"] = lambda state: rows.SYMBOLS[state]
+    environment.filters.update(prose=escape.prose, html=escape.html, fenced=escape.fenced, plural=plural)
     return environment

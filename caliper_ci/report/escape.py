@@ -1,4 +1,4 @@
-"""A pull request's text stays text. Each destination has its own function."""
+"""Escapes a pull request's text so that it stays text. Each destination has its own function."""
 
 import re
 
@@ -11,6 +11,7 @@ MARKDOWN_SYMBOL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 BECOMES_A_LINK = re.compile(r"@(?=\w)|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
 INVISIBLE_BREAK = "\u2060"
 LINE_LIMIT = 500
+LOG_LIMIT = 4 * LINE_LIMIT
 
 
 def printable(text: str) -> str:
@@ -23,27 +24,27 @@ def one_line(text: str, limit: int = LINE_LIMIT) -> str:
 
 
 def html(text: str, limit: int = LINE_LIMIT) -> str:
-    """For the inside of an HTML element, where Markdown is not read."""
+    """Escape for the inside of an HTML element, where Markdown is not read."""
     line = BECOMES_A_LINK.sub(rf"\g<0>{INVISIBLE_BREAK}", one_line(text, limit))
     return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def prose(text: str, limit: int = LINE_LIMIT) -> str:
-    """For the middle of a Markdown line or a table cell."""
+    """Escape for the middle of a Markdown line or a table cell."""
     return MARKDOWN_SYMBOL.sub(r"\\\g<0>", html(text, limit))
 
 
 def message(text: str) -> str:
-    """One of our sentences, which may quote a pull request. Its simple `code spans` stay code."""
+    """Escape one of our sentences, which may quote a pull request. Its simple `code spans` stay code."""
     parts = re.split(r"(?<![^\s(])`([\w ./:=@…$-]+)`", one_line(text, 2 * LINE_LIMIT))
-    # Marks keep `prose` from trimming the spaces around each span.
-    return "".join(
-        code(part) if i % 2 else prose(f".{part}.", 3 * LINE_LIMIT)[1:-1] for i, part in enumerate(parts)
-    )
+    parts[1::2] = map(code, parts[1::2])
+    # The full stops keep `prose` from trimming the spaces around each span.
+    parts[::2] = [prose(f".{part}.", 3 * LINE_LIMIT)[1:-1] for part in parts[::2]]
+    return "".join(parts)
 
 
 def code(text: str) -> str:
-    """An inline code span, outside a table."""
+    """An inline code span. It is not safe in a table cell."""
     line = _without_markers(one_line(text, 200)) or " "
     ticks = "`" * (_longest_run_of_ticks(line) + 1)
     pad = " " if "`" in line else ""
@@ -58,8 +59,8 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def log(text: str) -> str:
-    """For a terminal or a CI log, where the runner reads `::` and `##[` as commands."""
-    return re.sub(r":(?=:)", ": ", one_line(text, 4 * LINE_LIMIT)).replace("##[", "## [")
+    """Escape for a terminal or a CI log, where the runner reads `::` and `##[` as commands."""
+    return re.sub(r":(?=:)", ": ", one_line(text, LOG_LIMIT)).replace("##[", "## [")
 
 
 def _longest_run_of_ticks(text: str) -> int:

@@ -1,4 +1,4 @@
-"""A plan, for a terminal."""
+"""Words a plan and its price for a terminal."""
 
 from collections.abc import Iterator
 
@@ -18,9 +18,11 @@ def _lines(forecast: Forecast) -> Iterator[str]:
     several_engines = len({run.model for run in forecast.suites}) > 1
     for run in forecast.suites:
         tasks = plural(run.tasks, "task")
-        tasks = tasks if run.sampled_tasks == run.tasks else f"{run.sampled_tasks} of {tasks}"
+        if run.sampled_tasks != run.tasks:
+            tasks = f"{run.sampled_tasks} of {tasks}"
         arms = "base and head" if run.baseline.is_run else "head alone"
-        yield f"* {log(run.skill)} ({log(run.reason)})" + f", on {log(run.model)}" * several_engines
+        title = f"* {log(run.skill)} ({log(run.reason)})"
+        yield f"{title}, on {log(run.model)}" if several_engines else title
         yield f"  runs {log(run.spec)}: {tasks}, {arms}, {plural(run.attempts, 'attempt')}"
     yield from (f"- {log(remark)}" for remark in (*skills_not_run(forecast), *forecast.notes))
     yield from (f"skipped: {log(str(problem))}" for problem in forecast.skipped)
@@ -37,11 +39,12 @@ def _lines(forecast: Forecast) -> Iterator[str]:
 
 def price_of(forecast: Forecast) -> str:
     screening = f"{plural(forecast.attempts, 'attempt')} to screen, at k={forecast.k}"
-    if forecast.minutes is not None:
-        money = "" if forecast.cost is None else f"{dollars(forecast.cost)} and "
-        screening += f": about {money}{duration(forecast.minutes * 60)}, going by earlier runs"
-    else:
+    if forecast.minutes is None:
         guess = ASSUMED_DOLLARS_AN_ATTEMPT
-        screening += f": {dollars(forecast.attempts * guess)} at a guessed {dollars(guess)} each"
+        price = f"{dollars(forecast.attempts * guess)} at a guessed {dollars(guess)} each"
+    elif forecast.cost is None:
+        price = f"about {duration(forecast.minutes * 60)}, going by earlier runs"
+    else:
+        price = f"about {dollars(forecast.cost)} and {duration(forecast.minutes * 60)}, going by earlier runs"
     most = f"{forecast.max_attempts} attempts or {dollars(forecast.max_cost)}"
-    return f"{screening}. Suspects get more, up to {most} in all."
+    return f"{screening}: {price}. Suspects get more, up to {most} in all."

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from caliper_ci.model import BASE, CHECKLIST, HEAD
-from caliper_ci.report.numbers import MISSING, dollars, duration, percent, points
-from caliper_ci.results.lift import Calibration, Estimate, Lift, LiftGroup, LiftVerdict
+from caliper_ci.report.numbers import MISSING, dollars, duration, percent, points, signed, tokens
+from caliper_ci.results.lift import Estimate, Lift, LiftGroup, LiftVerdict
 from caliper_ci.results.result import Result
 
 SYMBOLS = {LiftVerdict.PASS: "✅", LiftVerdict.FAIL: "❌", LiftVerdict.NO_LIFT: "⚪"}
@@ -24,9 +24,10 @@ class LiftTable(NamedTuple):
 
 
 def lift_headline(lift: Lift) -> tuple[str, str, str]:
+    """The headline's symbol, sentence and next step."""
     skill = lift.subject.skill if lift.subject else "the skill"
     if lift.verdict is None:
-        count = len(_findings(lift.calibration or Calibration()))
+        count = len(_findings(lift))
         return "⚪", f"Calibration of {skill}: {count or 'nothing'} to look at", "This is no verdict."
     reasons = ", and ".join(lift.reasons)
     sentence = {
@@ -53,7 +54,7 @@ def lift_tables(result: Result) -> list[LiftTable]:
     tables = [
         LiftTable(["Agent", "Tasks", "Arm", *figures], arms),
         LiftTable(["Agent", "Language", "Trigger precision", "Recall"], loading),
-        LiftTable(["Finding", "Where"], _findings(lift.calibration or Calibration())),
+        LiftTable(["Finding", "Where"], _findings(lift)),
     ]
     return [table for table in tables if table.rows]
 
@@ -66,9 +67,9 @@ def lift_remarks(result: Result) -> Iterator[str]:
         yield f"Not stable, because {'; '.join(lift.failed_gates)}."
     if lift.calibration and lift.calibration.attempt_seconds is not None:
         cost = lift.calibration.attempt_cost
-        money = (
-            "its cost is unavailable" if cost is None or result.setup.scripted else f"costs {dollars(cost)}"
-        )
+        money = "its cost is unavailable"
+        if cost is not None and not result.setup.scripted:
+            money = f"costs {dollars(cost)}"
         yield f"An attempt takes {duration(lift.calibration.attempt_seconds)}, and {money}."
     if not (lift.calibration or lift.subject.checklist):
         yield "The checklist arm is missing. Give `--checklist FILE`, or set `checklist`."
@@ -83,22 +84,28 @@ def _arm_rows(group: LiftGroup, baseline: str) -> Iterator[list[str]]:
     names = {BASE: baseline, CHECKLIST: "checklist", HEAD: "skill"}
     scope = [group.model or "all", f"{group.task_type or 'all'} ({group.tasks})"]
     for arm, figures in group.arms.items():
+        group_cells = scope if arm == BASE else ["", ""]
         yield [
-            *(scope if arm == BASE else ["", ""]),
+            *group_cells,
             names[arm],
             percent(figures.mean),
             percent(figures.median),
             MISSING if figures.variance is None else f"{figures.variance:.3f}",
             percent(figures.failure_rate),
-            "unavailable" if figures.tokens is None else f"{figures.tokens:,.0f}",
-            _estimate(group.over[arm]) if arm in group.over else "",
+            tokens(figures.tokens),
+            _estimate(group.over.get(arm)),
         ]
 
 
-def _estimate(estimate: Estimate) -> str:
-    low, high = (points(end).removesuffix(" points") for end in (estimate.low, estimate.high))
-    return points(estimate.lift) + ("" if estimate.low is None else f" ({low} to {high})")
+def _estimate(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return ""
+    if estimate.low is None or estimate.high is None:
+        return points(estimate.lift)
+    return f"{points(estimate.lift)} ({signed(estimate.low)} to {signed(estimate.high)})"
 
 
-def _findings(calibration: Calibration) -> list[list[str]]:
-    return [[words, where] for key, words in FINDINGS.items() for where in getattr(calibration, key)]
+def _findings(lift: Lift) -> list[list[str]]:
+    if lift.calibration is None:
+        return []
+    return [[words, where] for key, words in FINDINGS.items() for where in getattr(lift.calibration, key)]

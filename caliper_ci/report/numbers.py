@@ -1,6 +1,4 @@
-"""Figures as reports show them: with a sign and a unit, and "unavailable" never as 0."""
-
-from collections.abc import Sequence
+"""Formats figures for reports, with a sign and a unit. A missing figure is never shown as 0."""
 
 MISSING = "–"
 
@@ -9,20 +7,20 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def first_few(names: Sequence[str], limit: int) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
-
-
 def percent(rate: float | None) -> str:
     return MISSING if rate is None else f"{rate:.0%}"
 
 
 def points(delta: float | None) -> str:
-    return MISSING if delta is None else f"{_signed(delta)} points"
+    return MISSING if delta is None else f"{signed(delta)} points"
 
 
 def relative(increase: float) -> str:
-    return f"{_signed(increase)}%"
+    return f"{signed(increase)}%"
+
+
+def tokens(mean: float | None) -> str:
+    return "unavailable" if mean is None else f"{mean:,.0f}"
 
 
 def dollars(amount: float) -> str:
@@ -33,6 +31,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
 
-def _signed(fraction: float) -> str:
+def signed(fraction: float) -> str:
+    """A fraction in hundredths, as in "+12" or "−3"."""
     whole = round(fraction * 100)
     return f"{whole:+,}".replace("-", "−") if whole else "0"

@@ -8,12 +8,26 @@ from caliper_ci.report.headline import headline
 from caliper_ci.results.result import Result
 
 
-class TemplateFailed(Exception):
-    pass
-
-
 class _Markdown(str):
     """Text that is already escaped."""
+
+
+def own_comment(template: str, result: Result, default_report: str, size: int) -> str:
+    """The comment as the template words it. If that fails, the default report and the reason."""
+    # What a reader has to act on is never left to a template.
+    if result.problems or result.waiting:
+        return f"{default_report}\n"
+    try:
+        comment = render_own(template, result, default_report)
+    except Exception as error:  # a template can raise whatever Python's operators can
+        line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
+        reason = escape.prose(f"The comment template failed{line}: {error}", 300)
+        return f"{default_report}\n{reason}\n"
+    if len(comment.encode()) > size:
+        return f"{default_report}\nThe comment template's output is too long.\n"
+    if result.setup.scripted and default_report not in comment:
+        comment += "\n\n<sub>The model was scripted.</sub>"
+    return f"{comment}\n"
 
 
 def render_own(template: str, result: Result, default_report: str) -> str:
@@ -26,12 +40,8 @@ def render_own(template: str, result: Result, default_report: str) -> str:
     environment.filters |= {"percent": numbers.percent, "points": numbers.points}
     environment.filters["fenced"] = lambda text: _Markdown(escape.fenced(str(text)))
     symbol, sentence, _ = headline(result)
-    try:
-        return environment.from_string(template).render(
-            result=result.model_dump(mode="json"),
-            headline=_Markdown(f"{symbol} {escape.message(sentence)}"),
-            report=_Markdown(default_report),
-        )
-    except Exception as error:  # a template can raise whatever Python's operators can
-        line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
-        raise TemplateFailed(f"The comment template failed{line}: {error}") from None
+    return environment.from_string(template).render(
+        result=result.model_dump(mode="json"),
+        headline=_Markdown(f"{symbol} {escape.message(sentence)}"),
+        report=_Markdown(default_report),
+    )

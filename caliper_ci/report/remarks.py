@@ -1,18 +1,18 @@
 """The sentences under the table, and the small line that says what was compared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from caliper_ci.errors import ExitCode
 from caliper_ci.model import Baseline
-from caliper_ci.report import numbers
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.lift import lift_remarks
-from caliper_ci.report.numbers import percent, plural
+from caliper_ci.report.numbers import dollars, duration, percent, plural
 from caliper_ci.report.rows import label
-from caliper_ci.results.lift import LIFT_REASON
-from caliper_ci.results.result import Acceptance, EarlierVerdict, Forecast, Result, Status, SuiteResult
+from caliper_ci.results.result import EarlierVerdict, Forecast, Result, Status, SuiteResult
+from caliper_ci.text.redact import listed
 
 MAX_NAMES = 10
+REHEARSAL = "The model was scripted: this is a rehearsal."
 
 
 def skills_not_run(result: Result | Forecast) -> Iterator[str]:
@@ -20,8 +20,8 @@ def skills_not_run(result: Result | Forecast) -> Iterator[str]:
         how = "To start some, run `caliper-ci init --skill DIR` on the skill's folder."
         yield f"Untested, for lack of evals that can run: {_names(result.untested)}. {how}"
     if result.other_tools:
-        files = tuple(f"{path} ({tool})" for path, tool in result.other_tools.items())
-        yield f"Not run, being written for another tool: {_names(files, 3)}."
+        files = [f"{path} ({tool})" for path, tool in result.other_tools.items()]
+        yield f"Not run, being written for another tool: {listed(files, 3)}."
     if result.deleted:
         yield f"Deleted: {_names(result.deleted)}."
     if result.removed_suites:
@@ -35,63 +35,61 @@ def remarks(result: Result) -> Iterator[str]:
     yield from lift_remarks(result)
     if result.versus:
         yield f"The base is A ({result.versus.a}), and the head is B ({result.versus.b})."
-    accepted: dict[Acceptance, dict[str, None]] = {}
-    for suite in result.suites:
-        if suite.accepted:
-            accepted.setdefault(suite.accepted, {})[suite.skill] = None
-    for acceptance, skills in accepted.items():
-        yield f"{acceptance.by} accepted {_names(tuple(skills))}, until it changes: “{acceptance.reason}”"
+    yield from _acceptances(result)
     yield from skills_not_run(result)
     yield from _sampling(result)
     if result.unread_files:
         yield f"Changed, but read by no attempt, so not tested: {_names(result.unread_files)}."
     for suite in result.suites:
-        yield from (f"{label(result, suite)}: {remark}" for remark in _suite_remarks(suite))
+        yield from (f"{label(result, suite)}: {remark}" for remark in _suite_remarks(result, suite))
     if result.faults and any(task.head.usable for suite in result.suites for task in suite.tasks):
         causes = ", ".join(f"{count} {kind}" for kind, count in result.faults.items())
         yield f"Failures outside the agent voided some attempts ({causes}). They were not scored."
     yield from result.notes
     if result.earlier:
-        newest_first = tuple(map(_earlier, reversed(result.earlier)))
+        newest_first = [_earlier(verdict) for verdict in reversed(result.earlier)]
         yield f"Earlier red verdicts on this pull request: {_names(newest_first)}."
 
 
+def _acceptances(result: Result) -> Iterator[str]:
+    for acceptance in dict.fromkeys(suite.accepted for suite in result.suites if suite.accepted):
+        skills = list(dict.fromkeys(suite.skill for suite in result.suites if suite.accepted == acceptance))
+        yield f"{acceptance.by} accepted {_names(skills)}, until it changes: “{acceptance.reason}”"
+
+
 def _earlier(verdict: EarlierVerdict) -> str:
+    if verdict.regressed:
+        return f"{verdict.head[:7]} ({verdict.regressed} regressed)"
     words = {ExitCode.BAD_INPUT: "bad input", ExitCode.NOT_MEASURED: "could not measure"}
-    what = (
-        f"{verdict.regressed} regressed"
-        if verdict.regressed
-        else words.get(verdict.exit_code, "missed a threshold")
-    )
-    return f"{verdict.head[:7]} ({what})"
+    return f"{verdict.head[:7]} ({words.get(verdict.exit_code, 'missed a threshold')})"
 
 
 def _sampling(result: Result) -> Iterator[str]:
     measured = sum(task.size for suite in result.suites for task in suite.tasks)
     total = sum(suite.total_tasks for suite in result.suites)
     if 0 < measured < total:
-        left_out = sorted(
-            {s.skill for s in result.suites if not s.accepted} - {s.skill for s in result.suites if s.tasks}
-        )
-        names = f" Left out: {_names(tuple(left_out), 200)}." if left_out else ""
-        yield f"To fit the budget, this run measured {measured} of {total} tasks.{names}"
+        sentence = f"To fit the budget, this run measured {measured} of {total} tasks."
+        wanted = {suite.skill for suite in result.suites if not suite.accepted}
+        if left_out := wanted - {suite.skill for suite in result.suites if suite.tasks}:
+            sentence += f" Left out: {listed(sorted(left_out), 200)}."
+        yield sentence
 
 
-def _suite_remarks(suite: SuiteResult) -> Iterator[str]:
+def _suite_remarks(result: Result, suite: SuiteResult) -> Iterator[str]:
     if suite.regressed and suite.base and all(task.status is not Status.REGRESSED for task in suite.tasks):
         rates = f"success {percent(suite.base.success)} → {percent(suite.head.success)}"
         yield f"the suite got worse ({rates}), with no single task to blame."
     if suite.baseline is Baseline.BROKEN:
         yield "no baseline, because the base's SKILL.md is broken. The head ran alone."
-    if suite.baseline is Baseline.WITHOUT_SKILL and suite.reason != LIFT_REASON:
+    if suite.baseline is Baseline.WITHOUT_SKILL and not result.lift:
         yield "a new skill. The base ran without it, so the change shown is its lift."
     if suite.removed_tasks:
         count = plural(len(suite.removed_tasks), "task")
         yield f"this change removes {count}: {_names(suite.removed_tasks)}."
-    if edited := tuple(task.name for task in suite.tasks if task.edit == "edited"):
+    if edited := [task.name for task in suite.tasks if task.edit == "edited"]:
         yield f"this change edits {_names(edited)}. Every attempt ran the edited version."
-    if hopeless := tuple(_fail_on_both_arms(suite)):
-        yield f"failing on both arms, so unable to show a regression: {_names(hopeless, 3)}."
+    if hopeless := list(_fail_on_both_arms(suite)):
+        yield f"failing on both arms, so unable to show a regression: {listed(hopeless, 3)}."
     if blind := suite.blind:
         counts = {
             "for the head": blind.head,
@@ -101,8 +99,8 @@ def _suite_remarks(suite: SuiteResult) -> Iterator[str]:
             "decided by checks": blind.by_checks,
             "not judged": blind.unjudged,
         }
-        listed = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
-        yield f"pairs in the blind comparison, by rubric {blind.rubric}: {listed}."
+        pairs = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
+        yield f"pairs in the blind comparison, by rubric {blind.rubric}: {pairs}."
     yield from suite.notes
 
 
@@ -110,59 +108,62 @@ def _fail_on_both_arms(suite: SuiteResult) -> Iterator[str]:
     for task in suite.tasks:
         if task.base is None or task.status is Status.UNMEASURED:
             continue
-        if not task.checks and not task.base.passed + task.head.passed:
+        if not task.checks and task.base.passed == task.head.passed == 0:
             yield task.name
         for check in task.checks:
-            if check.base and not check.base.passed + check.head.passed:
+            if check.base and check.base.passed == check.head.passed == 0:
                 yield f"{task.name}: “{one_line(check.name, 60)}”"
 
 
 def scores(result: Result) -> Iterator[str]:
-    """The figures that a suite's authors publish, for suites that have such."""
+    """A line for each suite whose format has figures of its own, such as precision and recall."""
     for suite in result.suites:
-        keys = (
-            ("precision", "recall")
-            if suite.format == "trigger"
-            else ("checks",)
-            if suite.checks_first
-            else ()
-        )
+        arms = [arm for arm in (suite.base, suite.head) if arm]
+        rates = {}
+        if suite.format == "trigger":
+            rates = {"precision": [arm.precision for arm in arms], "recall": [arm.recall for arm in arms]}
+        elif suite.checks_first:
+            rates = {"checks passed": [arm.checks for arm in arms]}
         figures = [
-            f"{'checks passed' if key == 'checks' else key} "
-            + " → ".join(percent(getattr(arm, key)) for arm in (suite.base, suite.head) if arm)
-            for key in keys
-            if any(arm and getattr(arm, key) is not None for arm in (suite.base, suite.head))
+            f"{name} {' → '.join(map(percent, by_arm))}"
+            for name, by_arm in rates.items()
+            if any(rate is not None for rate in by_arm)
         ]
         if figures:
             yield f"{label(result, suite)}: {', '.join(figures)}"
 
 
-def _names(names: tuple[str, ...], limit: int = MAX_NAMES) -> str:
-    return numbers.first_few(names, limit)
+def _names(names: Sequence[str]) -> str:
+    return listed(names, MAX_NAMES)
 
 
 def footer(result: Result) -> str:
+    return " · ".join(_footer_parts(result))
+
+
+def _footer_parts(result: Result) -> Iterator[str]:
     setup = result.setup
-    parts = (
-        [f"{setup.base[:7]} → {setup.head[:7] if setup.head else 'working tree'}"]
-        if setup.base
-        else [setup.head[:7]]
-        if setup.head
-        else []
-    )
+    if setup.base:
+        head = setup.head[:7] if setup.head else "working tree"
+        yield f"{setup.base[:7]} → {head}"
+    elif setup.head:
+        yield setup.head[:7]
     if any(suite.tasks for suite in result.suites):
-        served = f" ({', '.join(setup.served_models)})" if setup.served_models and not setup.scripted else ""
-        parts += [
-            f"agent {setup.model}{served}" + (f", CLI {setup.cli_version}" if setup.cli_version else "")
-        ]
-        parts += [
-            f"judge {setup.judge_model}",
-            f"isolation: {setup.isolation}",
-            plural(result.attempts, "attempt"),
-        ]
-        parts += [numbers.dollars(result.cost)] if result.cost and not setup.scripted else []
-        parts += [numbers.duration(result.seconds)]
+        agent = f"agent {setup.model}"
+        if setup.served_models and not setup.scripted:
+            agent += f" ({', '.join(setup.served_models)})"
+        if setup.cli_version:
+            agent += f", CLI {setup.cli_version}"
+        yield agent
+        yield f"judge {setup.judge_model}"
+        yield f"isolation: {setup.isolation}"
+        yield plural(result.attempts, "attempt")
+        if result.cost and not setup.scripted:
+            yield dollars(result.cost)
+        yield duration(result.seconds)
     if result.saved_attempts:
-        money = f" ({numbers.dollars(result.saved_cost)})" if result.saved_cost and not setup.scripted else ""
-        parts.append(f"the cache saved {plural(result.saved_attempts, 'attempt')}{money}")
-    return " · ".join([*parts, f"caliper-ci {result.version}"])
+        saving = f"the cache saved {plural(result.saved_attempts, 'attempt')}"
+        if result.saved_cost and not setup.scripted:
+            saving += f" ({dollars(result.saved_cost)})"
+        yield saving
+    yield f"caliper-ci {result.version}"

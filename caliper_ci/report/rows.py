@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from caliper_ci.gate.pair_outcomes import Metric
 from caliper_ci.model import Baseline
 from caliper_ci.report import numbers
 from caliper_ci.report.escape import one_line
@@ -11,6 +13,7 @@ from caliper_ci.report.numbers import points
 from caliper_ci.results.result import (
     Cause,
     Result,
+    Share,
     Status,
     SuiteResult,
     Tally,
@@ -19,18 +22,22 @@ from caliper_ci.results.result import (
     ThresholdState,
 )
 
-SYMBOLS = {
+STATUS_SYMBOLS = {
     Status.REGRESSED: "❌",
     Status.UNMEASURED: "⚠️",
     Status.UNCONFIRMED: "❔",
     Status.IMPROVED: "✅",
     Status.UNCHANGED: "⚪",
+}
+THRESHOLD_SYMBOLS = {
     ThresholdState.MISSED: "❌",
+    ThresholdState.UNMEASURED: "⚠️",
     ThresholdState.WARNED: "⚠️",
-    ThresholdState.MET: "✅",
     ThresholdState.ACCEPTED: "✅",
+    ThresholdState.MET: "✅",
     ThresholdState.NOT_APPLICABLE: "⚪",
 }
+"""Thresholds are listed in this order, worst first."""
 CAUSES = {
     Cause.DESCRIPTION: "the description: {skills} did not load",
     Cause.NEIGHBOUR: "the description of {skills}, which took the prompt",
@@ -41,28 +48,37 @@ CAUSES = {
 }
 
 
-@dataclass(frozen=True)
-class TaskRow:
+class TaskRow(NamedTuple):
     suite: SuiteResult
     task: TaskResult
 
     @property
+    def symbol(self) -> str:
+        return STATUS_SYMBOLS[self.task.status]
+
+    @property
     def status(self) -> str:
-        alone = self.suite.baseline is Baseline.SAME_SKILLS and self.task.status is Status.UNCHANGED
-        return "head only" if alone else self.task.status
+        """The status in words, for display only."""
+        if self.suite.baseline is Baseline.SAME_SKILLS and self.task.status is Status.UNCHANGED:
+            return "head only"
+        return self.task.status
 
     @property
     def name(self) -> str:
+        name = self.task.name
         # An id such as 3 or E01 tells a reviewer nothing.
-        is_id = re.search(r"(^|: )\D{0,5}\d+$", self.task.name)
-        hint = f": {one_line(self.task.prompt, 50)}" if is_id and self.task.prompt else ""
-        return self.task.name + hint + (f" ({self.task.edit})" if self.task.edit else "")
+        if self.task.prompt and re.search(r"(^|: )\D{0,5}\d+$", name):
+            name += f": {one_line(self.task.prompt, 50)}"
+        if self.task.edit:
+            name += f" ({self.task.edit})"
+        return name
 
     @property
     def check(self) -> str | None:
         """The check to name. Caliper's `assert` and `expect` have no names of their own."""
-        check = self.task.diagnosis.check if self.task.diagnosis else None
-        return check if self.suite.checks_first else None
+        if self.task.diagnosis and self.suite.checks_first:
+            return self.task.diagnosis.check
+        return None
 
     @property
     def base(self) -> str:
@@ -74,15 +90,22 @@ class TaskRow:
 
     @property
     def delta(self) -> float | None:
-        deltas = {"activation": self.task.activation_delta, "checks": self.task.checks_delta}
-        return deltas.get(self.task.metric, self.task.delta)
+        match self.task.metric:
+            case Metric.ACTIVATION:
+                return self.task.activation_delta
+            case Metric.CHECKS:
+                return self.task.checks_delta
+        return self.task.delta
 
     @property
     def change(self) -> str:
+        """The change in points, or briefly why there is none."""
         if self.task.status is Status.UNMEASURED or self.delta is None:
-            return self.task.note.partition(":")[0].partition(",")[0] or numbers.MISSING
-        named = self.delta and self.task.metric != "success"
-        return points(self.delta) + (f" in {self.task.metric}" if named else "")
+            # A result stores the reason only as a sentence, of which the first clause fits in a cell.
+            return re.split("[:,]", self.task.note)[0] or numbers.MISSING
+        if self.delta and self.task.metric != Metric.SUCCESS:
+            return f"{points(self.delta)} in {self.task.metric}"
+        return points(self.delta)
 
     @property
     def cause(self) -> str:
@@ -102,9 +125,11 @@ class TaskRow:
 
     @property
     def needs_explaining(self) -> bool:
-        """Regressed, or part of why its suite is red."""
-        if self.task.diagnosis is None or self.task.status is Status.REGRESSED:
-            return self.task.diagnosis is not None
+        """Whether the task regressed, or is part of why its suite is red."""
+        if self.task.diagnosis is None:
+            return False
+        if self.task.status is Status.REGRESSED:
+            return True
         missed = [bar for bar in self.suite.thresholds if bar.state is ThresholdState.MISSED]
         to_blame = any(bar.name.startswith("min_") or bar.bar == self.task.name for bar in missed)
         no_culprit = all(task.status is not Status.REGRESSED for task in self.suite.tasks)
@@ -112,72 +137,97 @@ class TaskRow:
 
     @property
     def tokens(self) -> str:
-        mean = self.task.head.tokens
-        return _with_increase(f"{mean:,.0f}", self.task.token_increase) if mean is not None else "unavailable"
+        return _with_increase(numbers.tokens(self.task.head.tokens), self.task.token_increase)
 
     @property
     def wall_time(self) -> str:
-        mean = self.task.head.seconds
-        return (
-            _with_increase(f"{mean:.1f} s", self.task.wall_increase) if mean is not None else numbers.MISSING
-        )
-
-    def versus(self, metric: str) -> str:
-        head = self.task.head
-        if metric == "success" and self.suite.checks_first:
-            metric = "checks"
-        if (metric == "activation" and not head.activation) or (metric != "activation" and not head.checks):
+        if self.task.head.seconds is None:
             return numbers.MISSING
-        counts = " → ".join(_counts(arm, metric) for arm in (self.task.base, head) if arm)
-        return counts + (" checks" if metric == "checks" else "")
+        return _with_increase(f"{self.task.head.seconds:.1f} s", self.task.wall_increase)
+
+    @property
+    def success(self) -> str:
+        if not self.task.head.checks:
+            return numbers.MISSING
+        if self.suite.checks_first:
+            return f"{self._base_to_head(Metric.CHECKS)} checks"
+        return self._base_to_head(Metric.SUCCESS)
+
+    @property
+    def activation(self) -> str:
+        return self._base_to_head(Metric.ACTIVATION) if self.task.head.activation else numbers.MISSING
+
+    def _base_to_head(self, metric: Metric) -> str:
+        return " → ".join(_counts(arm, metric) for arm in (self.task.base, self.task.head) if arm)
 
 
 def task_rows(result: Result) -> list[TaskRow]:
-    """Worst first, so that a cut never hides bad news."""
+    """A row for every task. The worst come first, so that a cut never hides bad news."""
     rows = [TaskRow(suite, task) for suite in result.suites for task in suite.tasks]
-    return sorted(
-        rows, key=lambda row: (list(Status).index(row.task.status), not row.is_news, row.delta or 0)
-    )
+    statuses = list(Status)
+    return sorted(rows, key=lambda row: (statuses.index(row.task.status), not row.is_news, row.delta or 0))
 
 
-def by_model(rows: list[TaskRow], models: list[str]) -> list[tuple[TaskRow, list[TaskRow | None]]]:
-    """The tasks with news on any model, each with its row on every model."""
+def by_model(rows: list[TaskRow], models: list[str]) -> Iterator[tuple[TaskRow, list[TaskRow | None]]]:
+    """The tasks with news on any model, each as its worst row and then its row on every model."""
     grouped: dict[tuple[str, str], dict[str, TaskRow]] = {}
     for row in rows:
         grouped.setdefault((row.suite.key, row.task.name), {})[row.suite.model] = row
-    with_news = (cells for cells in grouped.values() if any(row.is_news for row in cells.values()))
-    return [(next(iter(cells.values())), [cells.get(model) for model in models]) for cells in with_news]
+    for cells in grouped.values():
+        own_rows = list(cells.values())
+        if any(row.is_news for row in own_rows):
+            yield own_rows[0], [cells.get(model) for model in models]
 
 
 def label(result: Result, suite: SuiteResult) -> str:
-    several = any(other.model != suite.model for other in result.suites)
-    return f"{suite.skill} on {suite.model}" if several else suite.skill
+    """A suite's skill, with its model if the run has several."""
+    if any(other.model != suite.model for other in result.suites):
+        return f"{suite.skill} on {suite.model}"
+    return suite.skill
 
 
 def _with_increase(figure: str, increase: float | None) -> str:
     return figure if increase is None else f"{figure} ({numbers.relative(increase)})"
 
 
+def share_on(tally: Tally, metric: str) -> Share | None:
+    """An arm's counts on checks or activation. Success has no share, as the tally itself counts it."""
+    shares: dict[str, Share | None] = {Metric.CHECKS: tally.checks, Metric.ACTIVATION: tally.activation}
+    return shares.get(metric)
+
+
 def _counts(tally: Tally, metric: str) -> str:
-    share = {"activation": tally.activation, "checks": tally.checks}.get(metric)
-    passed, total = (share.passed, share.total) if share else (tally.passed, tally.usable)
+    share = share_on(tally, metric) or Share(passed=tally.passed, total=tally.usable)
+    text = f"{share.passed}/{share.total}" if share.total else numbers.MISSING
     kinds = {"timed out": tally.timeouts, "void": tally.unusable, "cached": tally.cached}
-    extras = [f"{count} {kind}" for kind, count in kinds.items() if count]
-    return (f"{passed}/{total}" if total else numbers.MISSING) + (f" ({', '.join(extras)})" if extras else "")
+    if extras := [f"{count} {kind}" for kind, count in kinds.items() if count]:
+        text += f" ({', '.join(extras)})"
+    return text
 
 
-def counts_line(result: Result) -> str:
+def counts_sentence(result: Result) -> str:
+    """How many tasks have each status, as in "1 regressed · 2 unchanged.", or nothing if there are none."""
     rows = task_rows(result)
     counts = Counter(row.status for row in rows) + Counter(row.task.edit for row in rows if row.task.edit)
     counts["removed"] = sum(len(suite.removed_tasks) for suite in result.suites)
     counts["skipped"] = len(result.skipped)
-    return " · ".join(f"{count} {word}" for word, count in counts.items() if count)
+    parts = [f"{count} {word}" for word, count in counts.items() if count]
+    return f"{' · '.join(parts)}." if parts else ""
 
 
-@dataclass(frozen=True)
-class ThresholdRow:
+class ThresholdRow(NamedTuple):
     skill: str
     threshold: ThresholdResult
+
+    @property
+    def symbol(self) -> str:
+        return THRESHOLD_SYMBOLS[self.threshold.state]
+
+    @property
+    def needs_attention(self) -> bool:
+        # The headline already says how `regressions` stands.
+        is_fine = self.threshold.state in (ThresholdState.MET, ThresholdState.NOT_APPLICABLE)
+        return not is_fine and self.threshold.name != "regressions"
 
     @property
     def state(self) -> str:
@@ -189,15 +239,20 @@ class ThresholdRow:
 
     @property
     def measured(self) -> str:
-        measured, note = self.threshold.measured, self.threshold.note
-        return note if measured is None else _figure(measured) + (f" ({note})" if note else "")
+        if self.threshold.measured is None:
+            return self.threshold.note
+        if self.threshold.note:
+            return f"{_figure(self.threshold.measured)} ({self.threshold.note})"
+        return _figure(self.threshold.measured)
 
 
 def threshold_rows(result: Result) -> list[ThresholdRow]:
     rows = [ThresholdRow(label(result, suite), bar) for suite in result.suites for bar in suite.thresholds]
-    order = ["missed", "unmeasured", "warned", "accepted", "met", "not_applicable"]
+    order = list(THRESHOLD_SYMBOLS)
     return sorted(rows, key=lambda row: order.index(row.threshold.state))
 
 
 def _figure(value: float | str) -> str:
-    return value if isinstance(value, str) else f"{round(value * 100, 1) + 0.0:g}%"
+    if isinstance(value, str):
+        return value
+    return f"{round(value * 100, 1) + 0.0:g}%"  # adding 0.0 turns -0.0 into 0.0

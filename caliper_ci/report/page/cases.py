@@ -1,19 +1,22 @@
 """One task's attempts, arranged for the page: arms side by side, and pairs of answers to pick from."""
 
+import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
-from caliper_ci.model import NO_ANSWER
-from caliper_ci.report.page.content import Evidence
+from caliper_ci.model import BASE, HEAD, NO_ANSWER, Outcome
+from caliper_ci.report.page.chart import charted_suites
 from caliper_ci.report.page.transcript import Saved, went_well
+from caliper_ci.results.result import Result
+from caliper_ci.store.out_folder import SavedAttempt
 
 ROUNDS_SHOWN = 3
 MASK = "[skill]"
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     """One task on one engine."""
 
     title: str
@@ -24,22 +27,41 @@ class Case:
     """Attempts by pair number, then by arm."""
 
 
-@dataclass(frozen=True)
-class BlindPair:
+class BlindPair(NamedTuple):
     number: int
     prompt: str
     answers: Mapping[str, str]
 
 
-def arms_of(case: Case, evidence: Evidence) -> list[str]:
-    """The baseline comes first, and the arm under test last."""
-    own = next(each for each in evidence.comparisons if each.spec == case.spec)
-    controls = {arm for attempts in case.rounds.values() for arm in attempts} - {own.before, own.after}
-    return [*[own.before] * any(task.before for task in own.tasks), *sorted(controls), own.after]
+def shown_attempts(result: Result, attempts: Sequence[SavedAttempt]) -> list[SavedAttempt]:
+    """The attempts at the tasks that the result names, in the chart's order."""
+    places: dict[tuple[str, str], int] = {}
+    for suite, rows in charted_suites(result):
+        for row in rows:
+            places.setdefault((suite.spec, row.task.name), len(places))
+    shown = [saved for saved in attempts if (saved.spec, saved.task) in places]
+    return sorted(shown, key=lambda saved: (places[saved.spec, saved.task], saved.path))
+
+
+def cases_of(attempts: Sequence[SavedAttempt], read: Callable[[SavedAttempt], Saved]) -> Iterator[Case]:
+    """Group sorted attempts into cases. A case's transcripts are read only when it is asked for."""
+    for folder, own in groupby(attempts, key=lambda saved: posixpath.dirname(saved.path)):
+        rounds: dict[int, dict[str, Saved]] = {}
+        for saved in own:
+            rounds.setdefault(saved.pair, {})[saved.arm] = read(saved)
+        yield Case(saved.title, saved.spec, saved.task, folder, rounds)
+
+
+def arms_of(case: Case, result: Result) -> list[str]:
+    """The arms to show for a case: the base if its suite has one, then any controls, then the head."""
+    controls = sorted({arm for attempts in case.rounds.values() for arm in attempts} - {BASE, HEAD})
+    if any(task.base for suite in result.suites if suite.spec == case.spec for task in suite.tasks):
+        return [BASE, *controls, HEAD]
+    return [*controls, HEAD]
 
 
 def telling_rounds(case: Case) -> list[int]:
-    """Those where the arms disagree come first, then those with a failure."""
+    """The rounds to show. Those where the arms disagree come first, then those with a failure."""
 
     def dullness(number: int) -> tuple[bool, bool, int]:
         results = set(map(went_well, case.rounds[number].values()))
@@ -48,21 +70,24 @@ def telling_rounds(case: Case) -> list[int]:
     return sorted(case.rounds, key=dullness)[:ROUNDS_SHOWN]
 
 
-def blind_pairs(case: Case, evidence: Evidence) -> Iterator[BlindPair]:
-    """From the first rounds, whatever their outcome: choosing by outcome would tilt the picks."""
-    *rivals, tested = arms_of(case, evidence)
+def blind_pairs(case: Case, arms: Sequence[str], skill_names: Sequence[str]) -> Iterator[BlindPair]:
+    """The head's answer beside each other arm's, in the first rounds: choosing by outcome tilts picks."""
+    rivals = [arm for arm in arms if arm not in (HEAD, NO_ANSWER)]
     for number in sorted(case.rounds)[:ROUNDS_SHOWN]:
-        # A probe is cut short once a skill loads, so it has no answer to judge.
-        usable = {
-            arm: saved
-            for arm, saved in case.rounds[number].items()
-            if not saved["fault"] and saved["outcome"] != "not_checked"
-        }
-        for rival in (arm for arm in rivals if arm != NO_ANSWER and {arm, tested} <= usable.keys()):
-            answers = {arm: _masked(usable[arm]["answer"], evidence.skill_names) for arm in (rival, tested)}
-            yield BlindPair(number, usable[tested]["prompt"], answers)
+        answered = {arm: saved for arm, saved in case.rounds[number].items() if _has_an_answer(saved)}
+        for rival in rivals:
+            if rival in answered and HEAD in answered:
+                answers = {arm: _masked(answered[arm]["answer"], skill_names) for arm in (rival, HEAD)}
+                yield BlindPair(number, answered[HEAD]["prompt"], answers)
+
+
+def _has_an_answer(saved: Saved) -> bool:
+    # A probe is cut short once a skill loads.
+    return not saved["fault"] and saved["outcome"] != Outcome.NOT_CHECKED
 
 
 def _masked(text: str, names: Sequence[str]) -> str:
     choices = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
-    return re.sub(rf"(?<![\w-])(?:{choices})(?![\w-])", MASK, text, flags=re.IGNORECASE) if choices else text
+    if not choices:
+        return text
+    return re.sub(rf"(?<![\w-])(?:{choices})(?![\w-])", MASK, text, flags=re.IGNORECASE)

@@ -9,55 +9,73 @@ from importlib.resources import files
 import jinja2
 
 from caliper_ci.report import escape, numbers
-from caliper_ci.report.page import cases, transcript
-from caliper_ci.report.page.content import Evidence, Score
-from caliper_ci.report.page.intervals import difference
+from caliper_ci.report.headline import headline
+from caliper_ci.report.page import cases, chart, transcript
+from caliper_ci.report.page.manifest import protocol_hash
+from caliper_ci.report.remarks import footer, remarks
+from caliper_ci.report.rows import label
+from caliper_ci.results.result import Result
 
 MAX_ROWS = 500
-MAX_COMPARISONS = 100
+MAX_CHARTS = 100
 TRANSCRIPT_BYTES = 3_000_000
 TEXT_LIMIT = 3000
 
 
-def render_page(evidence: Evidence, all_cases: Iterable[cases.Case], protocol_hash: str) -> str:
-    """Takes cases only until the page is full, so they can be read from disk one at a time."""
+def render_page(result: Result, all_cases: Iterable[cases.Case]) -> str:
+    """The page. It takes cases only until it is full, so that they can be read from disk one at a time."""
     environment = _environment()
+    skill_names = _skill_names(result)
     blocks: list[str] = []
     anchors: dict[tuple[str, str], str] = {}
-    room, is_full = TRANSCRIPT_BYTES, False
+    room = TRANSCRIPT_BYTES
     for case in all_cases:
         anchor = f"case-{len(blocks) + 1}"
+        arms = cases.arms_of(case, result)
         block = environment.get_template("case.html.j2").render(
             case=case,
             anchor=anchor,
             is_open=not blocks,
-            arms=cases.arms_of(case, evidence),
+            arms=arms,
             shown=cases.telling_rounds(case),
-            blind_pairs=cases.blind_pairs(case, evidence),
+            blind_pairs=cases.blind_pairs(case, arms, skill_names),
         )
         room -= len(block.encode())
-        if is_full := room < 0:
+        if room < 0:
             break
         blocks.append(block)
         anchors.setdefault((case.spec, case.task), anchor)
 
-    charts, rows_left = [], MAX_ROWS
-    for comparison in evidence.comparisons[:MAX_COMPARISONS]:
-        charts.append((comparison, comparison.tasks[: max(rows_left, 0)]))
-        rows_left -= len(comparison.tasks)
-    style, script = _asset("page.css"), _asset("page.js")
+    suites = chart.charted_suites(result)
+    charts = []
+    rows_left = MAX_ROWS
+    for suite, rows in suites[:MAX_CHARTS]:
+        charts.append((label(result, suite), suite, rows[: max(rows_left, 0)]))
+        rows_left -= len(rows)
     return environment.get_template("page.html.j2").render(
-        evidence=evidence,
+        headline=headline(result).sentence,
+        footer=footer(result),
+        scripted=result.setup.scripted,
+        notes=[*map(str, result.problems), *remarks(result)],
+        overall=dict(chart.overall_lifts(result)),
         charts=charts,
+        suites_left_out=len(suites) - len(charts),
         anchors=anchors,
         blocks=blocks,
-        is_full=is_full,
-        protocol_hash=protocol_hash,
-        style=style,
-        script=script,
-        style_hash=_policy_hash(style),
-        script_hash=_policy_hash(script),
+        is_full=room < 0,
+        protocol_hash=protocol_hash(result),
+        style=_asset("page.css"),
+        script=_asset("page.js"),
     )
+
+
+def _skill_names(result: Result) -> list[str]:
+    """The names to mask in the blind mode: those of the suites' skills, and of every installed folder."""
+    names = {suite.skill for suite in result.suites}
+    if result.provenance:
+        for hashes in result.provenance.skills.values():
+            names.update(folder.rpartition("/")[2] for folder in hashes)
+    return sorted(names)
 
 
 def _asset(name: str) -> str:
@@ -69,15 +87,15 @@ def _policy_hash(source: str) -> str:
 
 
 def _clipped(text: str, limit: int = TEXT_LIMIT) -> str:
-    """Keeps both ends, since a command's verdict tends to come last."""
+    """Shorten a text in the middle, since a command's verdict tends to come last."""
     if (extra := len(text) - limit) > 0:
         half = limit // 2
         text = f"{text[:half]}\n[{numbers.plural(extra, 'character')} left out]\n{text[-half:]}"
     return escape.printable(text).strip("\n")
 
 
-def _score(score: Score | None) -> str:
-    return f"{round(score.passed, 1):g}/{score.attempts}" if score and score.attempts else "not run"
+def _fraction(score: chart.Score | None) -> str:
+    return f"{round(score.passed, 1):g}/{score.attempts}" if score else "not run"
 
 
 @cache
@@ -92,8 +110,10 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         clipped=_clipped,
         line=lambda text: escape.one_line(text, 300),
-        score=_score,
-        difference=lambda task: difference(task.before, task.after),
+        score=chart.score,
+        fraction=_fraction,
+        difference=chart.difference,
+        policy_hash=_policy_hash,
         points=numbers.points,
         plural=numbers.plural,
         position=lambda delta: f"{50 + 47 * delta:.1f}%",

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from caliper_ci.jobs.save_reports import save_evidence
-from caliper_ci.model import Role, Suite, Task, Transcript, Turn
-from caliper_ci.report.page.content import Comparison, Evidence, Score, TaskScores
-from caliper_ci.results.result import Provenance
+from caliper_ci.errors import ExitCode
+from caliper_ci.jobs.save_reports import save_reports
+from caliper_ci.model import HEAD, Role, Suite, Task, Transcript, Turn
+from caliper_ci.results.result import Provenance, Result, Status, SuiteResult, Tally, TaskResult, Verdict
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import SPEC
 from tests.support.requirements import unavailable
@@ -16,24 +16,26 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 @pytest.fixture
 def folder(tmp_path):
-    """Writes an output folder from answers by task and arm. The last arm passes, and is the one compared."""
+    """Writes an output folder from answers by task and arm. Only the head passes."""
 
     def write(answers, rounds=1, steps=1):
         out = OutFolder(tmp_path / "out")
         suite = Suite(SPEC, "caliper", tuple(Task(name, f"Prompt of {name}") for name in answers))
-        first, *_, last = next(iter(answers.values()))
         for task in suite.tasks:
             for arm, answer in answers[task.name].items():
                 turns = (Turn(Role.TOOL_USE, tool_name="Bash", tool_input={"command": answer}),) * steps
-                attempt = passing() if arm == last else failing(answer)
+                attempt = passing() if arm == HEAD else failing(answer)
                 for pair in range(1, rounds + 1):
                     out.save_attempt(SPEC, suite, task, pair, arm, attempt, Transcript(turns, answer))
-        scores = [TaskScores(name, Score(0, rounds), Score(rounds, rounds)) for name in answers]
-        comparisons = [Comparison("greet", SPEC, first, last, scores)]
-        origin = Provenance({SPEC: "0" * 64}, {}, {})
-        save_evidence(
-            out, Evidence("A headline", "A footer", True, origin, comparisons, skill_names=["greet"])
+        base, head = (Tally(passed=passed, usable=rounds, unusable=0) for passed in (0, rounds))
+        tasks = [TaskResult(name=n, status=Status.IMPROVED, delta=1, base=base, head=head) for n in answers]
+        result = Result(
+            exit_code=ExitCode.OK,
+            verdict=Verdict.PASSED,
+            suites=[SuiteResult(skill="greet", spec=SPEC, tasks=tasks, total_tasks=len(tasks))],
+            provenance=Provenance({SPEC: "0" * 64}, {}, {}),
         )
+        save_reports(out, result)
         return out.path
 
     return write

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from caliper_ci.prepare.planner import Request, prepare
-from caliper_ci.report.page.content import Score
-from caliper_ci.report.page.intervals import difference
+from caliper_ci.report.junit import render_junit
+from caliper_ci.report.page.chart import Score, difference
+from caliper_ci.results.result import Result
 from caliper_ci.verdict.provenance import provenance
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
 
@@ -53,14 +54,16 @@ def test_a_lift_leaves_evidence_of_each_arm_and_none_of_a_held_out_task(repo, cl
     assert "secret" not in (page + json.dumps(manifest)).lower()
 
 
-def test_with_no_skill_changed_the_page_is_not_even_imported(repo, cli, tmp_path):
+def test_with_no_skill_changed_no_library_is_loaded_for_the_reports(repo, cli, tmp_path):
     repo.change({SKILL: skill(), SPEC: spec()}, {"README.md": "Hello"})
     out, command = tmp_path / "out", [sys.executable, "-X", "importtime", "-m", "caliper_ci"]
 
     run = cli("diff", "--repo", repo.path, "--base", "main", "--out", out, command=command)
 
-    assert "caliper_ci.report.page.manifest" in run.stderr
-    assert "caliper_ci.report.page.page" not in run.stderr
+    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "caliper_ci.report.page.manifest" in imported
+    assert not imported & {"caliper_ci.report.page.page", "jinja2", "xml.etree", "rich"}
+    assert (out / "junit.xml").read_text() == render_junit(Result(exit_code=0, verdict="nothing_to_run"))
     assert "evidence.html" in manifest_of(out)["artifacts"]
 
 

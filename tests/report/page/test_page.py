@@ -19,7 +19,7 @@ def test_the_chart_draws_each_delta_inside_its_interval(folder, visit):
 
 
 def test_a_tasks_link_opens_every_arm_side_by_side(folder, visit):
-    arms = {"none": "No idea.", "checklist": "Checked.", "skill": "Hello."}
+    arms = {"base": "No idea.", "checklist": "Checked.", "head": "Hello."}
     page = visit(folder({"First": arms, "Second": arms}))
     columns = page.locator("#case-2 section")
     assert not columns.first.is_visible()
@@ -28,7 +28,7 @@ def test_a_tasks_link_opens_every_arm_side_by_side(folder, visit):
     columns.first.wait_for()
 
     boxes = [column.bounding_box() for column in columns.all()]
-    assert columns.locator("h3").all_inner_texts() == ["none failed", "checklist failed", "skill passed"]
+    assert columns.locator("h3").all_inner_texts() == ["base failed", "checklist failed", "head passed"]
     assert boxes[0]["y"] == boxes[1]["y"] == boxes[2]["y"]
     assert boxes[0]["x"] < boxes[1]["x"] < boxes[2]["x"]
 
