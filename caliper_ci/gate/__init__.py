@@ -1,1 +1,1 @@
-"""Statistics and thresholds. Nothing here does any I/O; docs/gate.md gives the method."""
+"""The statistics that decide whether a suite got worse. No I/O; docs/gate.md gives the method."""

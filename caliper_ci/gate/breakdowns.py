@@ -11,7 +11,7 @@ SAME_NEXT_TIME = (FaultKind.ABORT, FaultKind.OVERFLOW)
 
 
 def blamed_on_one_arm(attempts: Mapping[str, Attempt]) -> dict[str, Attempt]:
-    """By arm, a breakdown turned into a failure, if the other arm finished in the same surroundings.
+    """The attempts, by arm, whose breakdown counts as a failure because the other arm finished.
 
     The rule is the same for base and head, so breakdowns that come by chance favour neither.
     """

@@ -22,7 +22,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Demand:
-    """What one suite would need."""
+    """What screening one suite would take."""
 
     tasks: int
     arms: int = 2
@@ -30,7 +30,7 @@ class Demand:
     edited: frozenset[int] = frozenset()
     """A sample takes the required tasks first, and then these."""
     seed: str | None = None
-    """Fixes the order of its tasks, whatever else the plan holds."""
+    """A seed fixes the order of the suite's tasks, whatever else the plan holds."""
     controls: int = 0
 
     @property
@@ -42,30 +42,32 @@ class Demand:
 class Screening:
     k: int
     slots: tuple[tuple[Slot, ...], ...]
-    """For each suite."""
+    """The screening pairs of each suite."""
     attempts: int
     gated: int
-    """How many suites are compared. They share the chance of a false alarm."""
+    """How many suites are compared. The 5% chance of a false alarm is divided among them."""
     share: float = 1.0
     """The part of the budget that goes with these slots."""
 
 
 def attempts_to_convict(gated: int) -> int:
-    """What it takes to confirm one task that always fails, with a pair to spare."""
+    """The attempts that it takes to confirm one task that always fails, with a pair to spare."""
     return 2 * (math.ceil(math.log(2 * CONVINCING * max(gated, 1), 1 + OWN_BET)) + 1)
 
 
 def plan_screening(
     demands: Sequence[Demand], k: int, max_attempts: float, rng: random.Random, *, confirms: bool = True
 ) -> Screening:
-    """Rounds of one pair a task, each round spread evenly over the suites.
+    """Plan rounds of one pair a task, each round spread evenly over the suites.
 
     Any prefix of that order is a fair sample, so money or time can also end screening early.
     """
     confirms = confirms and any(demand.arms > 1 for demand in demands)
-    room = max(max_attempts * (SCREENING_SHARE if confirms else 1), min(max_attempts, 2))
+    share = SCREENING_SHARE if confirms else 1
+    room = max(max_attempts * share, min(max_attempts, 2))
     one_round = sum(demand.tasks * demand.attempts for demand in demands)
-    k = k if one_round * k <= room else max(1, int(room // one_round))
+    if one_round * k > room:
+        k = max(1, int(room // one_round))
     slots: list[list[Slot]] = [[] for _ in demands]
     attempts = 0
     for rank, (suite, task) in enumerate(pick for _ in range(k) for pick in _round(demands, rng)):
@@ -78,7 +80,7 @@ def plan_screening(
 
 
 def _round(demands: Sequence[Demand], rng: random.Random) -> list[tuple[int, int]]:
-    """Required tasks; then one task of each suite, so that none is left out; then edited ones; the rest."""
+    """One round's (suite, task) picks: required tasks, one of each suite, edited ones, and the rest."""
     picks = []
     for suite in rng.sample(range(len(demands)), len(demands)):
         demand = demands[suite]
@@ -88,7 +90,11 @@ def _round(demands: Sequence[Demand], rng: random.Random) -> list[tuple[int, int
         early = set([task for task in tasks if task in demand.edited][:EDITED_TASKS_FIRST])
         tasks.sort(key=lambda task: (task not in demand.required, task not in early, task in demand.edited))
         for turn, task in enumerate(tasks):
-            is_edited = task in early
-            tier = 0 if task in demand.required else 1 if turn == 0 else 2 if is_edited else 3
-            picks.append(((tier, turn, not is_edited), suite, task))
+            if task in demand.required:
+                tier = 0
+            elif turn == 0:
+                tier = 1
+            else:
+                tier = 2 if task in early else 3
+            picks.append(((tier, turn, task not in early), suite, task))
     return [(suite, task) for _, suite, task in sorted(picks, key=lambda pick: pick[0])]

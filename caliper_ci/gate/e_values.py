@@ -26,12 +26,14 @@ CEILING = 1e12  # keeps long runs finite; lowering an e-value never makes it inv
 
 
 def payoff(move: Move, bet: float) -> float:
-    return 1 + bet if move is Move.LOSS else 1 - bet if move is Move.WIN else 1.0
+    if move is Move.LOSS:
+        return 1 + bet
+    return 1 - bet if move is Move.WIN else 1.0
 
 
 @dataclass
 class Lead:
-    """One task's showing on one metric."""
+    """The evidence against one task on one metric."""
 
     weight: float
     suspicion: float
@@ -39,8 +41,11 @@ class Lead:
 
 
 class Evidence:
+    """One suite's e-values in one direction. The suite is flagged once their mean reaches `bar`."""
+
     def __init__(self, metrics: Sequence[Metric], bar: float) -> None:
-        self.metrics, self.bar = frozenset(metrics), bar
+        self.metrics = frozenset(metrics)
+        self.bar = bar
         self.flagged = False
         self.convicted: set[int] = set()
         """Tasks whose own e-value has been convincing."""
@@ -48,7 +53,7 @@ class Evidence:
         self._pooled = dict.fromkeys(metrics, 1.0)
 
     def count_screening(self, moves: Moves) -> None:
-        """Fresh pairs only."""
+        """Count a screening pair. Neither of its attempts may come from the cache."""
         self._pool(moves)
         self._update_flag()
 
@@ -64,7 +69,8 @@ class Evidence:
             if deficit > 0:
                 base_failed = Move.WIN in moves or Move.BOTH_FAILED in moves
                 weight = SUSPICION_PER_LOSS_IN_SCREENING ** min(deficit, 12)
-                weight *= IF_THE_BASE_FAILED_TOO if base_failed else 1
+                if base_failed:
+                    weight *= IF_THE_BASE_FAILED_TOO
                 self.suspects.setdefault(task, {})[metric] = Lead(weight, weight)
 
     def count_confirming(self, task: int, moves: Moves) -> None:
@@ -92,19 +98,19 @@ class Evidence:
     def urgency(self, task: int, running: int, running_in_suite: int) -> float:
         """How much another pair of this suspect is wanted, given pairs still out; 0 if it is not.
 
-        It is wanted only if it would be both after the best and after the dullest news from those.
+        A pair is wanted only if it still would be after the best, and after the dullest, news from those.
         """
         if task in self.convicted and self.flagged:
             return 0
         best = (1 + OWN_BET) ** running
-        may_convict = running and self.own(task) * best >= CONVINCING
+        may_convict = running > 0 and self.own(task) * best >= CONVINCING
         if may_convict and (self.flagged or self.e_value() * best >= self.bar):
             return 0
         suspicion = self.suspicion(task) * SUSPICION_FACTORS[Move.BOTH_PASSED] ** running
         if suspicion > (FADED_ONCE_DECIDED if self.flagged and self.convicted else FADED):
             return suspicion
         pooled = max(self._pooled.values())
-        might_flag = running_in_suite and pooled * (1 + POOLED_BET) ** running_in_suite >= 2 * self.bar
+        might_flag = running_in_suite > 0 and pooled * (1 + POOLED_BET) ** running_in_suite >= 2 * self.bar
         return suspicion if not self.flagged and pooled > PROMISING_POOL and not might_flag else 0
 
     def pairs_to_settle(self, task: int) -> int:

@@ -22,7 +22,7 @@ Moves = dict[Metric, Move]
 
 
 def metrics_of(task: Task) -> tuple[Metric, ...]:
-    """With one check, counting checks would only repeat success."""
+    """The metrics that apply to a task. With one check, counting checks would only repeat success."""
     has = {
         Metric.SUCCESS: bool(task.checks),
         Metric.CHECKS: len(task.checks) > 1,

@@ -18,7 +18,7 @@ TRIES_PER_PAIR = 3
 LEAST_URGENT = 1e-30
 
 Attempts = Mapping[str, Attempt]
-"""By arm."""
+"""The attempts of one pair, by arm."""
 
 
 class Slot(NamedTuple):
@@ -31,16 +31,18 @@ class Slot(NamedTuple):
 
 class Pair(NamedTuple):
     number: int
-    """Its place in the suite's launch order."""
+    """The pair's place in the suite's launch order."""
     task: int
     arms: tuple[str, ...]
-    """In the order to start them."""
+    """The arms, in the order in which to start them."""
     slot: Slot | None
-    """None when confirming."""
+    """The screening slot that the pair fills, or None for a confirming pair."""
 
 
 @dataclass
 class TaskLog:
+    """Every pair that one task has run."""
+
     task: Task
     metrics: tuple[Metric, ...]
     planned: int = 0
@@ -56,7 +58,7 @@ class TaskLog:
 
     @property
     def pairs(self) -> list[Attempts]:
-        """All but the void ones."""
+        """The pairs that were not void."""
         return self.screening + self.confirming
 
     @property
@@ -134,20 +136,18 @@ class SuiteGate:
         for trend in self.trends.values():
             if trend.is_open and trend.suspect is not None and not self.logs[trend.suspect].running:
                 wishes.append((FADED / 2, trend.suspect))
-        for task in (
-            self.gains.suspects if self.gains and not (self.proves_lift and self.gains.flagged) else ()
-        ):
-            if self.gains and self.gains.urgency(task, self.logs[task].running, running):
-                wishes.append((LEAST_URGENT, task))
-        return max(
-            (wish for wish in wishes if wish[0] and self._may_confirm(self.logs[wish[1]])), default=None
-        )
+        if self.gains and not (self.proves_lift and self.gains.flagged):
+            for task in self.gains.suspects:
+                if self.gains.urgency(task, self.logs[task].running, running):
+                    wishes.append((LEAST_URGENT, task))
+        possible = [(urgency, task) for urgency, task in wishes if urgency and self._may_confirm(task)]
+        return max(possible, default=None)
 
     def start_confirming(self, task: int) -> Pair:
         return self._launch(task, None)
 
     def record(self, pair: Pair, attempts: Attempts) -> None:
-        """Pairs count in launch order. Failures often finish first, so finishing order is biased."""
+        """Count pairs in launch order. Failures often finish first, so finishing order is biased."""
         self._finished[pair.number] = pair, attempts
         while self._counted in self._finished:
             self._count(*self._finished.pop(self._counted))
@@ -166,10 +166,12 @@ class SuiteGate:
         ]
 
     def _launch(self, task: int, slot: Slot | None) -> Pair:
-        arms = (HEAD,) if not self.compared else (BASE, HEAD) if self._rng.random() < 0.5 else (HEAD, BASE)
-        order = list(arms)
-        for control in self.controls if slot and self.logs[task].task.checks else ():
-            order.insert(self._rng.randint(0, len(order)), control)
+        order = [HEAD]
+        if self.compared:
+            order = [BASE, HEAD] if self._rng.random() < 0.5 else [HEAD, BASE]
+        if slot and self.logs[task].task.checks:
+            for control in self.controls:
+                order.insert(self._rng.randint(0, len(order)), control)
         self.logs[task].running += 1
         self._launched += 1
         return Pair(self._launched - 1, task, tuple(order), slot)
@@ -199,8 +201,9 @@ class SuiteGate:
             log.lost += 1
 
     def _weigh(self, pair: Pair, attempts: Attempts, log: TaskLog) -> None:
-        for trend in self.trends.values() if log.task.checks else ():
-            trend.count(pair.task, attempts, confirming=pair.slot is None)
+        if log.task.checks:
+            for trend in self.trends.values():
+                trend.count(pair.task, attempts, confirming=pair.slot is None)
         for evidence, first, second in self._directions():
             moves = compare(attempts[first], attempts[second], _shared(log, evidence))
             if pair.slot:
@@ -209,22 +212,28 @@ class SuiteGate:
                 evidence.count_confirming(pair.task, moves)
 
     def _directions(self) -> list[tuple[Evidence, str, str]]:
-        return [(self.losses, BASE, HEAD), *([(self.gains, HEAD, BASE)] if self.gains else [])]
+        directions = [(self.losses, BASE, HEAD)]
+        if self.gains:
+            directions.append((self.gains, HEAD, BASE))
+        return directions
 
     def _pick_suspects_when_screened(self) -> None:
         if self.screened or self._slots or self._counted < self._launched:
             return
         self.screened = True
+        if not self.compared:
+            return
         for index, log in enumerate(self.logs):
-            if self.compared and log.screening and not log.outage:
+            if log.screening and not log.outage:
                 for evidence, first, second in self._directions():
                     metrics = _shared(log, evidence)
                     moves: list[Moves] = [compare(p[first], p[second], metrics) for p in log.screening]
                     evidence.consider(index, moves, base_was_cached=first == BASE and log.cached > 0)
-        for trend in self.trends.values() if self.compared else ():
+        for trend in self.trends.values():
             trend.consider({i: log.screening for i, log in enumerate(self.logs) if log.task.checks})
 
-    def _may_confirm(self, log: TaskLog) -> bool:
+    def _may_confirm(self, task: int) -> bool:
+        log = self.logs[task]
         in_an_outage = log.void_in_a_row >= 2 * TRIES_PER_PAIR or self._failed_fast(log)
         return len(log.confirming) + log.running < MAX_CONFIRMING_PAIRS and not in_an_outage
 

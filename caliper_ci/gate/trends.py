@@ -16,7 +16,7 @@ def tokens(attempt: Attempt) -> float | None:
 
 
 def thrift(attempt: Attempt) -> float | None:
-    """Grows as tokens fall, so that its trend is the test for a saving."""
+    """The inverse of the tokens used. It grows as they fall, so its trend is the test for a saving."""
     used = tokens(attempt)
     return 1 / used if used else None
 
@@ -26,7 +26,7 @@ def seconds(attempt: Attempt) -> float | None:
 
 
 def increase(tasks: Iterable[Pairs], measure: Measure) -> float | None:
-    """Head over base, less 1, from the pairs that have both figures, with each task counted once."""
+    """The head's relative increase over the base, from pairs with both figures. Each task counts once."""
     means = [_means(pairs, measure) for pairs in tasks]
     base, head = sum(base for base, _ in means), sum(head for _, head in means)
     return round(head / base - 1, 4) if base else None
@@ -35,7 +35,9 @@ def increase(tasks: Iterable[Pairs], measure: Measure) -> float | None:
 def _means(pairs: Pairs, measure: Measure) -> tuple[float, float]:
     figures = [(measure(pair[BASE]), measure(pair[HEAD])) for pair in pairs if BASE in pair]
     known = [(base, head) for base, head in figures if base is not None and head is not None]
-    return (fmean(base for base, _ in known), fmean(head for _, head in known)) if known else (0, 0)
+    if not known:
+        return 0, 0
+    return fmean(base for base, _ in known), fmean(head for _, head in known)
 
 
 class Trend:
@@ -48,13 +50,14 @@ class Trend:
         self.suspect: int | None = None
         """The task that grew most, if screening showed the suite past its limit."""
 
-    def count(self, task: int, attempts: Mapping[str, Attempt], confirming: bool) -> None:
+    def count(self, task: int, attempts: Mapping[str, Attempt], *, confirming: bool) -> None:
         base, head = self._measure(attempts[BASE]), self._measure(attempts[HEAD])
         if base is None or head is None or base == head:
             return
         payoff = 1 + POOLED_BET if head > base else 1 - POOLED_BET
         self._pooled = min(self._pooled * payoff, CEILING)
-        self._own *= payoff if confirming and task == self.suspect else 1
+        if confirming and task == self.suspect:
+            self._own *= payoff
         self.confirmed = self.confirmed or (self._pooled + self._own) / 2 >= self._bar
 
     def consider(self, screening: Mapping[int, Pairs]) -> None:
