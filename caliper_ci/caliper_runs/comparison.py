@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from caliper_ci.agents.caveats import untried
-from caliper_ci.caliper_runs.results_file import RunResults, TaskRecord, mean
+from caliper_ci.caliper_runs.results_file import RunInfo, RunResults, TaskRecord, mean
 from caliper_ci.caliper_runs.run_report import describe, share
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import MISSING, percent, points, relative
@@ -12,6 +12,7 @@ from caliper_ci.report.tables import paragraphs, table
 
 Matched = tuple[TaskRecord, TaskRecord]
 
+COLUMNS = ("A", "B", "Change")
 SETTINGS: dict[str, Callable[[RunResults], object]] = {
     "spec": lambda results: results.run.spec,
     "k": lambda results: results.run.k,
@@ -26,7 +27,7 @@ SETTINGS: dict[str, Callable[[RunResults], object]] = {
 
 
 def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
-    """Under the names of Caliper's JSON."""
+    """The comparison of two runs, with the keys of Caliper's JSON."""
     pairs = _matched(a, b)
     matched = [_task(*pair) for pair in pairs]
     names = {task["task_name"] for task in matched}
@@ -35,9 +36,9 @@ def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
     regressions = [task["task_name"] for task in matched if task["regression"]]
     activation_regressions = [task["task_name"] for task in matched if task["activation_regression"]]
     usage_a, usage_b = a.usage_totals, b.usage_totals
-    tokens_known = usage_a["tokens_reported"] and usage_b["tokens_reported"]
-    # A run may not say which model its CLI chose.
-    counted_alike = a.run.backend == b.run.backend and len({a.run.model, b.run.model} - {None}) < 2
+    token_delta = None
+    if usage_a["tokens_reported"] and usage_b["tokens_reported"] and _count_tokens_alike(a.run, b.run):
+        token_delta = usage_b["total_tokens"] - usage_a["total_tokens"]
     return {
         "a": a.run.written(),
         "b": b.run.written(),
@@ -57,24 +58,27 @@ def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
         "has_activation_regression": bool(activation_regressions),
         "a_usage": usage_a,
         "b_usage": usage_b,
-        "token_delta": usage_b["total_tokens"] - usage_a["total_tokens"]
-        if tokens_known and counted_alike
-        else None,
+        "token_delta": token_delta,
         "wall_delta": usage_b["wall_seconds"] - usage_a["wall_seconds"],
         "warnings": list(_warnings(a, b)),
     }
 
 
-def render_comparison(a: RunResults, b: RunResults, verbose: bool) -> str:
-    facts, pairs = comparison(a, b), _matched(a, b)
-    header = ["A", "B", "Change"]
+def render_comparison(a: RunResults, b: RunResults, *, verbose: bool) -> str:
+    facts = comparison(a, b)
+    pairs = _matched(a, b)
     return paragraphs(
         "\n".join(map(log, [_headline(facts), f"A: {describe(a.run)}", f"B: {describe(b.run)}"])),
-        table(["Success", *header, *(["pass@k", "pass^k"] * verbose)], list(_success_rows(pairs, verbose))),
-        table(["Activation", *header], list(_activation_rows(pairs))),
-        table(["Whole run", *header], list(_usage_rows(facts))),
+        _success_table(pairs, verbose=verbose),
+        table(["Activation", *COLUMNS], list(_activation_rows(pairs))),
+        table(["Whole run", *COLUMNS], _usage_rows(facts)),
         "\n".join(map(log, _remarks(facts))),
     )
+
+
+def _count_tokens_alike(a: RunInfo, b: RunInfo) -> bool:
+    # A run may not say which model its CLI chose.
+    return a.backend == b.backend and (a.model == b.model or None in (a.model, b.model))
 
 
 def _matched(a: RunResults, b: RunResults) -> list[Matched]:
@@ -104,13 +108,13 @@ def _delta(a: float | None, b: float | None) -> float | None:
 
 
 def _means(scores: Sequence[tuple[float | None, float | None]]) -> tuple[float | None, float | None]:
-    """Over the tasks that have a score on both sides."""
+    """Each side's mean, over the tasks that have a score on both sides."""
     both = [pair for pair in scores if None not in pair]
     return mean(a for a, _ in both), mean(b for _, b in both)
 
 
 def _is_unmeasured(pair: Matched) -> bool:
-    """A probe has no success rate by design."""
+    """Whether either side lacks a success rate that it should have. A probe has none by design."""
     return any(task.score is None and (task.unusable or not task.attempts) for task in pair)
 
 
@@ -136,13 +140,18 @@ def _headline(facts: dict[str, Any]) -> str:
     return f"Success {rates} ({points(facts['aggregate_delta'])})"
 
 
-def _success_rows(pairs: Sequence[Matched], verbose: bool) -> Iterator[list[str]]:
+def _success_table(pairs: Sequence[Matched], *, verbose: bool) -> str:
+    rows = []
     for a, b in pairs:
         if a.usable or b.usable or _is_unmeasured((a, b)):
             shares = [share(task.successes, task.usable) for task in (a, b)]
-            odds = [(a.pass_at_k, b.pass_at_k), (a.pass_hat_k, b.pass_hat_k)] if verbose else []
-            changes = [f"{percent(before)} → {percent(after)}" for before, after in odds]
-            yield [a.task_name, *shares, points(_delta(a.score, b.score)), *changes]
+            row = [a.task_name, *shares, points(_delta(a.score, b.score))]
+            if verbose:
+                row.append(f"{percent(a.pass_at_k)} → {percent(b.pass_at_k)}")
+                row.append(f"{percent(a.pass_hat_k)} → {percent(b.pass_hat_k)}")
+            rows.append(row)
+    odds = ["pass@k", "pass^k"] if verbose else []
+    return table(["Success", *COLUMNS, *odds], rows)
 
 
 def _activation_rows(pairs: Sequence[Matched]) -> Iterator[list[str]]:
@@ -152,12 +161,16 @@ def _activation_rows(pairs: Sequence[Matched]) -> Iterator[list[str]]:
             yield [a.task_name, *shares, points(_delta(a.activation_score, b.activation_score))]
 
 
-def _usage_rows(facts: dict[str, Any]) -> Iterator[list[str]]:
-    for label, key, form in (("Tokens", "total_tokens", "{:,}"), ("Agent time", "wall_seconds", "{:,.1f} s")):
+def _usage_rows(facts: dict[str, Any]) -> list[list[str]]:
+    def row(label: str, key: str, form: str, *, comparable: bool) -> list[str]:
         a, b = facts["a_usage"][key], facts["b_usage"][key]
-        comparable = key != "total_tokens" or facts["token_delta"] is not None
         change = relative(b / a - 1) if comparable and a > 1e-6 and b else MISSING
-        yield [label, *(form.format(value) if value else MISSING for value in (a, b)), change]
+        return [label, *(form.format(value) if value else MISSING for value in (a, b)), change]
+
+    return [
+        row("Tokens", "total_tokens", "{:,}", comparable=facts["token_delta"] is not None),
+        row("Agent time", "wall_seconds", "{:,.1f} s", comparable=True),
+    ]
 
 
 def _remarks(facts: dict[str, Any]) -> Iterator[str]:

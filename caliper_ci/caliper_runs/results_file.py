@@ -24,17 +24,20 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def mean(values: Iterable[float | None]) -> float | None:
-    """Of those that exist."""
+    """The mean of the values that are not None."""
     known = [value for value in values if value is not None]
     return ratio(sum(known), len(known))
 
 
 class Part(BaseModel):
+    """The base of every object in the file."""
+
     model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, defer_build=True)
     derived: ClassVar[tuple[str, ...]] = ()
-    """Properties that are written for other readers, and recomputed on reading."""
+    """These properties are written for other readers of the file, and recomputed when we read it."""
 
     def written(self, *left_out: str) -> dict[str, Any]:
+        """The object as the file holds it, without the fields in `left_out`."""
         stored = self.model_dump(mode="json", exclude=set(left_out))
         return stored | {name: getattr(self, name) for name in self.derived}
 
@@ -100,7 +103,7 @@ class Tokens(Part):
 
 
 class AttemptRecord(Part):
-    """Without its transcript, which only the file holds."""
+    """One attempt, without its transcript, which only the file holds."""
 
     derived = ("passed", "cheated")
 
@@ -223,7 +226,7 @@ class Aggregate(Part):
 
     @property
     def success(self) -> float | None:
-        """Caliper stores 0 for a run that scored nothing."""
+        """The mean success rate, or None for a run that scored nothing, where Caliper stores 0."""
         scored = self.scored_tasks or any(row.get("score") is not None for row in self.per_task)
         return self.avg_score if scored else None
 
@@ -240,7 +243,7 @@ class RunResults(Part):
 
     @property
     def usage_totals(self) -> dict[str, Any]:
-        """Totals cover every attempt; averages leave out the unusable ones."""
+        """Tokens and time. Totals cover every attempt, and averages leave out the unusable ones."""
         attempts = self.attempts
         kept = [attempt for attempt in attempts if attempt.outcome not in UNUSABLE]
         usages = [attempt.usage for attempt in attempts if attempt.usage]

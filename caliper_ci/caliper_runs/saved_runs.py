@@ -1,6 +1,6 @@
 """Runs in Caliper's format, kept where Caliper keeps them: `.caliper/results/SPEC/TIME.json`."""
 
-import codecs
+import contextlib
 import itertools
 import json
 import os
@@ -16,16 +16,19 @@ from caliper_ci.caliper_runs.results_file import RunResults
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.git import find_root
 from caliper_ci.store.files import make_own_folder
+from caliper_ci.text.decoding import to_text
 
 RESULTS = ".caliper/results"
 TIME_LENGTH = len("2026-01-01T00-00-00Z")
 
 
 def results_folder(here: Path) -> Path:
-    """In the nearest `.caliper` up to the git root; failing that at the git root, or else here."""
+    """Where runs are saved: in the nearest `.caliper` up to the git root, or else at that root, or here."""
     top = find_root(here) or here
-    way_up = (folder for folder in (here, *here.parents) if folder.is_relative_to(top))
-    return next((folder for folder in way_up if (folder / ".caliper").is_dir()), top) / RESULTS
+    for folder in (here, *here.parents):
+        if folder.is_relative_to(top) and (folder / ".caliper").is_dir():
+            return folder / RESULTS
+    return top / RESULTS
 
 
 def spec_name(file_name: str) -> str:
@@ -33,7 +36,7 @@ def spec_name(file_name: str) -> str:
 
 
 class Spool:
-    """Whole attempts wait in a file until the run is saved, since transcripts would fill the memory."""
+    """Holds whole attempts in a file until the run is saved, since transcripts would fill the memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -56,11 +59,9 @@ class Spool:
 def save_run(folder: Path, results: RunResults, spool: Spool) -> Path:
     make_own_folder(folder.parent)
     folder /= results.run.spec
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f".{os.getpid()}.partial"
+    partial = folder / f".{os.urandom(6).hex()}.partial"
     try:
-        with partial.open("xb") as file:
-            file.writelines(_pieces(results, spool))
+        save_copy(partial, results, spool)
         path = _reserve(folder, results.run.timestamp)
         partial.replace(path)
     finally:
@@ -76,16 +77,15 @@ def save_copy(path: Path, results: RunResults, spool: Spool) -> Path:
 
 
 def _reserve(folder: Path, finished: datetime) -> Path:
-    """A name that no other run has, even one that ends in the same second."""
-    path = folder / f"{finished:%Y-%m-%dT%H-%M-%SZ}.json"
-    stem, numbers = path.stem, itertools.count(2)
+    """Create an empty file under a name that no other run has, even one that ends in the same second."""
+    stem = f"{finished:%Y-%m-%dT%H-%M-%SZ}"
+    path = folder / f"{stem}.json"
+    numbers = itertools.count(2)
     while True:
-        try:
+        with contextlib.suppress(FileExistsError):
             path.touch(exist_ok=False)
-        except FileExistsError:
-            path = path.with_stem(f"{stem}-{next(numbers)}")
-        else:
             return path
+        path = folder / f"{stem}-{next(numbers)}.json"
 
 
 def _pieces(results: RunResults, spool: Spool) -> Iterator[bytes]:
@@ -96,16 +96,19 @@ def _pieces(results: RunResults, spool: Spool) -> Iterator[bytes]:
     ]
     yield _opened(summary, "task_results")
     for index, task in enumerate(results.task_results):
-        yield (b",\n" if index else b"\n") + _opened(task.written("attempts"), "attempts")
+        yield _before_item(index) + _opened(task.written("attempts"), "attempts")
         for position, attempt in enumerate(task.attempts):
-            yield b",\n" if position else b"\n"
-            yield spool.get(task.task_id, attempt.attempt)
+            yield _before_item(position) + spool.get(task.task_id, attempt.attempt)
         yield b"]}"
     yield b"]}\n"
 
 
+def _before_item(index: int) -> bytes:
+    return b",\n" if index else b"\n"
+
+
 def _opened(fields: Mapping[str, Any], last_key: str) -> bytes:
-    """An object that ends with a list, up to where that list's items go."""
+    """The JSON of an object that ends with a list, up to where that list's items go."""
     return _json({**fields, last_key: []}).removesuffix(b"]}")
 
 
@@ -114,13 +117,13 @@ def _json(value: Mapping[str, Any]) -> bytes:
 
 
 def runs_of(folder: Path, name: str) -> list[Path]:
-    """Oldest first. By length within a second, or `-10` would come before `-2`."""
+    """A spec's runs, oldest first. Within a second they sort by length, so that `-2` comes before `-10`."""
     paths = (folder / name).glob("*.json")
     return sorted(paths, key=lambda path: (path.stem[:TIME_LENGTH], len(path.stem), path.stem))
 
 
 def find_run(folder: Path, reference: str, run_id: str | None = None) -> Path:
-    """`reference` is a results file, or a spec's name or path, which stands for its latest run."""
+    """The file of a run. `reference` is that file, or a spec's name or path for its latest run."""
     if reference.endswith(".json"):
         if run_id:
             raise BadInput(Problem("`--run` cannot go with a results file.", "Give the spec's name."))
@@ -135,13 +138,13 @@ def find_run(folder: Path, reference: str, run_id: str | None = None) -> Path:
 
 def read_run(path: Path) -> RunResults:
     try:
-        return RunResults.model_validate_json(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+        return RunResults.model_validate_json(to_text(path.read_bytes()))
     except OSError as error:
-        raise BadInput(
-            Problem(f"It cannot be read: {error.strerror}.", "Check the path.", str(path))
-        ) from None
+        cause = f"It cannot be read: {error.strerror}."
+        raise BadInput(Problem(cause, "Check the path.", str(path))) from None
     except ValidationError as error:
         first = error.errors()[0]
-        flaw = ": ".join(filter(None, (".".join(map(str, first["loc"])), first["msg"])))
+        field = ".".join(map(str, first["loc"]))
+        flaw = f"{field}: {first['msg']}" if field else first["msg"]
         cause = f"This is not a results file in Caliper's format ({flaw})."
         raise BadInput(Problem(cause, "Name one that `run` saved.", str(path))) from None

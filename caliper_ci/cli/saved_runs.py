@@ -1,4 +1,4 @@
-"""`list`, `report` and `compare`, on runs that we or Caliper saved."""
+"""The commands `list`, `report` and `compare`, for runs that we or Caliper saved."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -12,6 +12,7 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import percent
 from caliper_ci.report.tables import table
+from caliper_ci.text.decoding import to_text
 
 if TYPE_CHECKING:
     from caliper_ci.caliper_runs.results_file import RunResults
@@ -26,18 +27,19 @@ def list_runs(spec: str | None) -> None:
     from caliper_ci.caliper_runs.saved_runs import find_run, results_folder, runs_of
 
     folder = results_folder(Path.cwd())
+    rows = []
     if spec:
         header = ["Run", "Success", "k", "Tasks", "Ablated"]
-        rows = [
-            [path.stem, _success(r), str(r.run.k), str(len(r.task_results)), ", ".join(r.run.ablated)]
-            for path, r in _readable(runs_of(folder, find_run(folder, spec).parent.name))
-        ]
+        for path, results in _readable(runs_of(folder, find_run(folder, spec).parent.name)):
+            figures = [percent(results.aggregate.success), str(results.run.k), str(len(results.task_results))]
+            rows.append([path.stem, *figures, ", ".join(results.run.ablated)])
     else:
-        header, rows = ["Spec", "Success", "Latest run", "Runs"], []
+        header = ["Spec", "Success", "Latest run", "Runs"]
         for name in sorted({path.parent.name for path in folder.glob("*/*.json")}):
             runs = runs_of(folder, name)
             if latest := next(_readable(reversed(runs)), None):
-                rows.append([name, _success(latest[1]), latest[0].stem, str(len(runs))])
+                path, results = latest
+                rows.append([name, percent(results.aggregate.success), path.stem, str(len(runs))])
     click.echo(table(header, rows) or log(f"No run is saved in {folder}. `caliper-ci run SPEC` saves one."))
 
 
@@ -56,11 +58,10 @@ def report(reference: str, run_id: str | None, form: str, verbose: bool) -> None
     path = find_run(results_folder(Path.cwd()), reference, run_id)
     results = read_run(path)
     if form == "json":
-        click.echo(
-            json.dumps(json.loads(path.read_bytes()) | {"usage_totals": results.usage_totals}, indent=2)
-        )
+        stored = json.loads(to_text(path.read_bytes()))
+        click.echo(json.dumps(stored | {"usage_totals": results.usage_totals}, indent=2))
     else:
-        click.echo(render_run(results, verbose))
+        click.echo(render_run(results, verbose=verbose))
 
 
 @click.command()
@@ -78,15 +79,17 @@ def compare(references: tuple[str, str], form: str, verbose: bool) -> None:
         fix = "A spec's name means its latest run, so give the older one by its path."
         raise BadInput(Problem("A and B are the same run.", fix, str(paths[0])))
     if a.run.era != b.run.era:
-        cause = (
-            f"The runs are of different eras ({a.run.era} and {b.run.era}), which load skills differently."
-        )
+        eras = f"{a.run.era} and {b.run.era}"
+        cause = f"The runs are of different eras ({eras}), which load skills differently."
         raise BadInput(Problem(cause, "Run the older one again."))
-    click.echo(json.dumps(comparison(a, b), indent=2) if form == "json" else render_comparison(a, b, verbose))
+    if form == "json":
+        click.echo(json.dumps(comparison(a, b), indent=2))
+    else:
+        click.echo(render_comparison(a, b, verbose=verbose))
 
 
 def _readable(paths: Iterable[Path]) -> Iterator[tuple[Path, "RunResults"]]:
-    """One broken file should not hide the others."""
+    """The runs that can be read. A broken file gets a warning, so that it does not hide the others."""
     from caliper_ci.caliper_runs.saved_runs import read_run
 
     for path in paths:
@@ -94,7 +97,3 @@ def _readable(paths: Iterable[Path]) -> Iterator[tuple[Path, "RunResults"]]:
             yield path, read_run(path)
         except BadInput as error:
             click.echo(f"warning: {log(str(error))}", err=True)
-
-
-def _success(results: "RunResults") -> str:
-    return percent(results.aggregate.success)

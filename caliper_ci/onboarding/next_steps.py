@@ -1,4 +1,4 @@
-"""What `init` did, what it will cost, and what is left to do, for a terminal."""
+"""Tells the user what `init` did, what the runs will cost, and what is left to do."""
 
 import shlex
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from caliper_ci.report.forecast import ASSUMED_DOLLARS_AN_ATTEMPT
 from caliper_ci.report.numbers import dollars, plural
 from caliper_ci.results.result import Forecast
 
-TRIAL_ATTEMPTS = 10
+TRIAL_ATTEMPTS = "10"
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,13 @@ class Files:
     written: tuple[str, ...]
     kept_config: bool
     in_the_way: tuple[str, ...]
-    """Workflows because of which none was written."""
+    """The user's own workflows that ours would clash with. If there are any, `init` writes none."""
 
 
 @dataclass(frozen=True)
 class SetUp:
+    """What `init` wrote, and what it found in the repository."""
+
     root: Path
     setup: Setup
     config: Config
@@ -36,12 +38,12 @@ class SetUp:
     broken_suites: int
     commits: int
     past_runs: tuple[Forecast, ...]
-    """For each of the last `commits` that would have run evals."""
+    """The plan of each of the last `commits` commits that would have run evals."""
     price: float | None
-    """Dollars an attempt, if the cache knows."""
+    """The dollars that an attempt costs, if the cache knows."""
     programs: tuple[str, ...]
     keys: tuple[str, ...]
-    """What the config's agents and judge need."""
+    """The variables that the config's agents and judge need for their API keys."""
 
 
 def render_next_steps(done: SetUp) -> str:
@@ -53,11 +55,10 @@ def render_next_steps(done: SetUp) -> str:
 def _files(done: SetUp) -> Iterator[str]:
     files = done.files
     yield from (f"Wrote {path}" for path in files.written)
-    if files.kept_config:
-        is_gated = done.config.thresholds.regressions == "fail"
-        yield "Kept your config." + (
-            "" if is_gated else " Add `thresholds: {regressions: fail}` to block merges."
-        )
+    if files.kept_config and done.config.thresholds.regressions == "fail":
+        yield "Kept your config."
+    elif files.kept_config:
+        yield "Kept your config. Add `thresholds: {regressions: fail}` to block merges."
     if files.in_the_way:
         yield f"Wrote no workflow, and kept yours: {log(', '.join(files.in_the_way))}."
         yield "To use these flags' workflows instead, remove yours and run init again."
@@ -66,7 +67,8 @@ def _files(done: SetUp) -> Iterator[str]:
 
 
 def _findings(done: SetUp) -> Iterator[str]:
-    sizes, config = list(done.suites.values()), done.config
+    config = done.config
+    sizes = list(done.suites.values())
     suites = f"{plural(len(sizes), 'suite')} with {plural(sum(sizes), 'task')}"
     yield f"Found {plural(done.skills, 'skill')}, and {suites}."
     if done.broken_suites:
@@ -74,7 +76,8 @@ def _findings(done: SetUp) -> Iterator[str]:
     if done.past_runs:
         runs = [run.attempts for run in done.past_runs]
         attempts = median_high(runs)
-        commits, largest = plural(done.commits, "commit"), plural(max(runs), "attempt")
+        commits = plural(done.commits, "commit")
+        largest = plural(max(runs), "attempt")
         yield f"Of the last {commits}, {len(runs)} would have run evals, the largest with {largest}."
         yield f"A typical pull request screens with {plural(attempts, 'attempt')}."
     elif sizes:
@@ -84,12 +87,12 @@ def _findings(done: SetUp) -> Iterator[str]:
     else:
         yield "Nothing will run, or cost anything, until a skill has evals."
         return
+    price = ASSUMED_DOLLARS_AN_ATTEMPT if done.price is None else done.price
+    cost = dollars(attempts * price)
     if done.price is not None:
-        cost, price = dollars(attempts * done.price), dollars(done.price)
-        yield f"That is {cost}, at the {price} that an attempt has cost you (from {CACHE_FOLDER})."
+        yield f"That is {cost}, at the {dollars(price)} that an attempt has cost you (from {CACHE_FOLDER})."
     else:
-        cost, price = dollars(attempts * ASSUMED_DOLLARS_AN_ATTEMPT), dollars(ASSUMED_DOLLARS_AN_ATTEMPT)
-        yield f"That is {cost} if an attempt costs {price}, which is a guess."
+        yield f"That is {cost} if an attempt costs {dollars(price)}, which is a guess."
         yield "After the trial below, run init again for a figure at your own prices."
     budget = f"{plural(config.max_attempts, 'attempt')} or {dollars(config.max_cost)}"
     yield f"Suspects get more attempts. A run stops at {budget}."
@@ -103,7 +106,8 @@ def _is_cut(run: Forecast, config: Config) -> bool:
 
 def _steps(done: SetUp) -> Iterator[str]:
     if done.suites:
-        command = log(shlex.join(_trial(done.root, min(done.suites, key=done.suites.__getitem__))))
+        smallest = min(done.suites, key=lambda spec: done.suites[spec])
+        command = log(shlex.join(_trial_command(done.root, smallest)))
         programs = " and ".join(f"`{log(program)}`" for program in done.programs)
         keys = f" and {', '.join(done.keys)} set" if done.keys else ""
         yield f"Try one suite, with {programs} on PATH{keys}:\n   {command}"
@@ -116,9 +120,8 @@ def _steps(done: SetUp) -> Iterator[str]:
         yield f"Require {check} in that branch's rules."
 
 
-def _trial(root: Path, spec: str) -> list[str]:
-    command = ["caliper-ci", "diff", "--all", "--spec", spec]
-    command += ["--k", "1", "--max-attempts", str(TRIAL_ATTEMPTS)]
+def _trial_command(root: Path, spec: str) -> list[str]:
+    command = ["caliper-ci", "diff", "--all", "--spec", spec, "--k", "1", "--max-attempts", TRIAL_ATTEMPTS]
     if root == Path.cwd():
         return [*command, "--cache", CACHE_FOLDER]
     return [*command, "--cache", str(root / CACHE_FOLDER), "--repo", str(root)]

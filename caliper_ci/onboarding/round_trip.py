@@ -37,6 +37,7 @@ FIXES = {
 
 
 def round_trip(session: Session, engine: Engine) -> Problem | None:
+    """Run that attempt, and return what went wrong, if anything did."""
     skills = (Skill(NAME, NAME, (File("SKILL.md", BODY.encode()),)),)
     task = Task(NAME, "Check this machine.", CHECKS, names=NAME)
     suite = Suite(NAME, "caliper", (task,), (NAME,))
@@ -47,9 +48,8 @@ def round_trip(session: Session, engine: Engine) -> Problem | None:
     if attempt.outcome is Outcome.TIMEOUT:
         return Problem(attempt.reason, "Raise --timeout, or choose a quicker model.")
     if not attempt.loaded:
-        return Problem(
-            "The agent did not load the skill.", "Check the CLI's version, or a declared `skills_folder`."
-        )
+        fix = "Check the CLI's version, or a declared `skills_folder`."
+        return Problem("The agent did not load the skill.", fix)
     if not attempt.passed:
         cause = f"The agent did not follow the skill, and said: {attempt.excerpt or 'nothing'}"
         return Problem(cause, "Check that it may run shell commands, or choose a stronger model.")

@@ -19,6 +19,8 @@ _SPARE_MINUTES = 20
 
 @dataclass(frozen=True)
 class Setup:
+    """The flags of `init`, which choose what the workflows do."""
+
     action: str = PLACEHOLDER_ACTION
     bot: bool = False
     merge_queue: bool = False
@@ -31,10 +33,12 @@ class Setup:
 
 
 def render_workflows(setup: Setup, branch: str, config: Config, keys: Sequence[str]) -> dict[str, str]:
-    """By path. `branch` is the default branch, and `keys` are the secrets to pass."""
+    """Each workflow's text, by its path. `branch` is the default branch, and `keys` are secrets to pass."""
     # An attempt that starts as the budget ends still finishes.
     minutes = math.ceil(config.max_minutes + config.timeout / 60) + _SPARE_MINUTES
-    names = ["caliper-ci.yml", *["caliper-ci-bot.yml"] * setup.bot]
+    names = ["caliper-ci.yml"]
+    if setup.bot:
+        names.append("caliper-ci-bot.yml")
     return {
         f"{WORKFLOW_FOLDER}/{name}": _render(name, setup=setup, branch=branch, minutes=minutes, keys=keys)
         for name in names

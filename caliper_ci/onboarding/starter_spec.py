@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from caliper_ci.errors import BadInput, Problem
@@ -68,7 +69,8 @@ def write_starter_spec(given: Path) -> Path:
 
 def _read_skill(folder: Path) -> SkillMd:
     real = folder.resolve()
-    tree, inside = FolderTree(Path(real.anchor)), "/".join(real.parts[1:])
+    tree = FolderTree(Path(real.anchor))
+    inside = "/".join(real.parts[1:])
     if not tree.find_file(inside, SKILL_FILE):
         raise BadInput(Problem(f"There is no {SKILL_FILE} in {folder}.", "Give --skill a skill's folder."))
     skill = read_skill_md(tree, inside)
@@ -81,6 +83,5 @@ def _loading_task(skill: SkillMd) -> str:
     description = one_line(str(skill.front_matter.get("description") or ""), 1024)
     if not description or skill.loads_only_when_named:
         return ""
-    # A JSON string is a YAML string too.
-    prompt, name = (json.dumps(text, ensure_ascii=False) for text in (description, skill.name))
-    return LOADS.format(prompt=prompt, name=name)
+    quoted = partial(json.dumps, ensure_ascii=False)  # a JSON string is a YAML string too
+    return LOADS.format(prompt=quoted(description), name=quoted(skill.name))

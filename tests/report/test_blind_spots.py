@@ -2,8 +2,11 @@
 
 import pytest
 
-from caliper_ci.model import Attempt, Outcome
+from caliper_ci.model import Attempt, Baseline, Outcome
 from caliper_ci.report.headline import headline
+from caliper_ci.report.remarks import remarks
+from caliper_ci.results.lift import Lift
+from caliper_ci.results.result import Result, SuiteResult
 from tests.support.repos import SKILL, SPEC, skill, spec, task
 from tests.support.results import GREET, failing, scripted_result
 
@@ -39,6 +42,14 @@ def test_blaming_a_description_that_the_agent_hides_comes_with_a_note(repo, mode
     result = scripted_result(repo, {("Greets", "head"): [failing(loaded=())]}, model=[model])
 
     assert ("shows the model no descriptions" in str(result.notes)) == (model == "codex")
+
+
+@pytest.mark.parametrize(("lift", "is_new"), [(None, True), (Lift(verdict="PASS"), False)])
+def test_a_base_without_the_skill_makes_it_new_except_in_a_lift_run(lift, is_new):
+    suite = SuiteResult(skill="greet", spec=SPEC, tasks=(), baseline=Baseline.WITHOUT_SKILL)
+    result = Result(exit_code=0, verdict="passed", suites=[suite], lift=lift)
+
+    assert any("a new skill" in remark for remark in remarks(result)) == is_new
 
 
 def test_a_preset_is_marked_as_the_judge_too(repo):
