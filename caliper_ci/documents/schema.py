@@ -1,7 +1,7 @@
 """Validates a document with pydantic, and reports each mistake with its file, line, cause and fix."""
 
 import difflib
-from typing import Any, ClassVar, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, RootModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -14,9 +14,7 @@ from caliper_ci.text.redact import clip
 class Strict(BaseModel):
     """A mapping that a person wrote, in which an unknown key or a wrong type is a mistake."""
 
-    model_config: ClassVar[ConfigDict] = ConfigDict(
-        extra="forbid", frozen=True, strict=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
 
 Model = TypeVar("Model", bound=BaseModel)

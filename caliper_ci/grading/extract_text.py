@@ -31,8 +31,9 @@ def _word_blocks(container: Any) -> Iterator[str]:
             continue
         # `block.text` would leave out tracked insertions and text boxes.
         text = "".join(run.text for run in block._p.xpath(".//w:r"))
-        style = block.style.name if block.style is not None else "Normal"
-        yield text if style == "Normal" or not text else f"[{style}] {text}"
+        if text and block.style is not None and block.style.name != "Normal":
+            text = f"[{block.style.name}] {text}"
+        yield text
 
 
 def sheet_lines(content: bytes) -> Iterator[str]:

@@ -45,7 +45,8 @@ def _is_target(keys: Set[str]) -> bool:
 def read(document: Document, context: Context) -> Reading:
     top = top_level(document)
     if not _is_target(top.data.keys()):  # a suite or a case runs as part of its target
-        return Reading(document.path, NAME, len(as_list(top.get("cases"))) if "suite_id" in top.data else 1)
+        count = len(as_list(top.get("cases"))) if "suite_id" in top.data else 1
+        return Reading(document.path, NAME, count)
     try:
         return _read_target(document, top, context)
     except BadInput as error:

@@ -56,16 +56,17 @@ def read_checks(case: Case, common: object) -> tuple[list[Check], list[Unsupport
         found += [judged(f"{lead_in}: {text}") for text in map(_prose, as_list(case.get(key))) if text]
     if not found:
         found = [item for key in SPARE_LIST_KEYS for item in _read_key(key, case.get(key))]
-    reference_keys = REFERENCE_KEYS if found else (*REFERENCE_KEYS, *SPARE_REFERENCE_KEYS)
-    reference = first(_prose(case.get(key)) for key in reference_keys) or ""
+    reference = first(_prose(case.get(key)) for key in REFERENCE_KEYS)
+    if not found and not reference:
+        reference = first(_prose(case.get(key)) for key in SPARE_REFERENCE_KEYS)
     if reference and not any(isinstance(item, Check) for item in found):
         found.append(judged(f"The outcome fits this description: {reference}", name=reference))
-        reference = ""
+        reference = None
     if script := case.text("expected_script"):
         found.append(Check(f"Uses {script}", CheckKind.RUNS_SCRIPT, (script,)))
     found += _read_key("assertions", common)
     checks = list(dict.fromkeys(item for item in found if isinstance(item, Check)))
-    return checks, [item for item in found if isinstance(item, Unsupported)], reference
+    return checks, [item for item in found if isinstance(item, Unsupported)], reference or ""
 
 
 def _prose(value: object) -> str | None:

@@ -34,7 +34,9 @@ def find_fixtures(tree: Tree, spec_folder: str, code: str) -> set[str]:
         may_use_others = entry is not None and (entry.executable or real.endswith(SCRIPT_SUFFIXES))
         in_doubt |= may_use_others or not named
         found.update(named)
-    return found.union(files_at(tree, spec_folder)) if in_doubt else found
+    if in_doubt:
+        found.update(files_at(tree, spec_folder))
+    return found
 
 
 def names_in_asserts(suite: Suite) -> set[str]:

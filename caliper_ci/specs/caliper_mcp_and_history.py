@@ -78,7 +78,8 @@ def as_background(history: tuple[PastTurn, ...]) -> str:
     for turn in history:
         lines += [f"[earlier command] {command}\n{output}" for command, output in turn.shell]
         if turn.text:
-            lines.append(f"[earlier, {'user' if turn.by_user else 'agent'}] {turn.text}")
+            speaker = "user" if turn.by_user else "agent"
+            lines.append(f"[earlier, {speaker}] {turn.text}")
     return "\n".join(lines)
 
 

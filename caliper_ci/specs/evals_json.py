@@ -50,7 +50,6 @@ def read(document: Document, context: Context) -> Reading:
     if _is_copy_of_a_case(document, top, context):
         return Reading(document.path, NAME, 1)
     skill = bind(document.path, top.text("skill_name", "skill"), context)
-    strict = bool(cases) and all("case_type" in _metadata(case) for case in cases)
     unsupported: set[str] = set()
 
     def task_of(case: Case, folder: str) -> Task:
@@ -69,15 +68,10 @@ def read(document: Document, context: Context) -> Reading:
         named = folder if trigger is None else None
         return Task("", prompt, tuple(checks), trigger, inputs=inputs, names=named, reference=reference)
 
+    is_strict = bool(cases) and all("case_type" in _metadata(case) for case in cases)
+    name = STRICT_NAME if is_strict else NAME
     reading = assemble(
-        document,
-        context,
-        format_name=STRICT_NAME if strict else NAME,
-        skill=skill,
-        top=top,
-        cases=cases,
-        name_of=_name,
-        task_of=task_of,
+        document, context, format_name=name, skill=skill, top=top, cases=cases, name_of=_name, task_of=task_of
     )
     if reading.suite is None or skill is None:
         return reading
@@ -86,7 +80,9 @@ def read(document: Document, context: Context) -> Reading:
     if unsupported:
         note = f"assertions of type {', '.join(sorted(unsupported))} are not supported, and were not graded."
         suite = replace(suite, notes=(note,))
-    return replace(reading, suite=suite, warnings=tuple(_strict_flaws(document, cases)) if strict else ())
+    if is_strict:
+        reading = replace(reading, warnings=tuple(_strict_flaws(document, cases)))
+    return replace(reading, suite=suite)
 
 
 def _is_copy_of_a_case(document: Document, top: Case, context: Context) -> bool:

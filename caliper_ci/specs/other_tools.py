@@ -27,9 +27,9 @@ def _tool(document: Document) -> str | None:
         tasks = as_list(data["tasks"])
         if any("instruction" in as_mapping(task) for task in tasks):
             return "skillgrade"
-        if tasks and all(isinstance(task, str) and task.endswith((".yaml", ".yml")) for task in tasks):
-            return "waza"
-        return "waza" if isinstance(data.get("skill"), str) and WAZA_KEYS & data.keys() else None
+        are_globs = tasks and all(isinstance(t, str) and t.endswith((".yaml", ".yml")) for t in tasks)
+        has_waza_keys = isinstance(data.get("skill"), str) and WAZA_KEYS & data.keys()
+        return "waza" if are_globs or has_waza_keys else None
     # A skill's own data may list `tests` or `scenarios` too, and the agent needs that file.
     is_named_as_evals = "eval" in posixpath.basename(document.path).lower()
     for key, tool in CASE_KEYS.items():

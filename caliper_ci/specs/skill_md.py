@@ -47,8 +47,10 @@ class SkillMd:
 
     @property
     def offered_description(self) -> str:
+        if self.loads_only_when_named:
+            return ""
         parts = (self.front_matter.get(key) for key in ("description", "when_to_use"))
-        return "" if self.loads_only_when_named else " ".join(str(part) for part in parts if part)
+        return " ".join(str(part) for part in parts if part)
 
 
 def without_paths(content: bytes) -> bytes:
@@ -81,8 +83,9 @@ def read_skill_md(tree: Tree, folder: str) -> SkillMd:
     if isinstance(name, str | int) and USABLE_NAME.fullmatch(str(name).strip()):
         warnings += _why_not_offered(path, content, text, front_matter)
         return SkillMd(folder, str(name).strip(), front_matter, body, warnings=warnings)
-    name_line = re.search(r"^name:", match[0], re.MULTILINE)
-    line = match[0].count("\n", 0, name_line.start()) + 1 if name_line else 1
+    line = 1
+    if name_key := re.search(r"^name:", match[0], re.MULTILINE):
+        line += text.count("\n", 0, name_key.start())
     cause = f"{name!r:.80} cannot be a skill's name." if name else "The front matter has no name."
     problem = Problem(cause, f"Write `name: {fallback}`.", path, line)
     return SkillMd(folder, fallback, front_matter, body, errors=warnings or (problem,))

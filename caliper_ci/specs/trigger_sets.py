@@ -131,7 +131,9 @@ def _name(case: Case) -> str:
 
 def _from_lists(document: Document, top: Case) -> list[Case] | None:
     """Returns the cases in top-level lists such as `should_trigger`, or None if there is no such list."""
-    known = LISTS | VAGUE_LISTS if is_named_as_one(document.path) else LISTS
+    known = dict(LISTS)
+    if is_named_as_one(document.path):
+        known |= VAGUE_LISTS
     keys = [key for key in known if isinstance(top.data.get(key), list)]
     if not keys:
         return None

@@ -20,7 +20,9 @@ def search(pattern: str, text: str) -> str | None:
         cause = f"The pattern '{pattern}' took over {MATCH_SECONDS} s on one text."
         fix = "Simplify it: nested repeats such as (a+)+ are the usual cause."
         raise BadInput(Problem(cause, fix)) from None
-    return (match[0] or " ") if match else None
+    if match is None:
+        return None
+    return match[0] or " "
 
 
 def _unrolled_length(pattern: str) -> int:

@@ -33,30 +33,30 @@ class Redactor:
         self._forms = sorted(forms, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
+        if not self._forms:
+            return text
         for form in self._forms:
             text = text.replace(form, MASK)
         # Text that was cut before it got here can hold the start or the end of a secret next to the cut.
-        parts = CUT.split(text) if self._forms else [text]
+        parts = CUT.split(text)
         for cut in range(1, len(parts), 2):
-            if length := self._overlap(parts[cut - 1], at_its_end=True):
-                parts[cut - 1] = parts[cut - 1][:-length] + MASK
-            if length := self._overlap(parts[cut + 1], at_its_end=False):
-                parts[cut + 1] = MASK + parts[cut + 1][length:]
+            before, after = parts[cut - 1], parts[cut + 1]
+            if length := max(_overlap(before, form) for form in self._forms):
+                parts[cut - 1] = before[:-length] + MASK
+            if length := max(_overlap(form, after) for form in self._forms):
+                parts[cut + 1] = MASK + after[length:]
         return "".join(parts)
-
-    def _overlap(self, text: str, *, at_its_end: bool) -> int:
-        """Returns the length of the longest piece of a secret that a cut left at one end of the text."""
-        longest = 0
-        for form in self._forms:
-            for length in range(SHORTEST_PIECE, min(len(form), len(text) + 1)):
-                if text.endswith(form[:length]) if at_its_end else text.startswith(form[-length:]):
-                    longest = max(longest, length)
-        return longest
 
     def in_bytes(self, content: bytes) -> bytes:
         for form in self._forms:
             content = content.replace(form.encode(errors="replace"), MASK.encode())
         return content
+
+
+def _overlap(left: str, right: str) -> int:
+    """Returns the length of the longest end of `left` that starts `right`, or 0 if it is very short."""
+    lengths = range(SHORTEST_PIECE, min(len(left), len(right)) + 1)
+    return max((length for length in lengths if left.endswith(right[:length])), default=0)
 
 
 def _forms(secret: str) -> set[str]:
