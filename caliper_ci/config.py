@@ -1,8 +1,9 @@
-"""Settings: `.caliper-ci.yml`, under the flags and inputs that beat it."""
+"""The settings in `.caliper-ci.yml`, and how flags and action inputs override them."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Collection, Mapping
-from fnmatch import fnmatchcase
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
@@ -28,15 +29,16 @@ TRUSTED_KEYS = (
     "agent",
 )
 """Keys that widen what a pull request's code can reach, so that only the base may set them."""
+ANY_FOLDERS = re.compile(r"(?<![^/])(?:\*\*/)+")
 
 
 def _fraction(value: object) -> object:
-    if isinstance(value, str):
-        number = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*", value)
-        if not number:
-            raise ValueError('Write a fraction such as 0.8, or a percentage such as "80%"')
-        return float(number[1]) / (100 if number[2] else 1)
-    return value
+    if not isinstance(value, str):
+        return value
+    number = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*", value)
+    if not number:
+        raise ValueError('Write a fraction such as 0.8, or a percentage such as "80%"')
+    return float(number[1]) / (100 if number[2] else 1)
 
 
 def _rate(value: object) -> object:
@@ -47,16 +49,19 @@ def _rate(value: object) -> object:
 
 
 def _names(value: object) -> object:
-    """One name stands for a list of one, and a number, as a case's id often is, for its digits."""
-    items = [value] if isinstance(value, str | int) else value
-    return [str(item) if type(item) is int else item for item in items] if isinstance(items, list) else value
+    """Turns a single name into a list of one, and a number, such as a case's id, into text."""
+    if isinstance(value, str | int):
+        value = [value]
+    if not isinstance(value, list):
+        return value
+    return [str(item) if type(item) is int else item for item in value]
 
 
 def _neighbours(value: object) -> object:
-    names = value if value in ("none", "all", None) else _names(value)
-    if names not in ("none", "all", None) and not (
-        isinstance(names, list) and all(isinstance(n, str) for n in names)
-    ):
+    if value in ("none", "all", None):
+        return value
+    names = _names(value)
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError("Write none, all, or a list of skills' names")
     return names
 
@@ -143,7 +148,7 @@ class DeclaredAgent(Strict):
     command: Annotated[list[str], Field(min_length=1)]
     skills_folder: HomePath
     package: Annotated[str, Field(pattern=r"^(@?\w[\w./-]*@|\w[\w.,\[\]-]*==)\d[\w.+-]*$")] | None = None
-    """To install it: NAME@VERSION from npm, or NAME==VERSION from PyPI."""
+    """The package that installs the agent: NAME@VERSION from npm, or NAME==VERSION from PyPI."""
     api: Literal["openai", "anthropic", "none"] = "openai"
     output: Literal["text", "json"] = "text"
     env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = Field(default_factory=dict)
@@ -184,7 +189,7 @@ class Config(PerSkill):
 
     def for_skill(self, folder: str) -> PerSkill:
         merged: PerSkill = self
-        for settings in self._settings_for(folder):
+        for settings in self.entries_for(folder):
             keys = settings.model_fields_set & (PerSkill.model_fields.keys() - {"thresholds"})
             merged = merged.model_copy(update={key: getattr(settings, key) for key in keys})
         return merged
@@ -202,17 +207,18 @@ class Config(PerSkill):
 
     def thresholds_for(self, folder: str) -> Thresholds:
         merged = self.thresholds
-        for settings in self._settings_for(folder):
+        for settings in self.entries_for(folder):
             merged = merged.model_copy(update=settings.thresholds.model_dump(exclude_unset=True))
         return merged
 
-    def _settings_for(self, folder: str) -> list[SkillSettings]:
-        """The entries of `skills` that match, the most specific last."""
-        matching = [pattern for pattern in self.skills if matches(pattern, folder)]
-        return [self.skills[key] for key in sorted(matching, key=lambda key: len(re.sub(r"[*?]", "", key)))]
+    def entries_for(self, folder: str) -> list[SkillSettings]:
+        """The entries of `skills` that cover a folder, with the most specific last."""
+        patterns = [pattern for pattern in self.skills if matches(pattern, folder)]
+        patterns.sort(key=lambda pattern: _specificity(pattern, folder))
+        return [self.skills[pattern] for pattern in patterns]
 
     def overridden(self, flags: Mapping[str, Any]) -> "Config":
-        """This config under flags or inputs, which are named as its keys and may be strings."""
+        """This config with flags or inputs applied. They have its keys' names, and may be strings."""
         bars = {key: value for key, value in flags.items() if key in Thresholds.model_fields}
         data = self.model_dump(exclude_unset=True) | {k: v for k, v in flags.items() if k not in bars}
         for scope in (data, *data.get("skills", {}).values()):
@@ -227,40 +233,70 @@ class Config(PerSkill):
 
 
 def matches(pattern: str, path: str) -> bool:
-    """Whether a folder or glob in the config covers `path`, itself or through a folder around it."""
-    pattern = pattern.removeprefix("./").rstrip("/").removesuffix("/**")
-    return any(fnmatchcase(candidate or ".", pattern or ".") for candidate in (path, *parents(path)))
+    """Whether a folder or glob in the config matches `path`, or a folder around it."""
+    pattern = pattern.removeprefix("./").rstrip("/").removesuffix("/**") or "."
+    # The root is spelled ".", and is around every path.
+    if fnmatch.fnmatchcase(".", pattern):
+        return True
+    return any(matches_exactly(pattern, place) for place in (path, *parents(path)))
+
+
+def matches_exactly(pattern: str, path: str) -> bool:
+    """Whether a glob matches `path` itself. It is as in `fnmatch`, but `**/` also matches no folder."""
+    return _compiled(pattern).fullmatch(path) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    # Not wcmatch: its `*` stops at a slash, and ours must not. The slice drops each piece's end anchor.
+    pieces = [fnmatch.translate(piece)[:-2] for piece in ANY_FOLDERS.split(pattern)]
+    return re.compile("(?s:.*/)?".join(pieces))
+
+
+def _specificity(pattern: str, path: str) -> tuple[int, bool]:
+    """Ranks a matching pattern by its length without wildcards.
+
+    A `**/` that matches no folder adds no length and loses a tie, so `skills/*` beats `**/skills/*`.
+    """
+    length = len(re.sub(r"[*?]", "", pattern))
+    if matches(pattern.replace("**/", "*/"), path):
+        return length, True
+    return length - pattern.count("**/"), False
 
 
 def unmatched_settings(config: Config, folders: Collection[str]) -> list[Problem]:
-    """An entry of `skills` that matches nothing would gate nothing, in silence."""
+    """A warning for each entry of `skills` that covers none of the folders, and so gates nothing."""
+    fix = "Give its folder, from the root."
     return [
-        Problem(
-            f"'{pattern}' under `skills` matches no skill.", "Give its folder, from the root.", CONFIG_FILE
-        )
+        Problem(f"'{pattern}' under `skills` matches no skill.", fix, CONFIG_FILE)
         for pattern in config.skills
         if not any(matches(pattern, folder) for folder in folders)
     ]
 
 
 def config_path(tree: Tree) -> str | None:
-    return next(filter(None, (tree.find_file(name) for name in CONFIG_FILES)), None)
+    for name in CONFIG_FILES:
+        if path := tree.find_file(name):
+            return path
+    return None
 
 
 def config_of(tree: Tree, check_engine: Callable[[str], object]) -> Config:
-    """The defaults, if the tree has none."""
+    """The tree's config, or the defaults if it has none."""
     path = config_path(tree)
     return read_config(tree, path, check_engine) if path else Config()
 
 
 def read_config(tree: Tree, path: str, check_engine: Callable[[str], object]) -> Config:
     """`check_engine` raises BadInput for a model that cannot be run."""
-    document = load_yaml(path, tree.read(path))
+    document = load_yaml(path, tree.peek(path))
     config = Config() if document.data is None else validated(Config, document)
-    for key, spelling in [*(("model", model) for model in config.model), ("judge_model", config.judge_model)]:
+    engines = [("model", model) for model in config.model]
+    if config.judge_model is not None:
+        engines.append(("judge_model", config.judge_model))
+    for key, spelling in engines:
         try:
-            if spelling is not None:
-                check_engine(spelling)
+            check_engine(spelling)
         except BadInput as error:
             raise BadInput(*(document.problem([key], p.cause, p.fix) for p in error.problems)) from None
     return config

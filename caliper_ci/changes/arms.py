@@ -1,62 +1,68 @@
-"""The files of each arm, and the fixtures that both share."""
+"""Loads the skills of each arm, and the fixtures that both arms share."""
 
-import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.fingerprint import files_key, skill_key
+from caliper_ci.changes.history import History
 from caliper_ci.changes.installed import installed_files, is_shareable, too_large_files
-from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.model import MAX_FILE_MIB, File, Skill, Suite
-from caliper_ci.repo.tree import relative_to
+from caliper_ci.repo.tree import parents, relative_to
 from caliper_ci.text.patterns import search
 from caliper_ci.text.redact import listed
 
 
-def make_arms(
-    base: Catalog, head: Catalog, suite: Suite, changes: Mapping[str, SkillChange]
-) -> tuple[tuple[Skill, ...], tuple[Skill, ...]]:
-    """The base's skills and the head's. They differ only where a change can matter."""
-    head_skills = [load_skill(head, folder, folder, suite) for folder in suite.skills]
-    base_skills = []
-    for skill in head_skills:
-        change = changes.get(skill.folder)
-        if change is None:
-            base_skills.append(skill)
-        elif change.before:
-            old = load_skill(base, change.before.folder, skill.folder, suite)
-            files = [file for file in old.files if file.path in change.files]
-            files += [file for file in skill.files if file.path not in change.files]
-            base_skills.append(replace(old, files=tuple(sorted(files, key=lambda file: file.path))))
-    return tuple(base_skills), tuple(head_skills)
+class Arms:
+    """Loads each version of a skill once, since under `neighbours: all` every suite installs every skill."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._head_skill = cache(self._load_from_head)
+        self._base_skill = cache(self._load_from_base)
+
+    def head(self, suite: Suite) -> tuple[Skill, ...]:
+        return tuple(self._head_skill(folder, suite.forbidden_patterns) for folder in suite.skills)
+
+    def base(self, suite: Suite, compared: Collection[str]) -> tuple[Skill, ...]:
+        """The suite's skills, with those in `compared` as the base has them, and the rest as the head has."""
+        skills = []
+        for folder in suite.skills:
+            load = self._base_skill if folder in compared else self._head_skill
+            if skill := load(folder, suite.forbidden_patterns):
+                skills.append(skill)
+        return tuple(skills)
+
+    def _load_from_head(self, folder: str, forbidden: tuple[str, ...]) -> Skill:
+        return _load(self._history.head, folder, folder, forbidden)
+
+    def _load_from_base(self, folder: str, forbidden: tuple[str, ...]) -> Skill | None:
+        """Returns None for a new skill. A file whose change cannot matter is taken from the head."""
+        change = self._history.change_of(folder)
+        if change.before is None:
+            return None
+        old = _load(self._history.base, change.before.folder, folder, forbidden)
+        files = [file for file in old.files if file.path in change.files]
+        files += [file for file in self._head_skill(folder, forbidden).files if file.path not in change.files]
+        return replace(old, files=tuple(sorted(files, key=lambda file: file.path)))
 
 
 def load_fixtures(source: Catalog, head: Catalog, suite: Suite) -> tuple[File, ...]:
-    """Without the skills' own files, which each arm brings in its own version."""
-    own = {posixpath.join(folder, path) for folder in suite.skills for path in installed_files(head, folder)}
-    wanted = suite.fixtures - suite.answer_key - (own if source is head else set())
-    paths = [path for path in sorted(wanted) if is_shareable(source, path)]
-    source.tree.preload(paths)
-    return tuple(file for path in paths if (file := source.tree.file(path, path)))
+    """The suite's fixtures from `source`, without its skills' files, of which each arm has its own."""
+    files = []
+    for path in sorted(suite.fixtures - suite.answer_key):
+        skills = (folder for folder in parents(path) if folder in suite.skills)
+        if source is head and any(relative_to(path, f) in installed_files(head, f) for f in skills):
+            continue
+        if is_shareable(source, path) and (file := source.tree.file(path, path)):
+            files.append(file)
+    return tuple(files)
 
 
 def load_skill(catalog: Catalog, folder: str, head_folder: str, suite: Suite) -> Skill:
-    paths, header = installed_files(catalog, folder), catalog.skills[folder]
-    catalog.tree.preload(paths.values())
-    files = [file for path, real in sorted(paths.items()) if (file := catalog.tree.file(real, path))]
-    allowed = (f for f in files if not _is_forbidden(suite, f.path, relative_to(paths[f.path], folder)))
-    return Skill(
-        head_folder,
-        header.install_name,
-        tuple(allowed),
-        header.user_invocable,
-        key=skill_key(header, files),
-        description=header.offered_description,
-        needs_paths=bool(header.front_matter.get("paths")),
-        too_large=too_large_files(catalog, folder),
-        watched=files_key(catalog.tree, catalog.watched_by(folder)),
-    )
+    """The skill in `folder` as a suite installs it. Every arm knows it by `head_folder`."""
+    return _load(catalog, folder, head_folder, suite.forbidden_patterns)
 
 
 def size_notes(skills: Iterable[Skill]) -> Iterator[str]:
@@ -65,6 +71,24 @@ def size_notes(skills: Iterable[Skill]) -> Iterator[str]:
             yield f"{skill.name} ran without its files over {MAX_FILE_MIB} MiB: {listed(skill.too_large)}."
 
 
-def _is_forbidden(suite: Suite, *paths: str) -> bool:
+def _load(catalog: Catalog, folder: str, head_folder: str, forbidden: tuple[str, ...]) -> Skill:
+    paths = installed_files(catalog, folder)
+    header = catalog.skills[folder]
+    files = [file for path, real in sorted(paths.items()) if (file := catalog.tree.file(real, path))]
+    allowed = (f for f in files if not _is_forbidden(forbidden, f.path, relative_to(paths[f.path], folder)))
+    return Skill(
+        head_folder,
+        header.install_name,
+        tuple(allowed),
+        user_invocable=header.user_invocable,
+        key=skill_key(header, files),
+        description=header.offered_description,
+        needs_paths=bool(header.front_matter.get("paths")),
+        too_large=too_large_files(catalog, folder),
+        watched=files_key(catalog.tree, catalog.watched_by(folder)),
+    )
+
+
+def _is_forbidden(patterns: Iterable[str], *paths: str) -> bool:
     spellings = {prefix + path for path in paths for prefix in ("", "./")}
-    return any(search(pattern, text) for pattern in suite.forbidden_patterns for text in spellings)
+    return any(search(pattern, text) for pattern in patterns for text in spellings)

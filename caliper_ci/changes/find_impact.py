@@ -1,27 +1,29 @@
-"""Works out the plan from the base's and the head's trees."""
+"""Works out what a change affects, from the base's and the head's trees."""
 
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
-from caliper_ci.changes.arms import load_fixtures, make_arms
-from caliper_ci.changes.catalog import Catalog, by_path, concerns
+from caliper_ci.changes.arms import Arms, load_fixtures
+from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import Impact, PlannedSuite
 from caliper_ci.changes.installed import installed_files, is_shareable
 from caliper_ci.changes.probes import as_probes, with_probes
 from caliper_ci.changes.protection import with_protection
-from caliper_ci.changes.skill_change import SkillChange, compare_skill, without_trailing_space
-from caliper_ci.changes.unmeasurable_changes import find_oddities, links_out_of_reach
-from caliper_ci.changes.unrelated import ways_to_link
+from caliper_ci.changes.skill_change import SkillChange, without_trailing_space
+from caliper_ci.changes.unmeasurable_changes import links_out_of_reach, unread_changes, unusable_files
+from caliper_ci.changes.unrelated import pages_in, ways_to_link
 from caliper_ci.config import Config, unmatched_settings
 from caliper_ci.errors import Problem
 from caliper_ci.model import Baseline, Skip, Suite
 from caliper_ci.repo.git import GitTree
-from caliper_ci.repo.tree import is_under, parents
+from caliper_ci.repo.tree import parents
 from caliper_ci.specs.base import Reading
 from caliper_ci.specs.skill_md import SKILL_FILE
 
 FetchEvals = Callable[[], GitTree]
+OWN_SKILL_NOT_COMPARED = "the base's SKILL.md is broken, so only the change to its neighbours is compared."
 
 
 def find_impact(
@@ -31,59 +33,67 @@ def find_impact(
     changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
         return Impact()
-    before, after = Catalog(base, config), Catalog(head, config)
-    return with_protection(_Planner(before, after, changed).plan(fetch_evals), before, after)
+    history = History(Catalog(base, config), Catalog(head, config))
+    arms = Arms(history)
+    return with_protection(_ImpactFinder(history, arms, changed).find(fetch_evals), history, arms)
 
 
-class _Planner:
-    def __init__(self, base: Catalog, head: Catalog, changed: set[str]) -> None:
-        self.base, self.head, self.changed = base, head, changed
-        for side in (base, head):
-            side.tree.preload(path for path in changed if path.endswith(SKILL_FILE))
-        self.history = History(base, head)
-        self.touched = [
-            compare_skill(base, self.history.base_folder(folder), head, folder)
-            for folder in sorted(self.touched_folders() & head.skill_folders)
-        ]
+class _ImpactFinder:
+    def __init__(self, history: History, arms: Arms, changed: set[str]) -> None:
+        self.history = history
+        self.base = history.base
+        self.head = history.head
+        self.arms = arms
+        self.changed = changed
+        self.touched = [history.change_of(folder) for folder in sorted(self.touched_skills())]
         self.changes = {change.folder: change for change in self.touched if change.files}
-        self.watchers = head.watchers(changed)
+        self.redescribed = {f: change for f, change in self.changes.items() if change.description_changed}
+        self.watchers = self.head.watchers(changed)
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self.skipped: list[Problem] = []
         self.other_tools: dict[str, str] = {}
+        self.installers: dict[str, set[str]] = {}
+        """The touched skills that install a file, by the file's real path."""
+        for change in self.touched:
+            for real in installed_files(self.head, change.folder).values():
+                self.installers.setdefault(real, set()).add(change.folder)
 
-    def touched_folders(self) -> set[str]:
-        """Folders around a changed file, or around a symlink or a Markdown link that may lead to one."""
-        tree, around = self.head.tree, {folder for path in self.changed for folder in parents(path)}
-        links = [
-            link for link in tree.links if (to := tree.resolve(link)) and (to in around or to in self.changed)
-        ]
+    def touched_skills(self) -> set[str]:
+        """The skills that hold a changed file, or a symlink or a Markdown link that may lead to one."""
+        tree = self.head.tree
+        around = {folder for path in self.changed for folder in parents(path)}
+        targets = (around | self.changed) - {""}
+        links = [link for link in tree.links if tree.resolve(link) in targets]
         shared = [path for path in self.changed if not self.head.skills.enclosing(path)]
         names = {f"/{posixpath.basename(path)}" for path in self.changed} - {f"/{SKILL_FILE}"}
-        pages = tree.mentioning(names | ways_to_link(shared), ["*.md"])
-        return around | {folder for path in (*links, *pages) for folder in parents(path)}
+        pages = tree.mentioning(
+            names | ways_to_link(shared), pages_in(tree, self.head.skill_folders - around)
+        )
+        around.update(folder for path in (*links, *pages) for folder in parents(path))
+        return around & self.head.skill_folders
 
-    def plan(self, fetch_evals: FetchEvals | None) -> Impact:
+    def find(self, fetch_evals: FetchEvals | None) -> Impact:
         for change in self.changes.values():
-            self.sort_flaws(change.after.errors, change.before.errors if change.before else ())
+            self.note_flaws(change.after.errors, change.before.errors if change.before else ())
             self.warnings += change.after.warnings
-        self.warnings += find_oddities(self.base, self.head, self.changed, self.changes)
+        self.warnings += unread_changes(self.base, self.head, self.changed)
+        self.warnings += unusable_files(self.head, self.changes)
         self.warnings += links_out_of_reach(self.head, self.changed, (c.folder for c in self.touched))
         found = [self.plan_reading(reading) for reading in self.candidates()]
         if fetch_evals and self.changes:
             found += self.plan_external(Catalog(fetch_evals(), self.head.config, self.head.skills))
         suites = [planned for planned in found if planned]
         if suites:
-            self.warnings += unmatched_settings(
-                self.head.config, self.base.skill_folders | self.head.skill_folders
-            )
+            known_skills = self.base.skill_folders | self.head.skill_folders
+            self.warnings += unmatched_settings(self.head.config, known_skills)
         tested = {folder for planned in suites for folder in self.tested_by(planned.suite)}
         untested = [change for change in self.changes.values() if change.folder not in tested]
         return Impact(
             suites=tuple(suites),
             untested=tuple(change.after.name for change in untested),
             untested_folders=tuple((change.before or change.after).folder for change in untested),
-            deleted=tuple(self.base.skills[folder].name for folder in self.history.deleted),
+            deleted=tuple(self.base.skills[folder].name for folder in sorted(self.history.deleted)),
             inert=tuple(c.after.name for c in self.touched if c.inert and not c.files),
             moved=self.history.moved,
             removed_suites=self.removed_suites(),
@@ -94,30 +104,38 @@ class _Planner:
         )
 
     def candidates(self) -> list[Reading]:
-        if self.head.config.has_neighbours() and any(c.description_changed for c in self.changes.values()):
+        """The head's eval files that the change may affect."""
+        if self.redescribed and self.head.config.has_neighbours():
             return self.head.all_readings()
         folders = {*(change.folder for change in self.touched), *self.history.gone, *self.watchers}
-        about = [reading for folder in folders for reading in self.head.readings_about(folder)]
-        offered = [change for change in self.changes.values() if change.description_changed]
-        names = {name for c in offered for name in (c.after.name, posixpath.basename(c.folder)) if name}
-        return by_path([*about, *self.head.readings_near(self.changed), *self.head.readings_naming(names)])
+        readings = [reading for folder in folders for reading in self.head.readings_about(folder)]
+        readings += self.head.readings_near(self.changed)
+        names = {name for f, c in self.redescribed.items() for name in (c.after.name, posixpath.basename(f))}
+        readings += self.head.readings_naming(names - {""})
+        by_path = {reading.path: reading for reading in readings}
+        return [by_path[path] for path in sorted(by_path)]
 
     def plan_reading(self, reading: Reading) -> PlannedSuite | None:
-        before = self.base.reading(self.history.base_path(reading.path))
-        old = before.suite if before else None
-        if reading.suite is None:
-            self.note_unrunnable(reading, before)
-            return None
+        old_path = self.history.base_path(reading.path)
         suite = reading.suite
-        evals_changed = self.evals_changed(suite, old) or not self.watchers.isdisjoint(suite.skills[:1])
+        if suite is None:
+            self.note_unrunnable(reading, self.base.reading(old_path))
+            return None
+        old = self.base.suite(old_path)
+        evals_changed = self.evals_changed(suite, old) or self.is_watching(suite)
         runs = evals_changed or bool(self.changes_for(suite))
-        known = {skip.name for skip in old.skipped} if old else set()
-        for skip in (skip for skip in suite.skipped if runs or skip.name not in known):
-            (self.errors if _is_new_flaw(skip, suite, old) else self.skipped).append(skip.problem)
-        return self.plan_suite(self.head, suite, old, evals_changed) if runs else None
+        for skip in suite.skipped:
+            is_new = old is None or all(known.name != skip.name for known in old.skipped)
+            if is_new and _is_new_flaw(skip, suite, old):
+                self.errors.append(skip.problem)
+            elif is_new or runs:
+                self.skipped.append(skip.problem)
+        if not runs:
+            return None
+        return self.plan_suite(self.head, suite, old, evals_changed=evals_changed)
 
     def plan_external(self, evals: Catalog) -> Iterable[PlannedSuite | None]:
-        """The change did not write these files, so none of their flaws blocks it."""
+        """Plans the suites in the evals' own repository. The change did not write them, so no flaw blocks."""
         for reading in evals.all_readings():
             if reading.suite and self.changes_for(reading.suite):
                 self.skipped += [skip.problem for skip in reading.suite.skipped]
@@ -127,16 +145,17 @@ class _Planner:
 
     def note_unrunnable(self, reading: Reading, before: Reading | None) -> None:
         relevant = reading.path in self.changed or any(concerns(reading, folder) for folder in self.changes)
-        if reading.foreign and relevant:
-            self.other_tools[reading.path] = reading.format
-        never_ran = reading.unbound and not (before and before.suite)
-        self.sort_flaws(
-            reading.errors, reading.errors if never_ran else before.errors if before else (), relevant
-        )
-        self.warnings += reading.warnings if relevant else ()
+        if reading.unbound and not (before and before.suite):  # it never ran, so nothing is lost
+            self.note_flaws(reading.errors, reading.errors, relevant=relevant)
+        else:
+            self.note_flaws(reading.errors, before.errors if before else (), relevant=relevant)
+        if relevant:
+            self.warnings += reading.warnings
+            if reading.foreign:
+                self.other_tools[reading.path] = reading.format
 
-    def sort_flaws(self, now: Iterable[Problem], before: Iterable[Problem], relevant: bool = True) -> None:
-        """A flaw that the base already had does not block the change."""
+    def note_flaws(self, now: Iterable[Problem], before: Iterable[Problem], *, relevant: bool = True) -> None:
+        """A new flaw is an error. One that the base already had is at most a warning."""
         known = {problem.cause for problem in before}
         for problem in now:
             if problem.cause not in known:
@@ -144,117 +163,131 @@ class _Planner:
             elif relevant:
                 self.warnings.append(problem)
 
+    def is_watching(self, suite: Suite) -> bool:
+        """Whether the `watch` setting of the suite's own skill covers a changed path."""
+        return not self.watchers.isdisjoint(suite.skills[:1])
+
     def changes_for(self, suite: Suite) -> tuple[SkillChange, ...]:
-        """A neighbour that the suite did not ask for matters only by its description."""
-        return tuple(
-            change
-            for index, folder in enumerate(suite.skills)
-            if (change := self.changes.get(folder))
-            and (suite.declares_neighbours or index == 0 or change.description_changed)
-        )
+        """The changes that can affect a suite. An undeclared neighbour matters only by its description."""
+        neighbours = self.changes if suite.declares_neighbours else self.redescribed
+        changes = [self.changes[folder] for folder in suite.skills[:1] if folder in self.changes]
+        changes += [neighbours[folder] for folder in suite.skills[1:] if folder in neighbours]
+        return tuple(changes)
 
     def plan_suite(
-        self, source: Catalog, suite: Suite, old: Suite | None, evals_changed: bool
+        self, source: Catalog, suite: Suite, old: Suite | None, *, evals_changed: bool
     ) -> PlannedSuite | None:
+        if not suite.tasks:
+            return None
         changes = self.changes_for(suite)
-        baseline = _baseline(suite, changes)
+        own = self.changes.get(suite.skills[0]) if changes else None
+        baseline = _baseline(own, changes)
         edits, replaced = self.history.task_edits(suite, old)
         still_listed = {task.name for task in suite.tasks} | {skip.name for skip in suite.skipped}
         if baseline is Baseline.BASE and not self.head.skills[suite.skills[0]].loads_only_when_named:
-            if not (suite.declares_neighbours or evals_changed or changes[0].folder == suite.skills[0]):
+            if not (suite.declares_neighbours or evals_changed or own):
                 suite = as_probes(suite)
             elif any(change.front_matter_changed for change in changes):
                 suite = with_probes(suite)
-        removed = tuple(task for task in replaced if task.name not in still_listed)
-        if not suite.tasks:
-            return None
-        base_skills, head_skills = make_arms(self.base, self.head, suite, {c.folder: c for c in changes})
-        stem = posixpath.basename(suite.path).partition(".")[0]
+        # The base's arm keeps a mended neighbour broken, since the mending may be what takes a prompt away.
+        # It gets the head's version of the suite's own skill, or every task could fail there and hide harm.
+        compared = {change.folder for change in changes}
+        if own and own.lost_baseline and baseline.is_run:
+            compared.remove(own.folder)
+            suite = replace(suite, notes=(*suite.notes, OWN_SKILL_NOT_COMPARED))
         declaring = old if source is self.head else suite  # a change cannot write to the evals' repository
-        return PlannedSuite(
+        planned = PlannedSuite(
             suite=suite,
-            skill=self.head.skills[suite.skills[0]].name if suite.skills else stem,
-            reason=_reason(suite, changes, watched=not self.watchers.isdisjoint(suite.skills[:1])),
+            skill=posixpath.basename(suite.path).partition(".")[0],
+            reason=_reason(own, changes, watched=self.is_watching(suite)),
             baseline=baseline,
-            base=base_skills if baseline.is_run else (),
-            head=head_skills,
+            base=self.arms.base(suite, compared) if baseline.is_run else (),
+            head=self.arms.head(suite),
             fixtures=load_fixtures(source, self.head, suite),
             changes=changes,
             task_edits=edits,
-            removed_tasks=removed,
-            moved_from=self.history.origins.get(suite.skills[0]) if suite.skills else None,
+            removed_tasks=tuple(task for task in replaced if task.name not in still_listed),
             declared_urls=declaring.server_urls if declaring else (),
+        )
+        if not suite.skills:
+            return planned
+        folder = suite.skills[0]
+        return replace(
+            planned, skill=self.head.skills[folder].name, moved_from=self.history.origins.get(folder)
         )
 
     def evals_changed(self, suite: Suite, old: Suite | None) -> bool:
-        if old is None or (len(old.fixtures), len(old.tasks)) != (len(suite.fixtures), len(suite.tasks)):
+        if old is None or len(old.fixtures) != len(suite.fixtures) or len(old.tasks) != len(suite.tasks):
             return True
         linked = {real for path in suite.fixtures if (real := self.head.tree.find_file(path))}
-        paths = (suite.fixtures | linked | suite.answer_key) & self.changed
-        # What a skill installs is judged as a change to that skill, and an inert change runs nothing.
-        installed = {real for f in suite.skills if paths for real in installed_files(self.head, f).values()}
-        for path in paths - installed:
-            old_path = self.history.base_path(path)
-            if old_path not in self.base.tree.entries:
-                return True
-            contents = self.base.tree.read(old_path), self.head.tree.read(path)
-            if path in suite.answer_key:
-                contents = without_trailing_space(contents[0]), without_trailing_space(contents[1])
-            if contents[0] == contents[1]:
-                continue
-            if path not in suite.answer_key and is_shareable(self.head, path):
-                return True
-            # Repositories bump the version in every evals.json at once, which changes no task.
-            if path in suite.answer_key and (suite.declares_neighbours or suite.tasks != old.tasks):
+        for path in (suite.fixtures | linked | suite.answer_key) & self.changed:
+            # What a skill installs is judged as a change to that skill, and an inert change runs nothing.
+            is_installed = any(folder in suite.skills for folder in self.installers.get(path, ()))
+            if not is_installed and self.eval_file_changed(path, suite, old):
                 return True
         return False
 
+    def eval_file_changed(self, path: str, suite: Suite, old: Suite) -> bool:
+        """Whether a fixture, or a file of the answer key, changed in a way that matters to the suite."""
+        old_path = self.history.base_path(path)
+        old_entry = self.base.tree.entry(old_path)
+        entry = self.head.tree.entry(path)
+        if old_entry is None or entry is None:
+            return True
+        if old_entry.id == entry.id:
+            return False
+        if path not in suite.answer_key:
+            return is_shareable(self.head, path)
+        # Repositories bump the version in every evals.json at once, which changes no task.
+        if not suite.declares_neighbours and suite.tasks == old.tasks:
+            return False
+        before = without_trailing_space(self.base.tree.peek(old_path))
+        return before != without_trailing_space(self.head.tree.peek(path))
+
     def tested_by(self, suite: Suite) -> set[str]:
-        """A skill that is only a neighbour in another's suite still has no evals."""
+        """The skills that a suite counts as evals for. A mere neighbour in another's suite has none."""
         if suite.declares_neighbours and self.head.skills.enclosing(suite.path) not in suite.skills:
             return set(suite.skills)
         return {*suite.skills[:1], *(f for t in suite.tasks if t.trigger for f in t.trigger.required)}
 
     def removed_suites(self) -> tuple[str, ...]:
-        """Listed, or deleting a failing suite would look like a fix."""
+        """The eval files that are gone or empty. Unless they are listed, deleting one looks like a fix."""
         kept = {self.history.base_path(path) for path in self.changed if _has_tasks(self.head.reading(path))}
-        return tuple(
-            path
-            for path in sorted(self.changed - kept)
-            if (suite := self.base.suite(path))
-            and suite.tasks
-            and not any(is_under(path, folder) for folder in self.history.deleted)
-        )
+        removed = []
+        for path in sorted(self.changed - kept):
+            suite = self.base.suite(path)
+            if suite and suite.tasks and self.history.deleted.isdisjoint(parents(path)):
+                removed.append(path)
+        return tuple(removed)
 
 
 def _is_new_flaw(skip: Skip, suite: Suite, old: Suite | None) -> bool:
-    """A file that is new, or was unreadable, loses nothing by a case that cannot run."""
-    if old is None or not skip.is_flaw or any(known.name == skip.name for known in old.skipped):
+    """Whether the change broke a case. A file that is new, or was unreadable, had no case to lose."""
+    if old is None or not skip.is_flaw:
         return False
-
-    def alike(skips: Iterable[Skip]) -> int:
-        cause = skip.problem.cause.replace(f"'{skip.name}'", "", 1)
-        return sum(other.problem.cause.replace(f"'{other.name}'", "", 1) == cause for other in skips)
-
-    return alike(suite.skipped) > alike(old.skipped)  # else the case was only renamed or renumbered
+    # With no more skips for this reason than before, the case was only renamed or renumbered.
+    now = sum(other.why == skip.why for other in suite.skipped)
+    return now > sum(other.why == skip.why for other in old.skipped)
 
 
 def _has_tasks(reading: Reading | None) -> bool:
     return reading is not None and not reading.foreign and bool(reading.tasks or reading.errors)
 
 
-def _baseline(suite: Suite, changes: tuple[SkillChange, ...]) -> Baseline:
+def _baseline(own: SkillChange | None, changes: Sequence[SkillChange]) -> Baseline:
+    """`own` is the one among `changes`, if any, that is to the suite's own skill."""
     if not changes:
         return Baseline.SAME_SKILLS
-    if any(change.lost_baseline for change in changes):
+    if own and own.before is None:
+        return Baseline.WITHOUT_SKILL
+    if own and all(change.lost_baseline for change in changes):
         return Baseline.BROKEN
-    is_new = changes[0].folder == suite.skills[0] and changes[0].before is None
-    return Baseline.WITHOUT_SKILL if is_new else Baseline.BASE
+    return Baseline.BASE
 
 
-def _reason(suite: Suite, changes: tuple[SkillChange, ...], watched: bool) -> str:
-    if not changes:
-        return "watched path changed" if watched else "evals changed"
-    if changes[0].folder == suite.skills[0]:
-        return "skill changed" if changes[0].before else "skill added"
-    return "neighbour changed: " + ", ".join(change.after.name for change in changes)
+def _reason(own: SkillChange | None, changes: Sequence[SkillChange], *, watched: bool) -> str:
+    if own:
+        return "skill changed" if own.before else "skill added"
+    if changes:
+        return "neighbour changed: " + ", ".join(change.after.name for change in changes)
+    return "watched path changed" if watched else "evals changed"

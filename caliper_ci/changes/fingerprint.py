@@ -1,10 +1,12 @@
-"""Content keys. They ignore what the plan ignores, so that an inert edit cannot buy a new verdict."""
+"""Keys for skills, suites and tasks. An inert edit leaves them alone, so it cannot buy a new verdict."""
 
 import dataclasses
 import hashlib
 import json
 import posixpath
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from operator import attrgetter
 
 from caliper_ci.changes.impact import PlannedSuite
 from caliper_ci.changes.skill_change import INERT_FILES, essence, substance
@@ -12,6 +14,8 @@ from caliper_ci.model import FETCHED, File, Skill, Task
 from caliper_ci.repo.tree import Tree, relative_to
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
+
+IDENTITY = attrgetter("folder", "name", "key")
 
 
 def digest(*parts: object) -> str:
@@ -23,41 +27,48 @@ def skill_key(header: SkillMd, files: Iterable[File]) -> str:
 
 
 def skills_key(skills: Sequence[Skill]) -> str:
-    return digest(sorted((skill.folder, skill.name, skill.key) for skill in skills))
+    return _key_of_set(frozenset(map(IDENTITY, skills)))
 
 
 def folder_hash(tree: Tree, folder: str) -> str:
-    """Unlike the keys here, this changes with any byte of any file."""
-    paths = tree.under(folder)
-    tree.preload(paths)
-    return digest([tree.file(path, relative_to(path, folder)) or tree.read(path) for path in paths])
+    """A hash that, unlike the keys here, changes with any byte of any file in the folder."""
+    return digest(
+        [tree.file(path, relative_to(path, folder)) or tree.read(path) for path in tree.under(folder)]
+    )
 
 
 def files_key(tree: Tree, paths: Sequence[str]) -> str:
-    """Changes with any byte of these files, or the commit of a submodule among them. Empty for none."""
-    tree.preload(paths)
-    return digest([(path, tree.submodules.get(path) or tree.read(path)) for path in paths]) if paths else ""
+    """A hash of these files' bytes and these submodules' commits. It is empty if there are none."""
+    if not paths:
+        return ""
+    return digest([(path, tree.submodules.get(path) or tree.read(path)) for path in paths])
 
 
 def suite_key(planned: PlannedSuite) -> str:
-    """Stays the same until one of the suite's skills changes."""
+    """A key that stays the same until one of the suite's skills changes."""
     own = [skill for skill in planned.head if not skill.folder.startswith(FETCHED)]
     return digest(planned.suite.path, planned.is_protected, skills_key(own))[:24]
 
 
 def task_key(planned: PlannedSuite, task: Task) -> str:
-    suite, sources = planned.suite, {item.source for item in task.inputs}
+    """A key for a task, with the files that it can reach."""
+    suite = planned.suite
+    sources = {item.source for item in task.inputs}
     sources.update(path for server in suite.mcp_servers for path in server.files)
     reaches_all = SPEC_DIR in task.code
     used = [file for file in planned.fixtures if reaches_all or suite.extra_path or file.path in sources]
-    # Hooks and asserts run the head's version of a skill's file, on either arm.
-    graders = [
-        file
-        for skill in (planned.head if reaches_all else ())
-        for file in skill.files
-        if file.path != SKILL_FILE and posixpath.join(skill.folder, file.path) in suite.fixtures
-    ]
+    graders = []
+    if reaches_all:  # hooks and asserts run the head's version of a skill's file, on either arm
+        for skill in planned.head:
+            files = (file for file in skill.files if file.path != SKILL_FILE)
+            graders += [file for file in files if posixpath.join(skill.folder, file.path) in suite.fixtures]
     return digest(task, used, _files(graders), suite.extra_path, suite.forbidden_patterns, *suite.mcp_servers)
+
+
+@lru_cache(maxsize=16)
+def _key_of_set(identities: frozenset[tuple[str, str, str]]) -> str:
+    """It is cached because under `neighbours: all` every suite has the same large set of skills."""
+    return digest(sorted(identities))
 
 
 def _files(files: Iterable[File]) -> list[tuple[str, bytes, bool]]:
@@ -72,7 +83,7 @@ def _plain(value: object) -> object:
     if isinstance(value, frozenset):
         return sorted(value)
     if dataclasses.is_dataclass(value):
-        # Without fields at their default, so that a release which adds one keeps earlier keys.
+        # Fields at their default are left out, so that a release which adds a field keeps earlier keys.
         values = ((field, getattr(value, field.name)) for field in dataclasses.fields(value) if field.compare)
         return {field.name: inner for field, inner in values if inner != field.default}
     return str(value)

@@ -5,55 +5,70 @@ from dataclasses import replace
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.renames import find_moves
+from caliper_ci.changes.skill_change import SkillChange, compare_skill
 from caliper_ci.model import Suite, Task, Trigger
 from caliper_ci.repo.tree import parents, relative_to
 
 
 class History:
     def __init__(self, base: Catalog, head: Catalog) -> None:
-        self._base = base
+        self.base = base
+        self.head = head
         self.gone = base.skill_folders - head.skill_folders
         self.origins = find_moves(base, head, self.gone, head.skill_folders - base.skill_folders)
         """The base's folder, by the head's, of each skill that moved."""
         self.moved = {old: new for new, old in self.origins.items()}
-        self.deleted = sorted(self.gone - self.moved.keys())
+        self.deleted = set(self.gone - self.moved.keys())
+        self._changes: dict[str, SkillChange] = {}
 
-    def base_folder(self, folder: str) -> str | None:
-        return folder if folder in self._base.skill_folders else self.origins.get(folder)
+    def change_of(self, folder: str) -> SkillChange:
+        """How the skill in this folder of the head differs from its version in the base."""
+        if folder not in self._changes:
+            old = folder if folder in self.base.skill_folders else self.origins.get(folder)
+            self._changes[folder] = compare_skill(self.base, old, self.head, folder)
+        return self._changes[folder]
 
     def base_path(self, path: str) -> str:
         """Where the base has a file that may have moved with its skill, and been renamed after it."""
-        folder = next((parent for parent in parents(path) if parent in self.origins), None)
-        if folder is None:
+        moved_around = [folder for folder in parents(path) if folder in self.origins]
+        if not moved_around:
             return path
-        old_folder, relative = self.origins[folder], relative_to(path, folder)
+        folder = moved_around[0]
+        old_folder = self.origins[folder]
+        relative = relative_to(path, folder)
         renamed = relative.replace(posixpath.basename(folder), posixpath.basename(old_folder))
-        options = [posixpath.join(old_folder, name) for name in (relative, renamed)]
-        return next((option for option in options if option in self._base.tree.entries), path)
+        for name in (relative, renamed):
+            if (old_path := posixpath.join(old_folder, name)) in self.base.tree.entries:
+                return old_path
+        return path
 
     def task_edits(self, suite: Suite, old: Suite | None) -> tuple[dict[str, str], list[Task]]:
-        """`new` or `edited` by task name, and the base's version of each task that is edited or gone."""
+        """Returns `new` or `edited` by task name, and the base's version of each edited or removed task."""
         if old is None:
             return {}, []
         before = {task.name: self._as_on_head(task) for task in old.tasks}
-        edits = {
-            task.name: "edited" if task.name in before else "new"
-            for task in suite.tasks
-            if task.name not in before or _essence(task) != _essence(before[task.name])
-        }
+        edits = {}
+        for task in suite.tasks:
+            if task.name not in before:
+                edits[task.name] = "new"
+            elif _essence(task) != _essence(before[task.name]):
+                edits[task.name] = "edited"
         untouched = {task.name for task in suite.tasks} - edits.keys()
         return edits, [task for name, task in before.items() if name not in untouched]
 
     def _as_on_head(self, task: Task) -> Task:
-        def now(folders: frozenset[str]) -> frozenset[str]:
-            return frozenset(self.moved.get(folder, folder) for folder in folders)
-
-        trigger = task.trigger and Trigger(now(task.trigger.required), now(task.trigger.forbidden))
-        names = None if task.names is None else self.moved.get(task.names, task.names)
-        return replace(task, trigger=trigger, names=names)
+        """A task of the base, with the skills that it refers to in the folders that they have moved to."""
+        if task.trigger:
+            required = frozenset(self.moved.get(folder, folder) for folder in task.trigger.required)
+            forbidden = frozenset(self.moved.get(folder, folder) for folder in task.trigger.forbidden)
+            task = replace(task, trigger=Trigger(required, forbidden))
+        if task.names in self.moved:
+            task = replace(task, names=self.moved[task.names])
+        return task
 
 
 def _essence(task: Task) -> tuple[object, ...]:
-    """Without what a new neighbour or a move changes, which is no edit of the task."""
+    """A task without the parts that a new neighbour or a move changes, since that is no edit of it."""
     inputs = [(item.path, item.content) for item in task.inputs]
-    return replace(task, trigger=None, inputs=()), task.trigger and task.trigger.required, inputs
+    required = task.trigger.required if task.trigger else None
+    return replace(task, trigger=None, inputs=()), required, inputs

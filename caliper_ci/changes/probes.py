@@ -1,16 +1,15 @@
-"""Tasks that test triggering, made from a suite's own prompts."""
+"""Makes probes from a suite's own prompts. A probe is a task that checks only which skills load."""
 
 from dataclasses import replace
 
-from caliper_ci.model import Suite, Task
-from caliper_ci.specs.stated_triggers import should_load
+from caliper_ci.model import Suite, Task, Trigger
 
 PROBES_PER_SUITE = 3
 PROBE_PREFIX = "Loads for: "
 
 
 def with_probes(suite: Suite) -> Suite:
-    """Tasks that name their skill cannot notice a description that stopped working."""
+    """Adds a few probes, since a task that names its skill cannot notice a description that broke."""
     named = [task for task in suite.tasks if task.names is not None]
     step = max(1, len(named) // PROBES_PER_SUITE)
     probes = [_probe(suite, task) for task in named[::step][:PROBES_PER_SUITE]]
@@ -18,7 +17,7 @@ def with_probes(suite: Suite) -> Suite:
 
 
 def as_probes(suite: Suite) -> Suite:
-    """A neighbour's new description can only take prompts away, so nothing needs grading."""
+    """Turns every task into a probe. That is enough where a change can only affect which skill loads."""
     return replace(suite, tasks=tuple(_probe(suite, task) for task in suite.tasks))
 
 
@@ -31,7 +30,7 @@ def _probe(suite: Suite, task: Task) -> Task:
         id="",
         checks=(),
         names=None,
-        trigger=task.trigger or should_load(suite.skills[0], True),
+        trigger=task.trigger or Trigger(required=frozenset(suite.skills[:1]), forbidden=frozenset()),
         derived=True,
         made_from=task,
     )

@@ -4,80 +4,86 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
-from caliper_ci.changes.arms import load_fixtures, make_arms
+from caliper_ci.changes.arms import Arms, load_fixtures
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import Impact, PlannedSuite
-from caliper_ci.changes.skill_change import compare_skill
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite
 
 REASON = "protected tasks, as the base has them"
 
 
-def with_protection(plan: Impact, base: Catalog, head: Catalog) -> Impact:
+def with_protection(impact: Impact, history: History, arms: Arms) -> Impact:
     """Adds the suites of `protect_tasks`, and finds the names in `must_pass` that no task has."""
-    config = base.config
+    config = history.base.config
     bars = [scope.thresholds for scope in (config, *config.skills.values())]
-    if not (plan.suites or plan.removed_suites or plan.untested) or not any(
-        bar.protect_tasks or bar.must_pass for bar in bars
-    ):
-        return plan
-    suites = (*plan.suites, *_protected(plan, base, head))
-    folders = {planned.configured_as for planned in suites} | set(plan.untested_folders)
-    folders.update(
-        folder for path in plan.removed_suites if (s := base.suite(path)) for folder in s.skills[:1]
-    )
-    wanted = {name for folder in folders for name in config.thresholds_for(folder).must_pass}
-    wanted -= {name for planned in suites for name in _found(config, planned.configured_as, planned.suite)}
-    # A name in the shared thresholds may be another skill's, which this change does not run.
-    for reading in head.all_readings() if wanted else ():
-        if reading.suite and reading.suite.skills:
-            wanted -= _found(config, reading.suite.skills[0], reading.suite)
-    return replace(plan, suites=suites, unknown_tasks=tuple(sorted(wanted)))
+    is_asked_for = any(bar.protect_tasks or bar.must_pass for bar in bars)
+    if not is_asked_for or not (impact.suites or impact.removed_suites or impact.untested):
+        return impact
+    impact = replace(impact, suites=(*impact.suites, *_protected(impact, history, arms)))
+    return replace(impact, unknown_tasks=tuple(sorted(_unknown_tasks(impact, history))))
 
 
-def _found(config: Config, folder: str, suite: Suite) -> set[str]:
+def _unknown_tasks(impact: Impact, history: History) -> set[str]:
+    config = history.base.config
+    folders = {planned.configured_as for planned in impact.suites} | set(impact.untested_folders)
+    for suite in filter(None, map(history.base.suite, impact.removed_suites)):
+        folders.update(suite.skills[:1])
+    unknown = {name for folder in folders for name in config.thresholds_for(folder).must_pass}
+    for planned in impact.suites:
+        unknown -= _must_pass_in(planned.suite, planned.configured_as, config)
+    if unknown:  # a name in the shared thresholds may be another skill's, which this change does not run
+        for reading in history.head.all_readings():
+            if reading.suite and reading.suite.skills:
+                unknown -= _must_pass_in(reading.suite, reading.suite.skills[0], config)
+    return unknown
+
+
+def _must_pass_in(suite: Suite, folder: str, config: Config) -> set[str]:
     names = config.thresholds_for(folder).must_pass
     return {name for name in names if any(task.is_called([name]) for task in suite.tasks)}
 
 
-def _protected(plan: Impact, base: Catalog, head: Catalog) -> Iterator[PlannedSuite]:
-    history = History(base, head)
-    edited = [path for path in head.tree.entries if head.tree.entry(path) != base.tree.entry(path)]
-    paths = {history.base_path(path): path for path in (*edited, *(p.suite.path for p in plan.suites))}
-    for old_path, path in sorted((paths | {path: path for path in plan.removed_suites}).items()):
+def _protected(impact: Impact, history: History, arms: Arms) -> Iterator[PlannedSuite]:
+    """Each protected eval file's edited and removed tasks, as a suite of their own."""
+    base = history.base
+    head = history.head
+    paths = [path for path, entry in head.tree.entries.items() if entry != base.tree.entry(path)]
+    paths += [planned.suite.path for planned in impact.suites]
+    by_old_path = {history.base_path(path): path for path in paths}
+    by_old_path |= {path: path for path in impact.removed_suites}
+    for old_path, path in sorted(by_old_path.items()):
         old = base.suite(old_path)
         if not (old and old.skills and base.config.thresholds_for(old.skills[0]).protect_tasks):
             continue
         folders = [history.moved.get(folder, folder) for folder in old.skills]
         new = head.suite(path)
-        intact = new and folders[0] in new.skills and _surroundings(base, old) <= _surroundings(head, new)
-        _, tasks = history.task_edits(new if new and intact else replace(old, tasks=()), old)
+        if not (new and folders[0] in new.skills and _task_inputs(base, old) <= _task_inputs(head, new)):
+            new = replace(old, tasks=())  # no task is intact
+        _, tasks = history.task_edits(new, old)
         if not tasks or folders[0] not in head.skill_folders:
             continue
         skills = tuple(folder for folder in folders if folder in head.skill_folders)
         suite = replace(old, tasks=tuple(tasks), skills=skills, skipped=(), notes=())
-        compared = (compare_skill(base, history.base_folder(folder), head, folder) for folder in skills)
-        changes = {change.folder: change for change in compared if change.files}
-        base_skills, head_skills = make_arms(base, head, suite, changes)
+        changes = {change.folder: change for change in map(history.change_of, skills) if change.files}
+        # Even a broken base is compared, since some agents load it, and mending it must not lift protection.
         yield PlannedSuite(
             suite=suite,
             skill=head.skills[skills[0]].name,
             reason=REASON,
             baseline=Baseline.BASE if changes else Baseline.SAME_SKILLS,
-            base=base_skills if changes else (),
-            head=head_skills,
-            fixtures=load_fixtures(base, base, replace(suite, skills=old.skills)),
+            base=arms.base(suite, changes) if changes else (),
+            head=arms.head(suite),
+            fixtures=load_fixtures(base, base, old),
             changes=tuple(changes.values()),
             task_edits={task.name: "protected" for task in tasks},
             moved_from=history.origins.get(skills[0]),
         )
 
 
-def _surroundings(catalog: Catalog, suite: Suite) -> set[object]:
-    """What tasks depend on beside their own text. Changing any of it edits them all."""
-    fixtures = {
-        (posixpath.basename(file.path), file.content) for file in load_fixtures(catalog, catalog, suite)
-    }
+def _task_inputs(catalog: Catalog, suite: Suite) -> set[object]:
+    """What a suite's tasks depend on beside their own text. Changing any of it edits them all."""
+    files = load_fixtures(catalog, catalog, suite)
+    fixtures = {(posixpath.basename(file.path), file.content) for file in files}
     return {*fixtures, suite.forbidden_patterns, tuple(map(posixpath.basename, suite.extra_path))}

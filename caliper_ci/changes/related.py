@@ -1,10 +1,11 @@
-"""The part of a change that most likely explains a failing check."""
+"""Finds the part of a change that most likely explains a failing check."""
 
 import difflib
 import re
 from collections.abc import Iterator
 
 from caliper_ci.changes.impact import PlannedSuite
+from caliper_ci.text.decoding import to_text
 
 MAX_FILE_LINES = 5000
 SHOWN_LINES = 12
@@ -12,32 +13,38 @@ SHOWN_CHARACTERS = 200
 
 
 def related_change(planned: PlannedSuite, subject: str) -> str:
-    """The hunk that shares the most words with `subject`, as a diff; empty if the arms do not differ."""
+    """The hunk that shares the most words with `subject`, as a diff. It is empty if the arms are alike."""
     words = _words(subject)
 
     def overlap(line: str) -> int:
         return len(words & _words(line))
 
-    path, lines = max(_hunks(planned), key=lambda hunk: overlap(" ".join(hunk[1])), default=("", []))
-    kept = sorted(sorted(range(len(lines)), key=lambda index: -overlap(lines[index]))[:SHOWN_LINES])
-    shown = [lines[index][:SHOWN_CHARACTERS] for index in kept]
-    return "\n".join([f"@@ {path}", *shown]) if shown else ""
+    hunks = list(_hunks(planned))
+    if not hunks:
+        return ""
+    place, lines = max(hunks, key=lambda hunk: overlap(" ".join(hunk[1])))
+    best_first = sorted(range(len(lines)), key=lambda index: -overlap(lines[index]))
+    shown = [lines[index][:SHOWN_CHARACTERS] for index in sorted(best_first[:SHOWN_LINES])]
+    return "\n".join([f"@@ {place}", *shown])
 
 
 def _hunks(planned: PlannedSuite) -> Iterator[tuple[str, list[str]]]:
+    """Yields the place and the lines of each difference between the arms' text files."""
     base = {(skill.folder, file.path): file.content for skill in planned.base for file in skill.files}
     head = {(skill.folder, file.path): file.content for skill in planned.head for file in skill.files}
     for change in planned.changes:
-        for path in change.files if change.before and planned.baseline.is_run else ():
-            contents = [side.get((change.folder, path), b"") for side in (base, head)]
-            if any(b"\0" in content for content in contents):
+        if change.before is None or not planned.baseline.is_run:
+            continue
+        for path in change.files:
+            texts = [to_text(arm.get((change.folder, path), b"")) for arm in (base, head)]
+            if any("\0" in text for text in texts):  # a binary file
                 continue
-            old, new = (c.decode(errors="replace").splitlines()[:MAX_FILE_LINES] for c in contents)
+            old, new = (text.splitlines()[:MAX_FILE_LINES] for text in texts)
             for kind, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
-                removed = [f"-{line}" for line in old[old_start:old_end] if line.strip()]
-                added = [f"+{line}" for line in new[start:end] if line.strip()]
-                if kind != "equal" and removed + added:
-                    yield f"{change.after.name}/{path}:{start + 1}", removed + added
+                lines = [f"-{line}" for line in old[old_start:old_end] if line.strip()]
+                lines += [f"+{line}" for line in new[start:end] if line.strip()]
+                if kind != "equal" and lines:
+                    yield f"{change.after.name}/{path}:{start + 1}", lines
 
 
 def _words(text: str) -> set[str]:

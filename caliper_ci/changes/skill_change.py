@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from caliper_ci.changes.catalog import Catalog
@@ -24,7 +25,7 @@ class SkillChange:
     before: SkillMd | None
     after: SkillMd
     files: tuple[str, ...]
-    """Paths within the skill whose change can matter. With none, there is nothing to measure."""
+    """The paths in the skill whose change can matter. If there are none, there is nothing to measure."""
     inert: bool = False
     """Whether something else changed: `metadata`, `license` or trailing white space."""
 
@@ -32,24 +33,23 @@ class SkillChange:
     def folder(self) -> str:
         return self.after.folder
 
-    @property
+    @cached_property
     def front_matter_changed(self) -> bool:
         if self.before is None:
             return True
-        return (_live_keys(self.before), len(self.before.warnings)) != (
-            _live_keys(self.after),
-            len(self.after.warnings),
-        )
+        keys_changed = _live_keys(self.before) != _live_keys(self.after)
+        return keys_changed or len(self.before.warnings) != len(self.after.warnings)
 
     @property
     def description_changed(self) -> bool:
         """Whether the agent is offered something else, which may take or leave other skills' prompts."""
         before = _live_keys(self.before) if self.before else {}
-        return any(before.get(key) != _live_keys(self.after).get(key) for key in OFFERED_KEYS)
+        after = _live_keys(self.after)
+        return any(before.get(key) != after.get(key) for key in OFFERED_KEYS)
 
     @property
     def descriptions(self) -> tuple[str | None, str]:
-        """The base's, if it has the skill, and the head's."""
+        """The base's description, or None for a new skill, and the head's."""
         before = str(self.before.front_matter.get("description", "")) if self.before else None
         return before, str(self.after.front_matter.get("description", ""))
 
@@ -59,16 +59,20 @@ class SkillChange:
 
     @property
     def lost_baseline(self) -> bool:
-        """The base's version is broken in a way that the head's is not."""
+        """Whether the change mends a SKILL.md that was broken in the base."""
         return self.before is not None and bool(self.before.errors) and not self.after.errors
 
 
 def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> SkillChange:
-    after, after_files = head.skills[new], installed_files(head, new)
+    """Compares the skill in the base's folder `old`, which is None for a new skill, with the head's `new`."""
+    after = head.skills[new]
+    after_files = installed_files(head, new)
     if old is None:
         return SkillChange(None, after, tuple(after_files))
-    before, before_files = base.skills[old], installed_files(base, old)
-    changed, inert = [], False
+    before = base.skills[old]
+    before_files = installed_files(base, old)
+    changed = []
+    inert = False
     for path in sorted(before_files.keys() | after_files.keys()):
         # A file that is installed on one side only may just have become, or stopped being, a fixture.
         old_path = before_files.get(path) or base.tree.find_file(old, path)
@@ -77,8 +81,10 @@ def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> Sk
             continue
         if path == SKILL_FILE:
             same = substance(before) == substance(after)
-        elif old_path and new_path:
-            old_content, new_content = base.tree.read(old_path), head.tree.read(new_path)
+        elif old_path and new_path and _can_change_inertly(path):
+            old_content = base.tree.read(old_path)
+            new_content = head.tree.read(new_path)
+            # With equal content, it is the file's mode that changed.
             same = old_content != new_content and essence(path, old_content) == essence(path, new_content)
         else:
             same = False
@@ -86,7 +92,7 @@ def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> Sk
             inert = True
         else:
             changed.append(path)
-    return SkillChange(before, after, tuple(changed), inert)
+    return SkillChange(before, after, tuple(changed), inert=inert)
 
 
 def _is_same_file(base: ListedTree, old: str, head: ListedTree, new: str) -> bool:
@@ -95,8 +101,12 @@ def _is_same_file(base: ListedTree, old: str, head: ListedTree, new: str) -> boo
     return base.file(old, "") == head.file(new, "")
 
 
+def _can_change_inertly(path: str) -> bool:
+    return posixpath.basename(path) in MANIFESTS or path.endswith(PROSE_SUFFIXES)
+
+
 def essence(path: str, content: bytes) -> bytes:
-    """A file other than SKILL.md, without what cannot affect an agent."""
+    """The content of a file other than SKILL.md, without what cannot affect an agent."""
     if posixpath.basename(path) in MANIFESTS:
         return VERSION.sub(b"", content)
     return without_trailing_space(content) if path.endswith(PROSE_SUFFIXES) else content
@@ -107,6 +117,7 @@ def without_trailing_space(content: bytes) -> bytes:
 
 
 def _live_keys(skill: SkillMd) -> dict[str, Any]:
+    """The front matter without what cannot affect an agent."""
     return {
         key: without_trailing_space(value.encode()) if isinstance(value, str) else value
         for key, value in sorted(skill.front_matter.items(), key=lambda item: str(item[0]))
@@ -115,6 +126,7 @@ def _live_keys(skill: SkillMd) -> dict[str, Any]:
 
 
 def substance(skill: SkillMd) -> tuple[object, ...]:
+    """A SKILL.md without what cannot affect an agent."""
     # Some agents drop a skill whose front matter is not strict YAML, so that counts too.
     flaws = bool(skill.errors), len(skill.warnings)
     return _live_keys(skill), without_trailing_space(skill.body.encode()), flaws

@@ -8,17 +8,19 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Set
 
+from caliper_ci.documents.document import MAX_BYTES
 from caliper_ci.repo.git import GitTree
-from caliper_ci.repo.tree import parents
+from caliper_ci.repo.tree import ListedTree, parents
+from caliper_ci.text.decoding import to_text
 
 DATA_SUFFIXES = (".json", ".yaml", ".yml")
 HINT_OF_EVALS = re.compile(r"eval|trigger|test|cases|targets", re.IGNORECASE)
 CONFIG_PREFIX = ".caliper-ci."
-KEYS_THAT_NAME_PATHS = re.compile(rb"watch|evals|start_folder|comment_template")
+KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template")
 
 
 def is_unrelated(base: GitTree, head: GitTree) -> bool:
-    """True only if the plan would be empty, with nothing to remark on."""
+    """Returns True only if the plan would be empty, with nothing to remark on."""
     changed = head.changed_since(base)
     if base.submodules != head.submodules or any(path.startswith(CONFIG_PREFIX) for path in changed):
         return False
@@ -30,16 +32,20 @@ def is_unrelated(base: GitTree, head: GitTree) -> bool:
         or evals & changed
         or any(posixpath.dirname(path) in around for path in evals)
         or any(link in changed for tree in (base, head) for link in tree.links)
-        or any((to := head.resolve(link)) in around or to in changed for link in head.links)
+        or not (around | changed).isdisjoint(map(head.resolve, head.links))
         or _config_names_paths(head)
         or _is_mentioned(head, changed, skills, evals)
     )
 
 
 def ways_to_link(paths: Iterable[str]) -> set[str]:
-    """A page that points to one of these files, or to a folder around it, holds one of these texts."""
+    """The texts of which a page must contain one to point to these files, or to a folder around them."""
     split = [path.split("/") for path in paths]
     return {f"/{parts[-1]}" for parts in split} | {f"../{name}" for parts in split for name in parts[:-1]}
+
+
+def pages_in(tree: ListedTree, folders: Set[str]) -> list[str]:
+    return [path for path in tree.entries if path.endswith(".md") and _is_in(path, folders)]
 
 
 def _is_skill(path: str) -> bool:
@@ -55,14 +61,13 @@ def _is_in(path: str, folders: Set[str]) -> bool:
 
 
 def _config_names_paths(tree: GitTree) -> bool:
-    configs = (tree.file(path, path) for path in tree.entries if path.startswith(CONFIG_PREFIX))
-    return any(file and KEYS_THAT_NAME_PATHS.search(file.content.replace(b"\0", b"")) for file in configs)
+    configs = (tree.find_file(path) for path in tree.entries if path.startswith(CONFIG_PREFIX))
+    return any(KEYS_THAT_NAME_PATHS.search(to_text(tree.peek(path))) for path in configs if path)
 
 
 def _is_mentioned(tree: GitTree, changed: Collection[str], skills: Set[str], evals: Set[str]) -> bool:
-    """As a file that a skill links to, or as a fixture."""
-    pages = tree.mentioning(ways_to_link(changed), ["*.md"])
+    """Whether a skill's page may link to a changed file, or an eval file may use one as a fixture."""
+    if tree.mentioning(ways_to_link(changed), pages_in(tree, skills)):
+        return True
     names = {name for path in changed for name in path.split("/")}
-    return any(_is_in(page, skills) for page in pages) or not evals.isdisjoint(
-        tree.mentioning(names, [f"*{suffix}" for suffix in DATA_SUFFIXES])
-    )
+    return bool(tree.mentioning(names, [path for path in evals if tree.size(path) <= MAX_BYTES]))

@@ -1,4 +1,4 @@
-"""Tells a file that is plainly a credential, by its name or by what is in it."""
+"""Recognises a file that is plainly a credential, by its name or by its content."""
 
 import re
 from collections.abc import Callable
@@ -26,11 +26,13 @@ SHOWS_EXAMPLES = (".md", ".py", ".js", ".ts", ".sh")
 
 
 def is_credential(path: str, size: int, read: Callable[[str], bytes]) -> bool:
-    """Meant for files that git does not track. One that was committed is taken to be meant for sharing."""
+    """Ask this only about untracked files. A committed file is assumed to be meant for sharing."""
     if NAME.search(path) and not TEMPLATE.search(path):
         return True
+    if size > MOST_BYTES_SEARCHED:
+        return False
     try:
-        content = read(path) if size <= MOST_BYTES_SEARCHED else b""
+        content = read(path)
     except OSError:  # whoever needs the file reports that
         return False
     if PRIVATE_KEY.search(content):

@@ -1,4 +1,4 @@
-"""Files on disk, less those that are the user's alone: what git ignores, and untracked credentials."""
+"""The files on disk that may reach an agent: all but those that git ignores, and untracked credentials."""
 
 import os
 import posixpath
@@ -12,7 +12,7 @@ from caliper_ci.repo.tree import Entry, FolderTree, ListedTree, Withheld
 
 class SharedFolder(FolderTree):
     def __init__(self, root: Path, named: Path) -> None:
-        """`named` is the file or folder that the user gave. It is there, whatever git makes of it."""
+        """`named` is the file or folder that the user asked for. It is included even if git ignores it."""
         super().__init__(root)
         self._named = named.resolve()
         self._rules = IgnoreRules(self._named)
@@ -21,7 +21,7 @@ class SharedFolder(FolderTree):
         self._shared: set[str] = set()
         self.withheld: dict[str, Withheld] = {}
         self.missed: set[str] = set()
-        """Those of the withheld files that were asked for by name."""
+        """The withheld files that a caller asked for by name."""
 
     def entry(self, path: str) -> Entry | None:
         entry = super().entry(path)
@@ -58,7 +58,7 @@ class SharedFolder(FolderTree):
         self._ignored |= {path: real in ignored for path, real in unknown.items()}
 
     def _real(self, path: str) -> str:
-        """Git refuses a path that leads through a link."""
+        """The absolute path without linked folders, since git refuses a path that leads through a link."""
         folder, name = posixpath.split(path)
         if folder not in self._real_folders:
             self._real_folders[folder] = os.path.realpath(self.root / folder)
@@ -66,7 +66,7 @@ class SharedFolder(FolderTree):
 
 
 class ListedFolder(SharedFolder, ListedTree):
-    """Lists only `scope`, since the root may be the whole disk's."""
+    """A shared folder that can be searched. Only `scope` is listed, since `root` may be the whole disk."""
 
     def __init__(self, root: Path, scope: str, named: Path) -> None:
         super().__init__(root, named)

@@ -4,21 +4,27 @@ import base64
 import os
 import re
 import shutil
-import stat
 import tempfile
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
+from caliper_ci.repo.blobs import BlobReader
 from caliper_ci.repo.credentials import is_credential
-from caliper_ci.repo.tree import Entry, FolderTree, ListedTree, Withheld
+from caliper_ci.repo.tree import PEEK_BYTES, Entry, FolderTree, ListedTree, Withheld
 from caliper_ci.system import process
 
 GIT_SECONDS = 300
 UNSAFE_PARTS = frozenset({"", ".", "..", ".git"})
+# By default git maps whole packs into memory, and loads any file under 512 MiB in one piece.
+LITTLE_MEMORY = (
+    f"core.bigFileThreshold={PEEK_BYTES}",
+    "core.packedGitWindowSize=16m",
+    "core.packedGitLimit=64m",
+)
 
 
 @dataclass(frozen=True)
@@ -31,24 +37,32 @@ class Remote:
 
 def find_root(folder: Path) -> Path | None:
     folder = folder.resolve()
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate
+    return None
 
 
 @contextmanager
 def open_repo(folder: Path) -> Iterator["Repo"]:
-    root = find_root(folder) if folder.is_dir() else None
-    if root is None:
+    root = find_root(folder)
+    if root is None or not folder.is_dir():
         cause = f"{folder} is not in a git repository."
         raise BadInput(Problem(cause, "Pass --repo, or in a workflow run actions/checkout first."))
-    with tempfile.TemporaryDirectory(prefix="caliper-ci-git-") as scratch:
-        yield Repo(root, Path(scratch))
+    with (
+        tempfile.TemporaryDirectory(prefix="caliper-ci-git-") as scratch,
+        closing(Repo(root, Path(scratch))) as repo,
+    ):
+        yield repo
 
 
 @contextmanager
 def empty_repo(origin: str) -> Iterator["Repo"]:
     """A throw-away repository to fetch another's commits into."""
-    with tempfile.TemporaryDirectory(prefix="caliper-ci-git-") as scratch:
-        repo = Repo(Path(scratch).resolve(), Path(scratch))
+    with (
+        tempfile.TemporaryDirectory(prefix="caliper-ci-git-") as scratch,
+        closing(Repo(Path(scratch).resolve(), Path(scratch))) as repo,
+    ):
         repo.initialise(origin)
         yield repo
 
@@ -69,7 +83,10 @@ class Repo:
             self._env.pop(inherited_from_a_hook, None)
         if git_folder:
             self._env |= {"GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(root)}
-        self._blobs: dict[str, bytes] = {}
+        self.blobs = BlobReader(self._start_cat_file)
+
+    def close(self) -> None:
+        self.blobs.close()
 
     def initialise(self, origin: str) -> None:
         self._git("init", "--quiet")
@@ -83,29 +100,28 @@ class Repo:
         return found
 
     def find_commit(self, ref: str) -> str | None:
-        found = self._try("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return found.stdout.decode().strip() if found.exit_code == 0 else None
+        return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def default_branch(self) -> str:
-        """Origin's if the clone knows it, else a usual name, else the current branch."""
-        origin = self._target("refs/remotes/origin/HEAD").removeprefix("refs/remotes/origin/")
-        usual = (name for name in ("main", "master") if self.find_commit(f"refs/heads/{name}"))
-        return origin or next(usual, "") or self._target("HEAD").removeprefix("refs/heads/") or "main"
-
-    def _target(self, symbolic_ref: str) -> str:
-        return self._try("symbolic-ref", "--quiet", symbolic_ref).stdout.decode(errors="replace").strip()
+        """Origin's default branch if the clone knows it, else `main` or `master`, else the current one."""
+        if of_origin := self._ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
+            return of_origin.removeprefix("refs/remotes/origin/")
+        for name in ("main", "master"):
+            if self.find_commit(f"refs/heads/{name}"):
+                return name
+        current = self._ask("symbolic-ref", "--quiet", "HEAD") or "main"
+        return current.removeprefix("refs/heads/")
 
     def merge_base(self, one: str, other: str) -> str | None:
-        found = self._try("merge-base", one, other)
-        return found.stdout.decode().strip() if found.exit_code == 0 else None
+        return self._ask("merge-base", one, other)
 
     def parents(self, commit: str) -> list[str]:
-        """Read from the object itself, since a shallow clone hides them from every other command."""
+        """A commit's parents, read from its object, since a shallow clone hides them from other commands."""
         header = self._git("cat-file", "-p", commit).partition(b"\n\n")[0]
         return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
 
     def fetch(self, ref: str, remote: Remote) -> str | None:
-        """Fetch one commit from origin and return its id."""
+        """Fetches one commit from origin, and returns its id, or None on failure."""
         env = {}
         if remote.token:
             login = base64.b64encode(f"x-access-token:{remote.token}".encode()).decode()
@@ -113,15 +129,16 @@ class Repo:
             # The empty value drops the header that actions/checkout left: two are refused.
             env = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": ""}
             env |= {"GIT_CONFIG_KEY_1": key, "GIT_CONFIG_VALUE_1": f"AUTHORIZATION: basic {login}"}
+        options = ["--no-tags", "--no-recurse-submodules", "--no-auto-gc"]
         # A depth would turn a full clone into a shallow one.
-        is_shallow = self._git("rev-parse", "--is-shallow-repository").strip() == b"true"
-        shallow = is_shallow or self.find_commit("HEAD") is None
-        options = ["--no-tags", "--no-recurse-submodules", "--no-auto-gc", *["--depth=1"] * shallow]
+        if self._ask("rev-parse", "--is-shallow-repository") == "true" or self.find_commit("HEAD") is None:
+            options.append("--depth=1")
         fetched = self._try("fetch", *options, "--end-of-options", "origin", ref, env=env)
         return self.find_commit("FETCH_HEAD") if fetched.exit_code == 0 else None
 
     def tree(self, treeish: str) -> "GitTree":
-        entries, submodules = {}, {}
+        entries = {}
+        submodules = {}
         for record in self._git("ls-tree", "-r", "-l", "-z", "--full-tree", treeish).split(b"\0")[:-1]:
             facts, _, name = record.partition(b"\t")
             mode, kind, object_id, size = facts.decode().split()
@@ -133,12 +150,11 @@ class Repo:
                 submodules[path] = object_id
         return GitTree(self, treeish, entries, submodules)
 
-    def grep(self, treeish: str, texts: Iterable[str], globs: Iterable[str]) -> list[str]:
-        """The files that hold any of the texts."""
+    def grep(self, treeish: str, texts: Iterable[str], pathspecs: Iterable[str]) -> list[str]:
+        """The files that contain any of the texts."""
         patterns = "\n".join(text for text in texts if "\n" not in text).encode()
-        found = self._try(
-            "grep", "-F", "-l", "-z", "--no-color", "-f", "-", treeish, "--", *globs, stdin=patterns
-        )
+        options = ["-F", "-l", "-z", "--no-color", "-f", "-"]
+        found = self._try("grep", *options, treeish, "--", *pathspecs, stdin=patterns)
         return [name.decode(errors="replace").partition(":")[2] for name in found.stdout.split(b"\0")[:-1]]
 
     def tracked(self) -> frozenset[str]:
@@ -149,27 +165,33 @@ class Repo:
 
         A rule that hides one of the folders in `despite` is set aside, and every other still holds.
         """
-        exceptions = ["--exclude=!/" + re.sub(r"([^\w/])", r"\\\1", folder) + "/" for folder in despite]
-        kind = ["--others", "--exclude-standard", *(["--ignored"] if ignored else [])]
-        return self._listed_files(*kind, *exceptions, "--", f":(literal){place or '.'}")
+        options = ["--others", "--exclude-standard"]
+        if ignored:
+            options.append("--ignored")
+        options += ["--exclude=!/" + re.sub(r"([^\w/])", r"\\\1", folder) + "/" for folder in despite]
+        return self._listed_files(*options, "--", f":(literal){place or '.'}")
 
     def _listed_files(self, *options: str) -> frozenset[str]:
         return frozenset(map(os.fsdecode, self._git("ls-files", "-z", *options).split(b"\0")[:-1]))
 
     def working_tree(self) -> "GitTree":
-        """What `git add -A` would stage, less untracked credentials, in a private index and object store."""
+        """The files that `git add -A` would stage, without untracked credentials."""
         paths = self._git("rev-parse", "--git-path", "objects", "--git-path", "index").splitlines()
         objects, index = (self.root / os.fsdecode(path) for path in paths)
+        # They are staged in an index and an object store of our own, so that the user's stay as they are.
         (self._scratch / "objects/info").mkdir(parents=True, exist_ok=True)
         (self._scratch / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
         if index.exists():
             shutil.copy2(index, self._scratch / "index")
         self._env["GIT_OBJECT_DIRECTORY"] = str(self._scratch / "objects")
         self._env["GIT_INDEX_FILE"] = str(self._scratch / "index")
+        self.blobs.close()  # its process does not know the new store
         untracked = self.untracked("", ignored=False)
         credentials = [os.fsencode(path) for path in untracked if self._is_credential(path)]
         # A nested repository with no commit cannot be staged, and is no reason to stop.
-        added = self._try("-c", "core.splitIndex=false", "add", "--all", "--ignore-errors")
+        added = self._try(
+            "-c", "core.splitIndex=false", "-c", "core.compression=1", "add", "--all", "--ignore-errors"
+        )
         if added.exit_code not in (0, 1):
             raise CannotMeasure(Problem(f"Git could not read the working tree: {added.message}"))
         if credentials:
@@ -184,22 +206,15 @@ class Repo:
         entry = disk.entry(path)
         return entry is not None and is_credential(path, entry.size, disk.read)
 
-    def blob(self, object_id: str) -> bytes:
-        if object_id not in self._blobs:
-            self.load_blobs([object_id])
-        return self._blobs[object_id]
+    def _start_cat_file(self) -> process.Process:
+        return process.spawn(self._command("cat-file", "--batch"), env=self._env, cwd=self.root)
 
-    def load_blobs(self, object_ids: Iterable[str]) -> None:
-        wanted = sorted(set(object_ids) - self._blobs.keys())
-        if not wanted:
-            return
-        output = self._git("cat-file", "--batch", stdin="\n".join(wanted).encode() + b"\n")
-        position = 0
-        for object_id in wanted:
-            start = output.index(b"\n", position) + 1
-            end = start + int(output[position:start].split()[2])
-            self._blobs[object_id] = output[start:end]
-            position = end + 1
+    def _ask(self, *arguments: str) -> str | None:
+        """The one line that a command prints, or None if the command fails."""
+        finished = self._try(*arguments)
+        if finished.exit_code != 0:
+            return None
+        return finished.stdout.decode(errors="replace").strip()
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         finished = self._try(*arguments, stdin=stdin)
@@ -211,27 +226,34 @@ class Repo:
     def _try(
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> process.Finished:
-        # In a container action the checkout belongs to another user.
-        argv = ["git", "-c", f"safe.directory={self.root}", "-c", "core.fsmonitor=false", *arguments]
+        argv = self._command(*arguments)
         environment = {**self._env, **(env or {})}
         try:
             return process.run(argv, cwd=self.root, env=environment, stdin=stdin, timeout=GIT_SECONDS)
         except FileNotFoundError:
             raise CannotMeasure(Problem("git is not on PATH.", "Install git.")) from None
 
+    def _command(self, *arguments: str) -> list[str]:
+        argv = ["git"]
+        # In a container action the checkout belongs to another user.
+        for setting in (f"safe.directory={self.root}", "core.fsmonitor=false", *LITTLE_MEMORY):
+            argv += ["-c", setting]
+        return [*argv, *arguments]
+
 
 class GitTree(ListedTree):
     def __init__(
         self, repo: Repo, treeish: str, entries: dict[str, Entry], submodules: dict[str, str]
     ) -> None:
-        self._repo, self._treeish = repo, treeish
-        self.entries, self.submodules = entries, submodules
+        self._repo = repo
+        self._treeish = treeish
         self._paths = sorted(entries)
-        self.links = [path for path, entry in entries.items() if stat.S_ISLNK(entry.mode)]
-        self.preload(self.links)
+        self.entries = entries
+        self.submodules = submodules
+        self.links = [path for path, entry in entries.items() if entry.is_link]
 
     def changed_since(self, base: "GitTree") -> set[str]:
-        """Paths that were added, removed or edited."""
+        """The paths that were added, removed or edited."""
         return {path for path, _ in base.entries.items() ^ self.entries.items()}
 
     def entry(self, path: str) -> Entry | None:
@@ -247,11 +269,21 @@ class GitTree(ListedTree):
         return not path or bool(self.under(path))
 
     def read(self, path: str) -> bytes:
-        return self._repo.blob(self.entries[path].id)
+        return self._repo.blobs.read(self.entries[path].id)
 
-    def preload(self, paths: Iterable[str]) -> None:
-        self._repo.load_blobs(self.entries[path].id for path in paths if path in self.entries)
+    def peek(self, path: str) -> bytes:
+        return self._repo.blobs.read_start(self.entries[path].id, PEEK_BYTES)
 
-    def mentioning(self, texts: Collection[str], globs: Iterable[str]) -> list[str]:
-        """Files that match a glob and hold any of the texts."""
-        return self._repo.grep(self._treeish, texts, globs) if texts else []
+    def mentioning(self, texts: Collection[str], paths: Collection[str]) -> list[str]:
+        if not (texts and paths):
+            return []
+        # The paths may not fit on a command line, so git searches all files with their suffixes.
+        # It loads each file whole, so large ones that were not asked about are excluded.
+        wanted = set(paths)
+        suffixes = tuple({path.rpartition(".")[2] for path in wanted})
+        large = (path for path, entry in self.entries.items() if entry.size >= PEEK_BYTES)
+        pathspecs = [f"*{suffix}" for suffix in suffixes]
+        pathspecs += [
+            f":(exclude,literal){path}" for path in large if path.endswith(suffixes) and path not in wanted
+        ]
+        return [path for path in self._repo.grep(self._treeish, texts, pathspecs) if path in wanted]

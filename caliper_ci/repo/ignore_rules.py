@@ -3,17 +3,16 @@
 import os
 import posixpath
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from pathlib import Path
 
-from caliper_ci.repo.git import Repo, as_new_repo, open_repo
+from caliper_ci.repo.git import as_new_repo, open_repo
 from caliper_ci.repo.tree import parents
 
 
 class IgnoreRules:
-    """Paths are real and absolute.
+    """Git's rules for real, absolute paths. A rule that hides a folder around `named` does not count.
 
-    The user asked for `named`, so a rule that hides a folder around it does not count.
+    A "top" is the folder from which rules apply: a repository's root, a wholly hidden folder, or `/`.
     """
 
     def __init__(self, named: Path) -> None:
@@ -43,7 +42,8 @@ class IgnoreRules:
 
     def _outermost_hidden(self, folder: Path) -> str | None:
         """The outermost folder, from this one up, in which git sees no file at all."""
-        top, hidden = self._top(str(folder)), None
+        top = self._top(str(folder))
+        hidden = None
         place = _relative(str(folder), top)
         while place and self._has_rules(top, [f"{place}/file"]):
             has_tracked = any(path.startswith(f"{place}/") for path in self._tracked_under(top))
@@ -54,7 +54,6 @@ class IgnoreRules:
         return hidden
 
     def _top(self, folder: str) -> str:
-        """The folder from which rules apply: a repository's, a hidden one, or the file system's root."""
         if folder not in self._tops:
             self._tops[folder] = folder if _is_repository(folder) else self._top(os.path.dirname(folder))
         return self._tops[folder]
@@ -68,7 +67,7 @@ class IgnoreRules:
         return self._tracked[top]
 
     def _has_rules(self, top: str, paths: Iterable[str]) -> bool:
-        """A plain folder with no .gitignore needs no git."""
+        """Whether git needs asking. It does not for a plain folder with no .gitignore."""
         folders = {folder for path in paths for folder in parents(path)}
         files = (os.path.join(top, folder, ".gitignore") for folder in folders)
         return _is_repository(top) or any(map(os.path.exists, files))
@@ -78,7 +77,8 @@ class IgnoreRules:
         if Path(self._named).is_relative_to(top):
             named = _relative(self._named, top)
             around_named = [folder for folder in (named, *parents(named)) if folder]
-        with _repo_at(top) as repo:
+        opener = open_repo if _is_repository(top) else as_new_repo
+        with opener(Path(top)) as repo:
             return repo.untracked(place, ignored=ignored, despite=around_named)
 
 
@@ -87,9 +87,5 @@ def _relative(path: str, top: str) -> str:
 
 
 def _is_repository(folder: str) -> bool:
-    """In a linked work tree or a submodule, `.git` is a file."""
+    # In a linked work tree or a submodule, `.git` is a file.
     return os.path.isfile(f"{folder}/.git") or os.path.isfile(f"{folder}/.git/HEAD")
-
-
-def _repo_at(top: str) -> AbstractContextManager[Repo]:
-    return open_repo(Path(top)) if _is_repository(top) else as_new_repo(Path(top))

@@ -4,18 +4,21 @@ import os
 import posixpath
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
+from caliper_ci.documents.document import MAX_BYTES
 from caliper_ci.model import File
+from caliper_ci.text.decoding import to_text
 
 MAX_SYMLINK_HOPS = 32
 MAX_LINKED_FOLDERS = 100
-"""In one walk. Folders that link to each other can spell out more paths than fit in memory."""
+"""The limit for one walk. Folders that link to each other can spell out more paths than fit in memory."""
+PEEK_BYTES = MAX_BYTES + 1
+"""Enough for the whole of any document that we parse, or else to show that the file is too large."""
 ENV_TEMPLATES = (".example", ".sample", ".template")
 
 
@@ -23,7 +26,7 @@ class Entry(NamedTuple):
     mode: int
     size: int
     id: str
-    """Equal for equal content, in git trees."""
+    """The blob's id in a git tree, and the path in a folder on disk."""
 
     @property
     def is_link(self) -> bool:
@@ -64,7 +67,7 @@ def is_secret(path: str) -> bool:
 
 class Tree(ABC):
     submodules: Mapping[str, str] = MappingProxyType({})
-    """Commit ids by path. Their files are not in the tree."""
+    """The commit id of each submodule, by path. A submodule's files are not in the tree."""
     withheld: Mapping[str, Withheld] = MappingProxyType({})
 
     @abstractmethod
@@ -82,11 +85,16 @@ class Tree(ABC):
     @abstractmethod
     def is_folder(self, path: str) -> bool: ...
 
-    def preload(self, paths: Iterable[str]) -> None:  # noqa: B027 - optional
-        """A hint that these files are about to be read."""
+    def peek(self, path: str) -> bytes:
+        """The first PEEK_BYTES of a file. Use it for a file that may be huge, or turn out to be of no use."""
+        return self.read(path)[:PEEK_BYTES]
+
+    def size(self, path: str) -> int:
+        entry = self.entry(path)
+        return entry.size if entry else 0
 
     def resolve(self, folder: str, path: str = "") -> str | None:
-        """The real path of `path`, seen from `folder`. None if it leaves the tree; it need not exist."""
+        """The real path of `path` as seen from `folder`, existing or not, or None if it leaves the tree."""
         if path.startswith("/") or "\0" in path:
             return None
         pending = posixpath.join(folder, path).split("/")[::-1]
@@ -117,7 +125,7 @@ class Tree(ABC):
         return real if real is not None and self.entry(real) else None
 
     def walk(self, folder: str) -> Iterator[tuple[str, str | None]]:
-        """Every file below a real folder, through links too: its path from there, and its real path.
+        """Yields the relative and the real path of every file below a real folder, following links.
 
         The real path is None for a link that leads nowhere, out of the tree, or back to a folder around it.
         """
@@ -126,7 +134,8 @@ class Tree(ABC):
         while pending:
             prefix, real_folder, links_above = pending.pop()
             for path in self.under(real_folder):
-                relative, entry = posixpath.join(prefix, relative_to(path, real_folder)), self.entry(path)
+                relative = posixpath.join(prefix, relative_to(path, real_folder))
+                entry = self.entry(path)
                 real = self.resolve(path) if entry and entry.is_link else path
                 if real is None or self.entry(real):
                     yield relative, real
@@ -140,8 +149,9 @@ class Tree(ABC):
 
     def file(self, path: str, as_path: str) -> File | None:
         real = self.find_file(path)
-        entry = self.entry(real) if real else None
-        return File(as_path, self.read(real), entry.executable) if real and entry else None
+        if real and (entry := self.entry(real)):
+            return File(as_path, self.read(real), entry.executable)
+        return None
 
 
 class ListedTree(Tree):
@@ -150,14 +160,14 @@ class ListedTree(Tree):
     entries: Mapping[str, Entry]
     links: Sequence[str]
 
-    def mentioning(self, texts: Collection[str], globs: Iterable[str]) -> list[str]:
-        """Files that match a glob and hold any of the texts."""
-        paths = {path for glob in globs for path in self.entries if fnmatchcase(path, glob)}
-        return sorted(path for path in paths if any(text.encode() in self.read(path) for text in texts))
+    def mentioning(self, texts: Collection[str], paths: Collection[str]) -> list[str]:
+        """The files among `paths` that contain any of the texts."""
+        contents = ((path, to_text(self.read(path))) for path in paths)
+        return [path for path, content in contents if any(text in content for text in texts)]
 
 
 class FolderTree(Tree):
-    """Every file on disk, for reading settings. What may reach an agent comes from `folders.py`."""
+    """All the files in a folder on disk. For files that may reach an agent, use `SharedFolder` instead."""
 
     SKIPPED = frozenset({".git", ".caliper", "node_modules", ".venv", "__pycache__"})
 
@@ -170,8 +180,9 @@ class FolderTree(Tree):
             status = os.lstat(f"{self.root}/{path}")
         except (OSError, ValueError):
             return None
-        is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
-        return Entry(status.st_mode, status.st_size, path) if is_file else None
+        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            return Entry(status.st_mode, status.st_size, path)
+        return None
 
     def under(self, folder: str) -> list[str]:
         if folder not in self._listings:
@@ -187,9 +198,15 @@ class FolderTree(Tree):
             prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.root).parts)
             yield from (prefix + name for name in (*files, *folders))
 
-    def read(self, path: str) -> bytes:
+    def read(self, path: str, limit: int | None = None) -> bytes:
         place = self.root / path
-        return os.fsencode(os.readlink(place)) if place.is_symlink() else place.read_bytes()
+        if place.is_symlink():
+            return os.fsencode(os.readlink(place))
+        with place.open("rb") as file:
+            return file.read(limit)
+
+    def peek(self, path: str) -> bytes:
+        return self.read(path, PEEK_BYTES)
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(self.root / path)

@@ -1,4 +1,4 @@
-"""From a list of cases to a reading, for every format that does not declare its skills."""
+"""Builds a reading from a list of cases, for every format that does not declare its skills."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,22 +23,25 @@ def assemble(
     name_of: Callable[[Case], str],
     task_of: Callable[[Case, str], Task],
 ) -> Reading:
-    """`task_of` is given the case and the skill's folder, and raises Unrunnable."""
+    """`task_of` takes a case and the skill's folder. A case for which it raises Unrunnable is skipped."""
     if refusal := too_many_tasks(document, format_name, len(cases)):
         return refusal
     if skill is None:
         errors = (no_skill_found(document),) if cases else ()
         return Reading(document.path, format_name, len(cases), errors=errors, unbound=True)
     unwanted = context.config.for_skill(skill).skip
-    tasks, skipped = [], []
+    tasks = []
+    skipped = []
     for case, name in zip(cases, unique(map(name_of, cases)), strict=True):
-        line, identifier = document.line_of(case.keys), case.text(*ID_KEYS) or ""
+        line = document.line_of(case.keys)
+        identifier = case.text(*ID_KEYS) or ""
         try:
             if is_listed(name, identifier, unwanted):  # before its flaws can count
                 raise Unrunnable("the config lists it under `skip`", "", is_flaw=False)
-            task = replace(task_of(case, skill), name=name, line=line, id=identifier)
-            kind, language = case.text("task_type", "category"), case.text("lang", "locale")
-            tasks.append(replace(task, kind=kind or "", language=language or ""))
+            task = task_of(case, skill)
+            kind = case.text("task_type", "category") or ""
+            language = case.text("lang", "locale") or ""
+            tasks.append(replace(task, name=name, line=line, id=identifier, kind=kind, language=language))
         except Unrunnable as error:
             problem = Problem(f"Case '{name}' is skipped: {error.cause}.", error.fix, document.path, line)
             skipped.append(Skip(name, error.cause, problem, is_flaw=error.is_flaw))

@@ -1,4 +1,4 @@
-"""The table of eval formats. A file's content decides which it is; its path only whether to look."""
+"""The table of eval formats. A file's path decides whether to look at it, and its content which it is."""
 
 import posixpath
 import re
@@ -7,15 +7,16 @@ from dataclasses import replace
 from caliper_ci.documents.json_file import load_json
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import Suite
 from caliper_ci.specs import agentic_evals, caliper, evals_json, other_tools, trigger_sets
 from caliper_ci.specs.base import Context, Format, Reading
+from caliper_ci.specs.binding import enclosing_skill
 from caliper_ci.specs.settings import with_settings
 from caliper_ci.specs.skills import CONTENT_FOLDERS, FIXTURE_FOLDERS, NEVER_SEARCHED
+from caliper_ci.text.decoding import to_text
 from caliper_ci.text.redact import listed
 
 FORMATS: tuple[Format, ...] = (agentic_evals, other_tools, trigger_sets, evals_json, caliper)
-"""The first that claims a file reads it."""
+"""The first format that claims a file reads it."""
 
 SUFFIXES = (".json", ".yaml", ".yml")
 EVAL_WORD = re.compile(r"(?<![a-z])eval|trigger|test|(?<![a-z])cases|(?<![a-z])targets/")
@@ -29,10 +30,10 @@ SURE_SIGN = re.compile(KEY % "should_(not_)?trigger(_prompts)?|entry_skill")
 
 
 def may_be_eval_file(path: str, context: Context) -> bool:
-    """So that a large repository is not read whole, and a skill's own data is not taken for evals."""
+    """Whether evals are looked for at this path. Most files, such as a skill's own data, are never read."""
     if not path.endswith(SUFFIXES) or not NEVER_SEARCHED.isdisjoint(path.split("/")):
         return False
-    skill = None if context.is_external else context.skills.enclosing(path)
+    skill = enclosing_skill(path, context)
     if skill is not None and context.skills.is_mock(skill):
         return False
     if path.endswith(caliper.SUFFIXES) or context.config.binds(path):
@@ -41,53 +42,63 @@ def may_be_eval_file(path: str, context: Context) -> bool:
     folders = within.split("/")[:-1]
     suspect = [name for name in folders if name in FIXTURE_FOLDERS or RUN_OUTPUT.fullmatch(name)]
     # A skill may itself be called `files` or `results`, and have its evals in a tree keyed by name.
-    if suspect and not (len(suspect) == 1 and not skill and suspect[0] in context.skills.by_folder_name):
+    is_a_skills_name = len(suspect) == 1 and not skill and suspect[0] in context.skills.by_folder_name
+    if (suspect and not is_a_skills_name) or ".github/workflows/" in within:
         return False
-    if ".github/workflows/" in within:
+    if skill is not None and not folders:
+        return True
+    if skill is not None and folders[0] in CONTENT_FOLDERS:
         return False
-    if skill is not None and (not folders or folders[0] in CONTENT_FOLDERS):
-        return not folders
     return bool(EVAL_WORD.search(within))
 
 
 def read_eval_file(path: str, context: Context) -> Reading | None:
-    """None if the content is of no known format."""
-    content = context.tree.read(path)
+    """Reads a file in whichever format claims it. Returns None if it is no eval file."""
+    content = context.tree.peek(path)
+    load = load_json if path.endswith(".json") else load_yaml
     try:
-        document = load_json(path, content) if path.endswith(".json") else load_yaml(path, content)
+        document = load(path, content)
     except BadInput as error:
-        return _unreadable(path, content, error.problems)
-    known = next((known for known in FORMATS if known.claims(document)), None)
-    if known is None:
-        if (shape := _shape_by_name(path)) is None:
-            return None
+        return _unparsable(path, content, error.problems)
+    for known in FORMATS:
+        if known.claims(document):
+            return _finished(known.read(document, context), context)
+    if shape := _shape_by_name(path):
         problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
         return Reading(path, "unknown", warnings=(problem,))
-    reading = known.read(document, context)
+    return None
+
+
+def _finished(reading: Reading, context: Context) -> Reading:
+    """Applies the skill's settings to the suite, and notes the links among its fixtures that are dead."""
     if reading.suite is None:
         return reading
-    return replace(reading, suite=_naming_dead_links(with_settings(reading.suite, context), context))
-
-
-def _naming_dead_links(suite: Suite, context: Context) -> Suite:
-    dead = sorted(path for path in suite.fixtures if context.tree.find_file(path) is None)
-    note = f"these links were left out, since they loop or lead to nothing in the repository: {listed(dead)}."
-    return replace(suite, notes=(*suite.notes, note)) if dead else suite
+    suite = with_settings(reading.suite, context)
+    if dead := sorted(path for path in suite.fixtures if context.tree.find_file(path) is None):
+        note = "these links were left out, since they loop or lead to nothing in the repository"
+        suite = replace(suite, notes=(*suite.notes, f"{note}: {listed(dead)}."))
+    return replace(reading, suite=suite)
 
 
 def _shape_by_name(path: str) -> str | None:
-    """What a file with this name was meant to hold, so that it is not passed over in silence."""
+    """An example of what a file with this name should hold, if the name says that it holds evals."""
     if trigger_sets.is_named_as_one(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
         return '[{"query": …, "should_trigger": true}]'
-    return '{"evals": [{"prompt": …, "expectations": […]}]}' if EVALS_BY_NAME.search(path) else None
+    if EVALS_BY_NAME.search(path):
+        return '{"evals": [{"prompt": …, "expectations": […]}]}'
+    return None
 
 
-def _unreadable(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:
-    text = content[:100_000].replace(b"\0", b"").decode(errors="replace")
+def _unparsable(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:
+    """A broken or oversized file is an eval file only if its name or its first keys say so."""
+    text = to_text(content[:100_000])
     if not path.endswith(".json") and (tool := other_tools.tool_of_broken_file(text)):
         return Reading(path, tool, foreign=True)
-    has_signs = SURE_SIGN.search(text) or (PROMPT_SIGN.search(text) and GRADING_SIGN.search(text))
-    if not (EVALS_BY_NAME.search(path) or has_signs):
+    has_cases = PROMPT_SIGN.search(text) and GRADING_SIGN.search(text)
+    if not (EVALS_BY_NAME.search(path) or SURE_SIGN.search(text) or has_cases):
         return None
-    by_suffix = caliper.NAME if path.endswith(caliper.SUFFIXES) else "unknown"
-    return Reading(path, evals_json.NAME if path.endswith(".json") else by_suffix, errors=problems)
+    if path.endswith(".json"):
+        return Reading(path, evals_json.NAME, errors=problems)
+    if path.endswith(caliper.SUFFIXES):
+        return Reading(path, caliper.NAME, errors=problems)
+    return Reading(path, "unknown", errors=problems)

@@ -14,7 +14,8 @@ def with_settings(suite: Suite, context: Context) -> Suite:
     owner = suite.skills[0]
     settings = context.config.for_skill(owner)
     named_only = context.skills[owner].loads_only_when_named
-    tasks, skipped = [], list(suite.skipped)
+    tasks = []
+    skipped = list(suite.skipped)
     for task in suite.tasks:
         # A task that wants silence, or another skill, is not about loading this one.
         wants_owner = task.trigger is None or owner in task.trigger.required
@@ -24,18 +25,15 @@ def with_settings(suite: Suite, context: Context) -> Suite:
             skipped.append(_skip(suite, task, "the skill loads only when it is named"))
         elif (named_only or settings.load == "explicit") and wants_owner and not task.is_probe:
             tasks.append(replace(task, names=owner, trigger=None))
+        elif settings.load == "auto":
+            tasks.append(replace(task, names=None))
         else:
-            tasks.append(replace(task, names=None) if settings.load == "auto" else task)
-    skills = suite.skills if suite.declares_neighbours else _with_neighbours(suite, context)
-    listed = settings.neighbours if isinstance(settings.neighbours, list) else ()
-    unknown = [name for name in listed if context.skills.named(name, owner) is None]
-    notes = [f"`neighbours` names '{name}', which is no skill of this repository." for name in unknown]
-    return replace(
-        suite, tasks=tuple(tasks), skipped=tuple(skipped), skills=skills, notes=(*suite.notes, *notes)
-    )
+            tasks.append(task)
+    return _with_neighbours(replace(suite, tasks=tuple(tasks), skipped=tuple(skipped)), context)
 
 
 def is_listed(name: str, identifier: str, patterns: list[str] | None) -> bool:
+    """Whether a task's name or id matches one of the patterns. These are not paths."""
     labels = filter(None, (name, identifier))
     return any(
         label == pattern or fnmatchcase(label, pattern) for label in labels for pattern in patterns or ()
@@ -47,16 +45,24 @@ def _skip(suite: Suite, task: Task, cause: str) -> Skip:
     return Skip(task.name, cause, problem, is_flaw=False)
 
 
-def _with_neighbours(suite: Suite, context: Context) -> tuple[str, ...]:
-    skills, owner = context.skills, suite.skills[0]
+def _with_neighbours(suite: Suite, context: Context) -> Suite:
+    skills = context.skills
+    owner = suite.skills[0]
     wanted = context.config.for_skill(owner).neighbours
-    if wanted == "all":
-        folders = sorted(folder for named in skills.by_name.values() for folder in named)
-    else:
-        found = (skills.named(name, owner) for name in (wanted if isinstance(wanted, list) else ()))
-        folders = [folder for folder in found if folder is not None]
     # Copies of a skill, as for several agents, share a name, and only one can be installed.
     by_name: dict[str, str] = {}
-    for folder in (*suite.skills, *folders):
-        by_name.setdefault(skills[folder].install_name.lower(), folder)
-    return tuple(dict.fromkeys([*suite.skills, *by_name.values()]))
+    notes = list(suite.notes)
+    if isinstance(wanted, list):
+        for name in wanted:
+            folder = skills.named(name, owner)
+            if folder is None:
+                notes.append(f"`neighbours` names '{name}', which is no skill of this repository.")
+            else:
+                by_name.setdefault(skills[folder].install_name.lower(), folder)
+    if suite.declares_neighbours:
+        return replace(suite, notes=tuple(notes))
+    if wanted == "all":
+        by_name = skills.first_by_name.copy()
+    for folder in suite.skills:
+        by_name.pop(skills[folder].install_name.lower(), None)
+    return replace(suite, skills=(*suite.skills, *by_name.values()), notes=tuple(notes))

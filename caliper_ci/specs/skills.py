@@ -19,14 +19,15 @@ SAMPLE_FOLDERS = frozenset({EVALS_FOLDER, "assets", "templates"})
 
 
 def is_hidden(folder: str) -> bool:
-    """As `.claude/skills/` is, which holds installed copies and the repository's own tooling."""
+    """Whether the path has a dot folder, such as `.claude/`, which holds installed copies and tooling."""
     return folder.startswith(".") or "/." in folder
 
 
 class Skills:
     def __init__(self, tree: Tree, scope: str = "") -> None:
         """`scope` is the repository's root, for a tree that reaches further than that."""
-        self.tree, self.scope = tree, scope
+        self.tree = tree
+        self.scope = scope
         self._parsed: dict[str, SkillMd] = {}
         self._workspaces: dict[str, bool] = {}
 
@@ -41,7 +42,7 @@ class Skills:
 
     @cached_property
     def folders(self) -> frozenset[str]:
-        """Real folders only, and no mock skills."""
+        """The folder of every skill, leaving out links to skills and mock skills."""
         listed = (path.rpartition("/") for path in self.tree.under(self.scope) if path.endswith(SKILL_FILE))
         found = {folder for folder, _, name in listed if name == SKILL_FILE}
         return frozenset(
@@ -61,16 +62,19 @@ class Skills:
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
-        self.tree.preload(posixpath.join(folder, SKILL_FILE) for folder in self.folders)
         found: dict[str, list[str]] = {}
         for folder in sorted(self.folders):
             found.setdefault(self[folder].install_name.lower(), []).append(folder)
         return found
 
-    def named(self, name: str, near: str) -> str | None:
-        """By folder name, else by front matter.
+    @cached_property
+    def first_by_name(self) -> dict[str, str]:
+        return {name: folders[0] for name, folders in self.by_name.items()}
 
-        Of namesakes, the one whose path is most like `near`, and the source before an agent's copy of it.
+    def named(self, name: str, near: str) -> str | None:
+        """The skill that has this folder name, or else this name in its front matter.
+
+        Among namesakes, the path most like `near` wins, and then the source over an agent's copy of it.
         """
         key = "-".join(name.lower().split())
         found = self.by_folder_name.get(key) or self.by_name.get(key, [])
@@ -89,12 +93,15 @@ class Skills:
         return self.tree.resolve(folder, posixpath.dirname(path))
 
     def enclosing(self, path: str) -> str | None:
-        with_skill = (folder for folder in parents(path) if self._has_skill_file(folder))
-        found = (self.at(folder) for folder in with_skill if is_under(folder, self.scope))
-        return next((folder for folder in found if folder is not None), None)
+        """The real folder of the nearest skill around `path`."""
+        for folder in parents(path):
+            has_skill = self._has_skill_file(folder) and is_under(folder, self.scope)
+            if has_skill and (real := self.at(folder)) is not None:
+                return real
+        return None
 
     def is_mock(self, folder: str) -> bool:
-        """Whether this lies among a skill's evals, samples or past runs, or among any tests' fixtures."""
+        """Whether a folder lies among a skill's evals, samples or past runs, or among any tests' fixtures."""
         if self.is_from_a_past_run(folder):
             return True
         within = relative_to(folder, self.scope)
@@ -108,7 +115,7 @@ class Skills:
         )
 
     def is_from_a_past_run(self, path: str) -> bool:
-        """skill-creator keeps each round's outputs and grades in NAME-workspace/iteration-N."""
+        """Whether a path is in a NAME-workspace, where skill-creator keeps past outputs and grades."""
         if "workspace/" not in path:
             return False
         return any(self._is_workspace(folder) for folder in parents(path) if WORKSPACE.search(folder))

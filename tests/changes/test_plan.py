@@ -227,6 +227,43 @@ def test_a_broken_base_means_no_baseline(plan):
     assert (runs(made), made.errors) == ([("greet", Baseline.BROKEN)], ())
 
 
+WAVE = "skills/wave/SKILL.md"
+BOTH = {SKILL: skill(), WAVE: skill("wave"), SPEC: spec(skills=["./SKILL.md", "../wave/SKILL.md"])}
+BROKEN = "no front matter"
+
+
+def skill_mds(arm):
+    return [each.files[0].content.decode() for each in arm]
+
+
+@pytest.mark.parametrize("own", [skill(), skill(shell="true")])
+def test_mending_a_neighbour_keeps_the_baseline(plan, own):
+    [planned] = plan(BOTH | {WAVE: BROKEN}, {SKILL: own, WAVE: skill("wave")}).suites
+
+    assert planned.baseline is Baseline.BASE
+    assert (skill_mds(planned.base), skill_mds(planned.head)) == ([skill(), BROKEN], [own, skill("wave")])
+
+
+def test_a_neighbours_change_is_compared_although_the_suites_own_skill_is_mended(plan):
+    [planned] = plan(BOTH | {SKILL: BROKEN}, {SKILL: skill(), WAVE: skill("wave", "true")}).suites
+
+    assert (planned.baseline, skill_mds(planned.base)) == (Baseline.BASE, [skill(), skill("wave")])
+    assert "only the change to its neighbours is compared" in planned.suite.notes[0]
+
+
+def test_mending_every_skill_leaves_no_baseline(plan):
+    assert runs(plan(BOTH | {SKILL: BROKEN, WAVE: BROKEN}, BOTH)) == [("greet", Baseline.BROKEN)]
+
+
+@pytest.mark.parametrize("mended", [SKILL, WAVE])
+def test_mending_a_skill_does_not_lift_the_protection_of_tasks(plan, mended):
+    base = BOTH | {mended: BROKEN, CONFIG: "thresholds: {protect_tasks: true}"}
+
+    protected = plan(base, BOTH | {SPEC: BOTH[SPEC].replace("hello", "anything")}).suites[-1]
+
+    assert (protected.is_protected, protected.baseline) == (True, Baseline.BASE)
+
+
 def test_a_page_called_skill_md_inside_a_skill_only_warns(plan):
     page = "skills/greet/references/tone/SKILL.md"
     made = plan(GREET, {page: "# Tone"})
