@@ -1,15 +1,14 @@
 """Decides whether a box may reach a host, and makes the connection."""
 
-import base64
 import http.client
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from caliper_ci.network.addresses import is_public, unwrapped
 from caliper_ci.network.hosts import Address, Host, as_address
-from caliper_ci.network.users_proxy import proxy_for
+from caliper_ci.network.users_proxy import login_headers, proxy_for
 
 CONNECT_SECONDS = 10
 
@@ -42,7 +41,7 @@ class Policy:
         The scheme chooses the user's own proxy. With none, the connection is direct.
         """
         assert host.port is not None
-        proxy = proxy_for(scheme, host.name, self.environ) if scheme else None
+        proxy = proxy_for(scheme, host, self.environ) if scheme else None
         if any(entry.covers(host) for entry in self.listed):
             return _dial(host.name, host.port, proxy)
         try:
@@ -101,12 +100,9 @@ def _dial(destination: str, port: int, proxy: str | None) -> socket.socket:
 def _tunnel(proxy: str, host: Host) -> socket.socket:
     """Its errors are in our own words, since the proxy's could hold its password."""
     try:
-        parts, headers = urlsplit(proxy), {}
-        if parts.username:
-            login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-            headers["Proxy-Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+        parts = urlsplit(proxy)
         connection = http.client.HTTPConnection(parts.hostname or "", parts.port, CONNECT_SECONDS)
-        connection.set_tunnel(str(host), headers=headers)
+        connection.set_tunnel(str(host), headers=login_headers(proxy))
         connection.connect()
     except (ConnectionError, TimeoutError, socket.gaierror, ValueError, http.client.HTTPException):
         raise OSError("the proxy that HTTPS_PROXY or HTTP_PROXY names does not answer") from None

@@ -3,12 +3,13 @@
 import os
 import ssl
 from collections.abc import Mapping
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import urllib3
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.network.users_proxy import proxy_for
+from caliper_ci.network.hosts import DEFAULT_PORTS, Host
+from caliper_ci.network.users_proxy import login_headers, proxy_for
 from caliper_ci.proxy.replies import Failure, Trouble
 
 TIMEOUT = urllib3.Timeout(connect=15, read=900)
@@ -18,14 +19,13 @@ CA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
 def connection_pool(url: str, environ: Mapping[str, str]) -> urllib3.PoolManager:
     target = urlsplit(url)
     context = _trust(environ) if target.scheme == "https" else None
-    proxy = proxy_for(target.scheme, target.hostname or "", environ)
+    host = Host(target.hostname or "", target.port or DEFAULT_PORTS.get(target.scheme))
+    proxy = proxy_for(target.scheme, host, environ)
     if proxy is None:
         return urllib3.PoolManager(maxsize=64, timeout=TIMEOUT, ssl_context=context)
     try:
-        login = urllib3.util.parse_url(proxy).auth
-        headers = urllib3.make_headers(proxy_basic_auth=unquote(login)) if login else None
         return urllib3.ProxyManager(
-            proxy, proxy_headers=headers, maxsize=64, timeout=TIMEOUT, ssl_context=context
+            proxy, proxy_headers=login_headers(proxy), maxsize=64, timeout=TIMEOUT, ssl_context=context
         )
     except ValueError:
         cause = f"{target.scheme.upper()}_PROXY is not an HTTP proxy's URL."
