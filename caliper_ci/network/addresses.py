@@ -42,7 +42,7 @@ def is_public(address: Address) -> bool:
 
 
 def unwrapped(address: Address) -> Address:
-    """The IPv4 address that an IPv6 address leads to, if it leads to one."""
+    """Returns the IPv4 address that is wrapped in an IPv6 address. Any other address is returned as it is."""
     if not isinstance(address, IPv6Address):
         return address
     if address in NAT64:

@@ -17,14 +17,14 @@ ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 class ProxyRequest:
     host: Host
     spelling: str
-    """Of the host, as the client wrote it. A secret in it would no longer be known in lower case."""
+    """The host as the client wrote it. Redaction would miss a secret in it that was put in lower case."""
     is_tunnel: bool
     first_bytes: bytes
-    """What the host is sent before the rest of the connection."""
+    """The bytes to send to the host before the rest of the connection is relayed."""
 
 
 def read_request(client: socket.socket) -> ProxyRequest | None:
-    """None for anything that is no request to a proxy."""
+    """Returns None if the client sends anything other than a proxy request."""
     received = bytearray()
     while END_OF_HEAD not in received:
         chunk = client.recv(MAX_HEAD_BYTES)
@@ -42,17 +42,19 @@ def parse_request(received: bytes) -> ProxyRequest | None:
     method, target, version = line.groups()
     if method == "CONNECT":
         host = parse_host(target)
-        return ProxyRequest(host, target, True, rest) if host and host.port and "/" not in target else None
+        if not host or not host.port or "/" in target:
+            return None
+        return ProxyRequest(host, target, is_tunnel=True, first_bytes=rest)
     url = PLAIN_URL.fullmatch(target)
     if not url or not (host := parse_host(f"http://{url[1]}")):
         return None
-    path = url[2] if url[2].startswith("/") else f"/{url[2]}"
-    lines = [f"{method} {path} {version}", *_for_one_request(headers)]
-    return ProxyRequest(host, url[1], False, "\r\n".join(lines).encode("latin-1") + END_OF_HEAD + rest)
+    lines = [f"{method} /{url[2].removeprefix('/')} {version}", *_for_one_request(headers)]
+    first_bytes = "\r\n".join(lines).encode("latin-1") + END_OF_HEAD + rest
+    return ProxyRequest(host, url[1], is_tunnel=False, first_bytes=first_bytes)
 
 
 def _for_one_request(headers: list[str]) -> list[str]:
-    """The connection now leads to one host, so the client must not use it again for another."""
+    """Drops the proxy's headers and asks to close, so that the connection is not reused for another host."""
     kept = [header for header in headers if not header.lower().startswith("proxy-")]
     if any(header.lower().startswith("upgrade:") for header in kept):
         return kept

@@ -14,7 +14,7 @@ NAME = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,252}")
 
 class Host(NamedTuple):
     name: str
-    """In lower case. It may be an IP address."""
+    """A name in lower case, or an IP address."""
     port: int | None = None
     """None stands for every port."""
 
@@ -24,7 +24,6 @@ class Host(NamedTuple):
 
     @property
     def address(self) -> Address | None:
-        """None if it is given by name."""
         return as_address(self.name)
 
     @property
@@ -44,19 +43,20 @@ def as_address(text: str) -> Address | None:
 
 
 def parse_host(text: str) -> Host | None:
-    """From `host`, `host:port` or a URL, which has its scheme's port. None if the text is none of these."""
+    """Reads `host`, `host:port` or a URL, whose port defaults to its scheme's. Other text gives None."""
     text = text.strip()
     if address := as_address(text):
         return Host(str(address))
     is_url = "://" in text
     try:
         parts = urlsplit(text if is_url else f"//{text}")
-        name, port = (parts.hostname or "").rstrip("."), parts.port
+        port = parts.port
     except ValueError:
         return None
     if port == 0 or (not is_url and (parts.netloc != text or "@" in text)):
         return None
     port = port or DEFAULT_PORTS.get(parts.scheme)
+    name = (parts.hostname or "").rstrip(".")
     if address := as_address(name):
         return Host(str(address), port)
     return Host(name, port) if NAME.fullmatch(name) else None

@@ -1,17 +1,21 @@
 """This machine's own addresses and ports."""
 
+import ipaddress
 import socket
 
 import psutil
 
-from caliper_ci.network.hosts import Address, as_address
+from caliper_ci.network.hosts import Address
 
 
 def own_addresses() -> frozenset[Address]:
-    """One of them may be public, and would lead past the firewall to every service here."""
-    entries = (entry for interface in psutil.net_if_addrs().values() for entry in interface)
-    spelled = (entry.address for entry in entries if entry.family in (socket.AF_INET, socket.AF_INET6))
-    return frozenset(filter(None, (as_address(text.partition("%")[0]) for text in spelled)))
+    """Returns the addresses of every interface. A public one would lead a box past the firewall."""
+    found = set()
+    for entries in psutil.net_if_addrs().values():
+        for entry in entries:
+            if entry.family in (socket.AF_INET, socket.AF_INET6):
+                found.add(ipaddress.ip_address(entry.address.partition("%")[0]))
+    return frozenset(found)
 
 
 def listening_ports() -> set[int]:

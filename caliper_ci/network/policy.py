@@ -1,13 +1,15 @@
 """Decides whether a box may reach a host, and makes the connection."""
 
+import contextlib
 import http.client
+import ipaddress
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from caliper_ci.network.addresses import is_public, unwrapped
-from caliper_ci.network.hosts import Address, Host, as_address
+from caliper_ci.network.hosts import Address, Host
 from caliper_ci.network.users_proxy import login_headers, proxy_for
 
 CONNECT_SECONDS = 10
@@ -28,7 +30,7 @@ class Policy:
     """Hosts that are allowed wherever they lead."""
     own_addresses: frozenset[Address] = frozenset()
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Names the user's own HTTP proxy, if they have one."""
+    """The user's environment, which may name an HTTP proxy of their own."""
     proxy_is_lent: bool = False
     """Whether `pass_env` names that proxy. It is then trusted to look names up itself."""
 
@@ -36,31 +38,25 @@ class Policy:
         return self.allows_public and is_public(address) and unwrapped(address) not in self.own_addresses
 
     def connect(self, host: Host, scheme: str | None = None) -> socket.socket:
-        """Raises Refused, or OSError if the host is allowed and does not answer.
+        """Returns a connection. Raises Refused, or OSError if the host is allowed and does not answer.
 
-        The scheme chooses the user's own proxy. With none, the connection is direct.
+        The scheme chooses among the user's own proxies. With no scheme, the connection is direct.
         """
         assert host.port is not None
         proxy = proxy_for(scheme, host, self.environ) if scheme else None
         if any(entry.covers(host) for entry in self.listed):
             return _dial(host.name, host.port, proxy)
+        *earlier, last = self._public_destinations(host, has_proxy=proxy is not None)
+        for destination in earlier:
+            with contextlib.suppress(OSError):
+                return _dial(destination, host.port, proxy)
         try:
-            return self._connect_if_public(host, proxy)
-        except ProxyDeclined:  # it may take only names, and a listed host is asked for by name
+            return _dial(last, host.port, proxy)
+        except ProxyDeclined:  # the proxy may take only names, and a listed host is asked for by name
             raise Refused from None
 
-    def _connect_if_public(self, host: Host, proxy: str | None) -> socket.socket:
-        assert host.port is not None
-        *earlier, last = self._destinations(host, has_proxy=proxy is not None)
-        for destination in earlier:
-            try:
-                return _dial(destination, host.port, proxy)
-            except OSError:
-                continue
-        return _dial(last, host.port, proxy)
-
-    def _destinations(self, host: Host, has_proxy: bool) -> list[str]:
-        """The addresses that were checked. A name that was looked up again might lead elsewhere."""
+    def _public_destinations(self, host: Host, *, has_proxy: bool) -> list[str]:
+        """Returns the checked addresses to dial, since a second look-up of the name might lead elsewhere."""
         if not self.allows_public:  # even a look-up would carry a name out
             raise Refused
         try:
@@ -78,12 +74,12 @@ class Policy:
 
 
 def _look_up(host: Host) -> list[Address]:
-    """IPv4 first: where IPv6 has a route but does not work, each of its addresses would cost a timeout."""
+    """IPv4 comes first: where IPv6 has a route but does not work, each address would cost a timeout."""
     try:
         found = socket.getaddrinfo(host.name, host.port, type=socket.SOCK_STREAM)
     except UnicodeError as error:  # an empty or overlong label
         raise OSError(str(error)) from None
-    addresses = filter(None, (as_address(str(entry[4][0])) for entry in found))
+    addresses = [ipaddress.ip_address(address[0]) for *_, address in found]
     return sorted(dict.fromkeys(addresses), key=lambda address: address.version)
 
 
@@ -98,7 +94,7 @@ def _dial(destination: str, port: int, proxy: str | None) -> socket.socket:
 
 
 def _tunnel(proxy: str, host: Host) -> socket.socket:
-    """Its errors are in our own words, since the proxy's could hold its password."""
+    """Connects through the proxy. Errors are in our own words, since the originals may hold its password."""
     try:
         parts = urlsplit(proxy)
         connection = http.client.HTTPConnection(parts.hostname or "", parts.port, CONNECT_SECONDS)

@@ -15,7 +15,7 @@ from caliper_ci.system.loopback import LoopbackServer, accepting
 
 CHUNK_BYTES = 64 * 1024
 MAX_CONNECTIONS = 256
-"""At once, through one door. Each costs us threads and descriptors."""
+"""The most that may be open through one door. Each costs us threads and descriptors."""
 DESCRIPTORS_WANTED = 16384
 MOST_REFUSALS_KEPT = 10
 
@@ -25,14 +25,14 @@ class WayOut:
         self.layout = layout
         self.refused: list[str] = []
         self._policy = layout.policy or Policy()
-        self._room = {door: threading.BoundedSemaphore(MAX_CONNECTIONS) for door in layout.doors}
+        self._free_slots = {door: threading.BoundedSemaphore(MAX_CONNECTIONS) for door in layout.doors}
         self._lock = threading.Lock()
         self._open: set[socket.socket] = set()
         self._is_closed = False
 
     @contextlib.contextmanager
     def serving(self, listeners: Sequence[socket.socket]) -> Iterator[None]:
-        """Takes a listener for each of the layout's doors. No connection outlasts the block."""
+        """Serves a listener for each of the layout's doors. No connection outlasts the block."""
         doors = zip(listeners, self.layout.doors, strict=True)
         try:
             with accepting({listener: partial(self._admit, door) for listener, door in doors}):
@@ -43,19 +43,19 @@ class WayOut:
                 _hang_up(*self._open)
 
     def _admit(self, door: Door, client: socket.socket) -> None:
-        if self._room[door].acquire(blocking=False):
+        if self._free_slots[door].acquire(blocking=False):
             threading.Thread(target=self._serve, args=(door, client), daemon=True).start()
         else:
             client.close()
 
     def _serve(self, door: Door, client: socket.socket) -> None:
         with contextlib.suppress(OSError, Refused), contextlib.ExitStack() as stack:
-            stack.callback(self._room[door].release)
-            stack.enter_context(self._holding(client))
+            stack.callback(self._free_slots[door].release)
+            stack.enter_context(self._tracked(client))
             if isinstance(door.leads_to, LoopbackServer):
                 door.leads_to.finish_request(client, (door.address, door.port))
             elif isinstance(door.leads_to, Host):
-                with self._holding(self._policy.connect(door.leads_to)) as server:
+                with self._tracked(self._policy.connect(door.leads_to)) as server:
                     _splice(client, server)
             else:
                 self._proxy(client)
@@ -75,7 +75,7 @@ class WayOut:
             message = f"{request.host} could not be reached: {error}"
             client.sendall(egress.error_reply("502 Bad Gateway", message))
         else:
-            with self._holding(connection) as server:
+            with self._tracked(connection) as server:
                 if request.is_tunnel:
                     client.sendall(egress.ESTABLISHED)
                 server.sendall(request.first_bytes)
@@ -87,7 +87,7 @@ class WayOut:
                 self.refused.append(host)
 
     @contextlib.contextmanager
-    def _holding(self, connection: socket.socket) -> Iterator[socket.socket]:
+    def _tracked(self, connection: socket.socket) -> Iterator[socket.socket]:
         with connection:
             with self._lock:
                 if self._is_closed:
@@ -101,7 +101,7 @@ class WayOut:
 
 
 def allow_more_descriptors() -> None:
-    """The usual limit of 1,024 is less than a few boxes that all install packages can use."""
+    """Raises our limit on open files. A few boxes that install packages can use up the usual 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = DESCRIPTORS_WANTED if hard == resource.RLIM_INFINITY else min(hard, DESCRIPTORS_WANTED)
     if soft != resource.RLIM_INFINITY and soft < wanted:
@@ -116,7 +116,7 @@ def _splice(client: socket.socket, server: socket.socket) -> None:
 
 
 def _copy(source: socket.socket, target: socket.socket) -> None:
-    """The end of one direction leaves the other open, since a client may stop sending and then read."""
+    """Relays one direction. Its end leaves the other open, since a client may stop sending and then read."""
     try:
         while chunk := source.recv(CHUNK_BYTES):
             target.sendall(chunk)

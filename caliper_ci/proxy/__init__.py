@@ -1,1 +1,1 @@
-"""Holds the real model key, so that no attempt has to."""
+"""The key proxy. It holds the real model key, so that no attempt has to."""

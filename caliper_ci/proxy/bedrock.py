@@ -13,11 +13,12 @@ from botocore.exceptions import ConnectionError as AwsConnectionError
 from botocore.session import Session
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.proxy.cloud_upstream import REGION, CloudUpstream
 from caliper_ci.proxy.clouds import BEDROCK, is_switched_on, model_variables
 from caliper_ci.proxy.event_stream import EventStreamWatcher
 from caliper_ci.proxy.replies import ReplyWatcher
 from caliper_ci.proxy.upstream import (
+    REGION,
+    CloudUpstream,
     NotForwarded,
     NotSigned,
     Provider,
@@ -57,7 +58,7 @@ class Bedrock(CloudUpstream):
         try:
             current = self.signer.get_frozen_credentials()  # it renews those that are about to expire
         except (BotoCoreError, ClientError, OSError, RuntimeError) as error:
-            raise NotSigned(f"AWS gave no credentials: {error}", may_pass=_may_pass(error)) from None
+            raise NotSigned(f"AWS gave no credentials: {error}", is_temporary=_is_temporary(error)) from None
         request = AWSRequest("POST", url, headers=completed, data=body)
         SigV4Auth(current, "bedrock", self.region).add_auth(request)
         return {name.lower(): value for name, value in request.headers.items()}
@@ -66,7 +67,7 @@ class Bedrock(CloudUpstream):
         return EventStreamWatcher() if "amazon.eventstream" in content_type else ReplyWatcher()
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_temporary(error: Exception) -> bool:
     if isinstance(error, ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         return status >= 500 or "Throttl" in error.response.get("Error", {}).get("Code", "")
@@ -78,13 +79,14 @@ def find_bedrock(named_models: frozenset[str], environ: Mapping[str, str]) -> Be
     credentials = credential_headers(PROVIDER.key_variables, environ)
     if is_gateway and not credentials:
         credentials = credential_headers(GATEWAY_KEY, environ)
+    needs_signer = not (credentials or is_gateway)
     try:
         session = Session()
         region = environ.get("AWS_REGION", "").strip() or session.get_config_variable("region")
-        signer = None if credentials or is_gateway else session.get_credentials()
+        signer = session.get_credentials() if needs_signer else None
     except (BotoCoreError, ClientError, OSError, ValueError) as error:
         raise CannotMeasure(Problem(f"The AWS settings cannot be used: {error}", FIX)) from None
-    if not (signer or credentials or is_gateway):
+    if needs_signer and not signer:
         raise CannotMeasure(Problem(f"{BEDROCK.switch} is set, but no AWS credentials were found.", FIX))
     region = region or DEFAULT_REGION
     if not REGION.fullmatch(region):

@@ -8,21 +8,21 @@ from caliper_ci.proxy.replies import Failure
 
 FAILURES_TO_GIVE_UP = 3
 SECONDS_TO_GIVE_UP = 10
-"""So that calls which fail side by side, as subagents' do, each get their retry."""
+"""Failures must also last this long, so that calls which fail side by side each get their retry."""
 
 
 @dataclass(frozen=True)
 class Calls:
     answered: int = 0
     answered_without_tokens: int = 0
-    """Those of the answers that the provider itself counted as no tokens."""
+    """How many of the answers the provider itself counted as no tokens."""
     latest_failure: Failure | None = None
     ended_in_failure: bool = False
     """Whether no call has succeeded since that failure."""
     waited: float = 0.0
     """Seconds spent on calls that failed, and on the pauses before they were made again."""
     silence: float = 0.0
-    """For how long a call that is still open has had nothing from the model."""
+    """The most seconds that a call which is still open has had nothing from the model."""
     server_has_answered: bool = False
     """Whether any call of the whole run has succeeded, so that the address is known to be right."""
 
@@ -34,6 +34,8 @@ class OpenCall:
 
 
 class CallLog:
+    """Counts calls as they end. Only the first `succeed`, `fail` or `close` of a call has any effect."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._calls = Calls()
@@ -48,13 +50,13 @@ class CallLog:
         return call
 
     def succeed(self, call: OpenCall, tokens: int | None) -> None:
-        """Only the first word on a call counts, here and in `fail`."""
         with self._lock:
             if call not in self._open:
                 return
             self._open.remove(call)
             waited = 0.0 if self._failing_since is None else max(0.0, call.started - self._failing_since)
-            self._failing_since, self._failures_in_a_row = None, 0
+            self._failing_since = None
+            self._failures_in_a_row = 0
             self._calls = replace(
                 self._calls,
                 answered=self._calls.answered + 1,
@@ -76,7 +78,7 @@ class CallLog:
                 self._failures_in_a_row = 0
 
     def close(self, call: OpenCall) -> None:
-        """If the call has neither succeeded nor failed, the agent hung up, perhaps tired of waiting."""
+        """Ends a call that neither succeeded nor failed: the agent hung up, perhaps tired of waiting."""
         with self._lock:
             if call in self._open:
                 self._open.remove(call)
@@ -84,15 +86,14 @@ class CallLog:
                 self._calls = replace(self._calls, waited=waited)
 
     def lasting_failure(self) -> Failure | None:
-        """The failure that the agent has retried for too long, or that asks for too long a wait."""
+        """Returns a failure that the agent has retried for too long, or that asks for too long a wait."""
         with self._lock:
             failure = self._calls.latest_failure
             if failure and self._calls.ended_in_failure and failure.is_too_long_a_wait:
                 return failure
             if self._failing_since is None or self._failures_in_a_row < FAILURES_TO_GIVE_UP:
                 return None
-            has_lasted = time.monotonic() - self._failing_since >= SECONDS_TO_GIVE_UP
-            return failure if has_lasted else None
+            return failure if time.monotonic() - self._failing_since >= SECONDS_TO_GIVE_UP else None
 
     def so_far(self) -> Calls:
         with self._lock:

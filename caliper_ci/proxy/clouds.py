@@ -1,21 +1,22 @@
 """The clouds that Claude Code can use in place of Anthropic's API, and which upstream an agent gets."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.model import Api
 from caliper_ci.proxy.upstream import Upstream, find_upstream
 
 BACKEND = "claude-code"
-MODEL_VARIABLES = ("ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_*_MODEL")
+MODEL_VARIABLE = re.compile(r"ANTHROPIC_(DEFAULT_.*_)?MODEL")
 
 
 @dataclass(frozen=True)
 class Cloud:
     name: str
     switch: str
+    """The variable that makes Claude Code use this cloud."""
 
 
 BEDROCK = Cloud("Amazon Bedrock", "CLAUDE_CODE_USE_BEDROCK")
@@ -30,26 +31,24 @@ CLOUDS = (*UNSUPPORTED, BEDROCK, VERTEX)
 
 
 def is_switched_on(name: str, environ: Mapping[str, str]) -> bool:
-    """As Claude Code reads its switches."""
+    """Reads a switch as Claude Code does."""
     return environ.get(name, "").strip().lower() in ("1", "true", "yes", "on")
 
 
 def cloud_of(backend: str, environ: Mapping[str, str]) -> Cloud | None:
-    chosen = (cloud for cloud in CLOUDS if is_switched_on(cloud.switch, environ))
-    return next(chosen, None) if backend == BACKEND else None
+    for cloud in CLOUDS:
+        if backend == BACKEND and is_switched_on(cloud.switch, environ):
+            return cloud
+    return None
 
 
 def model_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    """Those that choose which of a cloud's models answers."""
-    return {
-        name: value
-        for name, value in environ.items()
-        if any(fnmatchcase(name, glob) for glob in MODEL_VARIABLES)
-    }
+    """Returns the variables that choose which of a cloud's models answers."""
+    return {name: value for name, value in environ.items() if MODEL_VARIABLE.fullmatch(name)}
 
 
 def upstream_for(service: Api | Cloud, models: Collection[str], environ: Mapping[str, str]) -> Upstream:
-    """`models` are those that the user's settings name. Raises CannotMeasure if credentials are lacking."""
+    """Raises CannotMeasure if credentials are lacking. `models` are the ones that the settings name."""
     if isinstance(service, Api):
         return find_upstream(service, environ)
     if service in UNSUPPORTED:

@@ -13,7 +13,7 @@ STATUSES = {
     "throttlingException": 429,
     "serviceUnavailableException": 503,
 }
-"""What each error would have had outside a stream. The rest are the server's own."""
+"""The HTTP status that each error would have had outside a stream. Any other error counts as 500."""
 
 
 class EventStreamWatcher(ReplyWatcher):

@@ -25,7 +25,7 @@ class Trouble(Enum):
     ERROR = auto()
     """The server said what is wrong, in JSON."""
     NO_API = auto()
-    """It sent a web page, a redirect or plain text."""
+    """The server sent a web page, a redirect or plain text."""
     UNREACHABLE = auto()
     TLS = auto()
     BROKE_OFF = auto()
@@ -47,9 +47,11 @@ class Failure:
 
     @property
     def seconds_to_wait(self) -> float | None:
-        """From the headers or else, since an error inside a stream has none, from the message."""
+        """The wait that the headers ask for, or else the message: an error in a stream has no headers."""
+        if self.retry_after:
+            return self.retry_after
         stated = STATED_WAIT.search(self.message)
-        return self.retry_after or (float(stated[1]) if stated else None)
+        return float(stated[1]) if stated else None
 
     @property
     def is_too_long_a_wait(self) -> bool:
@@ -57,7 +59,7 @@ class Failure:
 
 
 def refusal(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
-    """The failure that a reply with an error status reports."""
+    """Returns the failure that a reply with an error status reports."""
     wait = _retry_after(headers)
     # Google wraps the error of a streaming call in a list.
     if data := json_object(body.strip().removeprefix(b"[").removesuffix(b"]")):
@@ -94,7 +96,7 @@ class ReplyWatcher:
         return any(progress)
 
     def end(self) -> None:
-        """Call it when the provider has sent all that it will."""
+        """Settles `failure` and `is_complete`, once the provider has sent all that it will."""
         if self._is_stream:
             self._read_line(bytes(self._unread))
         elif len(self._unread) > MAX_EVENT_BYTES:
@@ -117,6 +119,7 @@ class ReplyWatcher:
         return self.read_event(json_object(value))
 
     def read_event(self, event: dict[str, Any]) -> bool:
+        """Takes note of tokens, an error or the end. Returns whether the event shows the model at work."""
         kind = event.get("type")
         inner = _mapping(event.get("response")) or _mapping(event.get("message"))
         self._count_tokens(_mapping(event.get("usage")) or _mapping(inner.get("usage")))
@@ -136,7 +139,8 @@ class ReplyWatcher:
             elif choice.get("finish_reason"):
                 self.is_complete = True
         deltas = [_mapping(choice.get("delta")) for choice in choices]
-        return self.is_complete or any(v for delta in deltas for key, v in delta.items() if key != "role")
+        has_content = any(value for delta in deltas for key, value in delta.items() if key != "role")
+        return self.is_complete or has_content
 
     def _count_tokens(self, usage: dict[str, Any]) -> None:
         for name in TOKEN_COUNTS:
@@ -149,9 +153,7 @@ def _error_in(data: dict[str, Any]) -> Failure:
     stated = error.get("message") or error.get("Message") or data.get("error") or data.get("detail")
     message = stated or json.dumps(data)
     code = error.get("code")
-    status = (
-        int(code) if isinstance(code, int | str) and str(code).isdecimal() and len(str(code)) == 3 else None
-    )
+    status = int(str(code)) if re.fullmatch(r"\d{3}", str(code)) else None
     names = [name for name in (error.get("type"), code) if isinstance(name, str)]
     return Failure(Trouble.ERROR, str(message)[:MAX_MESSAGE_CHARACTERS], status, " ".join(names))
 

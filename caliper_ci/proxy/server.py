@@ -44,6 +44,8 @@ RETURNED_HEADERS = (
 
 @dataclass
 class Grant:
+    """One agent run's token for the proxy, and the log of the calls made with it."""
+
     token: str = field(repr=False)
     log: CallLog = field(default_factory=CallLog)
 
@@ -61,7 +63,7 @@ class KeyProxy(LoopbackServer):
 
     @contextlib.contextmanager
     def grant(self) -> Iterator[Grant]:
-        """A token that works until the block ends."""
+        """Gives a token that works until the block ends."""
         grant = Grant(f"attempt-{secrets.token_hex(24)}")
         self.grants[grant.token] = grant
         try:
@@ -77,14 +79,13 @@ class _Handler(BaseHTTPRequestHandler):
     """The headers of the call that is being forwarded."""
 
     def do_POST(self) -> None:
-        upstream = self.server.upstream
         token = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
         length = self.headers.get("content-length", "")
         grant = self.server.grants.get(token)
         if grant is None:
             return self._refuse(401, "This token belongs to no running attempt.")
         try:
-            url = upstream.url_for(self.path)
+            url = self.server.upstream.url_for(self.path)
         except NotForwarded as error:
             return self._refuse(404, str(error))
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
@@ -105,46 +106,41 @@ class _Handler(BaseHTTPRequestHandler):
         self._refuse(404, "Only model calls are forwarded.")
 
     def _forward(self, url: str, body: bytes, grant: Grant, log: CallLog, call: OpenCall) -> None:
-        upstream = self.server.upstream
-        headers = {
-            name.lower(): value
-            for name, value in self.headers.items()
-            if name.lower().startswith(FORWARDED_HEADERS) and name.lower() != "accept-encoding"
-        }
+        given = {name.lower(): value for name, value in self.headers.items()}
+        given.pop("accept-encoding", None)  # we read the reply as it passes
+        headers = {name: value for name, value in given.items() if name.startswith(FORWARDED_HEADERS)}
         try:
-            self._sent = upstream.authorised(url, headers, body)
+            self._sent = self.server.upstream.authorised(url, headers, body)
         except NotSigned as error:
-            status = 503 if error.may_pass else 401
+            status = 503 if error.is_temporary else 401
             log.fail(call, Failure(Trouble.ERROR, str(error), status))
             return self._refuse(status, "The proxy has no credentials for this call.")
         try:
-            reply = self.server.pool.request(
-                "POST",
-                url,
-                body=body,
-                headers=self._sent,
-                preload_content=False,
-                redirect=False,
-                retries=False,
-            )
-            with reply:
+            with self.server.pool.request(
+                "POST", url, body, headers=self._sent, preload_content=False, redirect=False, retries=False
+            ) as reply:
                 if reply.status < 300:
                     return self._relay(reply, grant, log, call)
-                text = self._without_secrets(reply.read(CHUNK_BYTES))
-                failure = refusal(reply.status, reply.headers, text)
-                log.fail(call, failure)
-                if failure.is_too_long_a_wait:  # Codex would sleep until the attempt's time is up
-                    return self._refuse(400, failure.message)
-                self._start_reply(reply)
-                self._send_chunk(text)
-                return self._end_reply()
+                return self._relay_error(reply, log, call)
         except urllib3.exceptions.HTTPError as error:
             failure = connection_failure(error)
             log.fail(call, failure)
             return self._refuse(502, failure.message)
 
+    def _relay_error(self, reply: urllib3.BaseHTTPResponse, log: CallLog, call: OpenCall) -> None:
+        text = self._without_secrets(reply.read(CHUNK_BYTES))
+        failure = refusal(reply.status, reply.headers, text)
+        log.fail(call, failure)
+        if failure.is_too_long_a_wait:  # Codex would sleep until the attempt's time is up
+            self._refuse(400, failure.message)
+            return
+        self._start_reply(reply)
+        self._send_chunk(text)
+        self._end_reply()
+
     def _relay(self, reply: urllib3.BaseHTTPResponse, grant: Grant, log: CallLog, call: OpenCall) -> None:
-        watcher, broke_off = self.server.upstream.watcher(reply.headers.get("content-type", "")), False
+        watcher = self.server.upstream.watcher(reply.headers.get("content-type", ""))
+        broke_off = False
         self._start_reply(reply)
         try:
             while grant.token in self.server.grants and (chunk := reply.read1(CHUNK_BYTES)):
@@ -155,7 +151,9 @@ class _Handler(BaseHTTPRequestHandler):
                 if watcher.failure and watcher.failure.is_too_long_a_wait:
                     broke_off = True  # so that the agent does not sleep, but calls again and is refused
                     break
-                self._send_chunk(self._without_secrets(chunk) if watcher.failure else chunk)
+                if watcher.failure:
+                    chunk = self._without_secrets(chunk)
+                self._send_chunk(chunk)
         except urllib3.exceptions.HTTPError:
             broke_off = True
         watcher.end()

@@ -11,8 +11,10 @@ from caliper_ci.proxy.replies import ReplyWatcher
 from caliper_ci.text.redact import MASK, SHORTEST_SECRET
 
 HEADER = re.compile(r"([\w-]+)\s*:\s*([ -~]*)", re.ASCII)
-SIGNED_IN = ("authorization", "x-amz-security-token")
-"""Headers whose secrets a cloud's library makes as it signs."""
+BETAS = "anthropic-beta"
+REGION = re.compile(r"[a-z0-9-]+")
+SIGNATURE_HEADERS = ("authorization", "x-amz-security-token")
+"""A cloud's library puts secrets in these headers when it signs a call."""
 
 
 class NotForwarded(Exception):
@@ -23,15 +25,17 @@ class NotForwarded(Exception):
 
 
 class NotSigned(Exception):
-    """A cloud's credentials could not be had or renewed."""
+    """A cloud's credentials could not be fetched or renewed."""
 
-    def __init__(self, reason: str, *, may_pass: bool) -> None:
+    def __init__(self, reason: str, *, is_temporary: bool) -> None:
         super().__init__(reason)
-        self.may_pass = may_pass
+        self.is_temporary = is_temporary
 
 
 @dataclass(frozen=True)
 class Provider:
+    """A model API, and the variables that configure it."""
+
     key_variables: Mapping[str, str]
     """The header that each variable's value is sent in."""
     url_variable: str
@@ -40,7 +44,7 @@ class Provider:
     url_includes: str = ""
     """The start of each call's path that this provider's base URLs already hold."""
     headers_variable: str = "ANTHROPIC_CUSTOM_HEADERS"
-    """Holds further headers, one on each line, such as a gateway needs."""
+    """The variable that holds further headers, one on each line, such as a gateway needs."""
     fix_for_key: str = ""
     """What to do if the credentials are rejected, where that is more than to set another key."""
 
@@ -70,12 +74,11 @@ PROVIDERS = {
 
 @dataclass(frozen=True)
 class Upstream:
-    """A provider that takes a key. `CloudUpstream` extends it for clouds, which do not."""
+    """Where the proxy sends an agent's calls, and the headers that it adds to them."""
 
     provider: Provider
     url: str
     credentials: Mapping[str, str] = field(repr=False)
-    """Headers."""
     custom_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -90,35 +93,51 @@ class Upstream:
         return root if has_a_version else root + self.provider.url_includes
 
     def agent_environment(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
-        """The variables that an agent asked for, changed so that it calls this upstream's paths."""
+        """Returns the variables that an agent asked for, changed so that it calls this upstream's paths."""
         return dict(asked)
 
     def url_for(self, path: str) -> str:
-        """Raises NotForwarded."""
+        """Returns the provider's URL for a path that a box called. Raises NotForwarded."""
         if path.partition("?")[0] not in self.provider.model_calls:
             raise NotForwarded
         return self.url.rstrip("/") + path.removeprefix(self.provider.url_includes)
 
     def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
-        """An agent's headers, with those that only the proxy holds. Raises NotSigned."""
+        """Adds the headers that only the proxy holds to an agent's own. Raises NotSigned."""
         merged = {**headers, **self.credentials, **self.custom_headers}
-        betas = [
-            given["anthropic-beta"] for given in (headers, self.custom_headers) if "anthropic-beta" in given
-        ]
-        if betas:  # the CLI's request depends on its own
-            merged["anthropic-beta"] = ",".join(betas)
+        if BETAS in headers and BETAS in self.custom_headers:  # the CLI's request depends on its own betas
+            merged[BETAS] = f"{headers[BETAS]},{self.custom_headers[BETAS]}"
         return merged
 
     def watcher(self, content_type: str) -> ReplyWatcher:
         return ReplyWatcher()
 
     def without_secrets(self, body: bytes, sent: Mapping[str, str]) -> bytes:
-        """Some gateways quote the key that they reject, and AWS quotes the headers that were `sent`."""
-        made = (sent.get(name, "") for name in SIGNED_IN)
-        for value in (*self.credentials.values(), *self.custom_headers.values(), *made):
+        """Masks credentials: some gateways quote the key that they reject, and AWS the headers `sent`."""
+        signatures = (sent.get(name, "") for name in SIGNATURE_HEADERS)
+        for value in (*self.credentials.values(), *self.custom_headers.values(), *signatures):
             if len(secret := value.removeprefix("Bearer ")) >= SHORTEST_SECRET:
                 body = body.replace(secret.encode(), MASK.encode())
         return body
+
+
+@dataclass(frozen=True, kw_only=True)
+class CloudUpstream(Upstream):
+    """Bedrock or Vertex. The proxy poses as a gateway to it, and a call's path names the model."""
+
+    named_models: frozenset[str]
+    """The models that may be called beside Claude's own ids. Any other name could lead to any account."""
+    agent_settings: Mapping[str, str]
+    """The variables that make Claude Code call this cloud's paths, and sign nothing itself."""
+
+    def agent_environment(self, asked: Mapping[str, str], endpoint: Endpoint) -> dict[str, str]:
+        kept = {name: value for name, value in asked.items() if value not in (endpoint.url, endpoint.token)}
+        gateway = {self.provider.url_variable: endpoint.url, "ANTHROPIC_AUTH_TOKEN": endpoint.token}
+        return {**kept, **self.agent_settings, **gateway}
+
+    def check_model(self, model: str, claude_ids: re.Pattern[str]) -> None:
+        if not claude_ids.fullmatch(model) and model not in self.named_models:
+            raise NotForwarded("Only Claude's models, and those that the settings name, may be called.")
 
 
 def find_upstream(api: Api, environ: Mapping[str, str]) -> Upstream:
@@ -137,17 +156,16 @@ def find_upstream(api: Api, environ: Mapping[str, str]) -> Upstream:
 def credential_headers(key_variables: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
     credentials = {}
     for variable, header in key_variables.items():
-        if key := environ.get(variable, "").strip():
-            if not (key.isascii() and key.isprintable()):
-                raise CannotMeasure(
-                    Problem(f"{variable} holds a character that no key has.", "Set it again.")
-                )
+        key = environ.get(variable, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise CannotMeasure(Problem(f"{variable} holds a character that no key has.", "Set it again."))
+        if key:
             credentials[header] = f"Bearer {key}" if header == "authorization" else key
     return credentials
 
 
 def base_url(provider: Provider, environ: Mapping[str, str]) -> str:
-    """The user's own. Empty if they have set none."""
+    """Returns the base URL that the user has set, or an empty string."""
     url = environ.get(provider.url_variable, "").strip()
     if url and not is_web_address(url):
         fix = "Start it with https://, or with http:// for a server of your own that has no certificate."
@@ -167,7 +185,7 @@ def custom_headers(variable: str, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def without_credentials(url: str) -> str:
-    """The URL with no password and no query, so that it can be shown."""
+    """Returns the URL with no password and no query, so that it can be shown."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 

@@ -13,10 +13,11 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from google.auth.transport.urllib3 import Request
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.proxy.cloud_upstream import REGION, CloudUpstream
 from caliper_ci.proxy.clouds import VERTEX, is_switched_on, model_variables
 from caliper_ci.proxy.outbound import connection_pool
 from caliper_ci.proxy.upstream import (
+    REGION,
+    CloudUpstream,
     NotForwarded,
     NotSigned,
     Provider,
@@ -46,7 +47,8 @@ CLAUDE = re.compile(r"claude-[\w.@-]+|count-tokens", re.ASCII)
 
 class Signer:
     def __init__(self, credentials: Credentials, environ: Mapping[str, str]) -> None:
-        self._credentials, self._environ = credentials, environ
+        self._credentials = credentials
+        self._environ = environ
         self._lock = threading.Lock()
 
     def sign(self, url: str, headers: dict[str, str]) -> None:
@@ -54,12 +56,12 @@ class Signer:
             with self._lock:  # or each of the first calls would fetch a token of its own
                 self._credentials.before_request(self._request, "POST", url, headers)
         except (GoogleAuthError, OSError, ValueError) as error:
-            may_pass = isinstance(error, TransportError) or getattr(error, "retryable", False)
-            reason = "its token service cannot be reached" if may_pass else error.args[0]
-            raise NotSigned(f"Google gave no access token: {reason}", may_pass=may_pass) from None
+            is_temporary = isinstance(error, TransportError) or getattr(error, "retryable", False)
+            reason = "its token service cannot be reached" if is_temporary else error.args[0]
+            raise NotSigned(f"Google gave no access token: {reason}", is_temporary=is_temporary) from None
 
     def _request(self, url: str, **options: Any) -> Any:
-        """With the same proxy and certificates as a model call."""
+        """Calls the token service with the same proxy and certificates as a model call."""
         return Request(connection_pool(url, self._environ))(url, **options)
 
 
@@ -67,7 +69,7 @@ class Signer:
 class Vertex(CloudUpstream):
     project: str
     regions: Mapping[str, str]
-    """By the variable that names each."""
+    """The regions that may be called, each under the name of the variable that sets it."""
     has_own_url: bool
     signer: Signer | None = field(repr=False)
 
@@ -91,19 +93,23 @@ class Vertex(CloudUpstream):
 
 
 def find_vertex(named_models: frozenset[str], environ: Mapping[str, str]) -> Vertex:
-    signer, credentials, project = None, {}, environ.get(PROJECT_VARIABLE, "").strip()
+    project = environ.get(PROJECT_VARIABLE, "").strip()
     if is_switched_on(SKIP_AUTH, environ):  # a gateway signs
         credentials = credential_headers(PROVIDER.key_variables, environ)
+        signer = None
     else:
         try:
             found, own_project = google.auth.default(scopes=[SCOPE])
         except (GoogleAuthError, OSError, ValueError, AttributeError) as error:  # JSON that is no object
             cause = f"{VERTEX.switch} is set, but no Google credentials can be used: {error.args[0]}"
             raise CannotMeasure(Problem(cause, f"{FIX} In a workflow, keep it in the workspace.")) from None
-        signer, project = Signer(found, environ), project or own_project or ""
+        credentials = {}
+        signer = Signer(found, environ)
+        project = project or own_project or ""
     if not project:
         raise CannotMeasure(Problem(f"{PROJECT_VARIABLE} is not set.", "Set it to your project's id."))
-    regions, own_url = _regions(environ), base_url(PROVIDER, environ)
+    regions = _regions(environ)
+    own_url = base_url(PROVIDER, environ)
     settings = {VERTEX.switch: "1", SKIP_AUTH: "1", PROJECT_VARIABLE: project, **regions}
     return Vertex(
         PROVIDER,
@@ -122,7 +128,8 @@ def find_vertex(named_models: frozenset[str], environ: Mapping[str, str]) -> Ver
 def _regions(environ: Mapping[str, str]) -> dict[str, str]:
     regions = {REGION_VARIABLE: DEFAULT_REGION}
     for name, value in environ.items():
-        if (name == REGION_VARIABLE or name.startswith("VERTEX_REGION_")) and (region := value.strip()):
+        region = value.strip()
+        if region and (name == REGION_VARIABLE or name.startswith("VERTEX_REGION_")):
             if not REGION.fullmatch(region):
                 raise CannotMeasure(Problem(f"{name} names no region.", "Write it as in europe-west1."))
             regions[name] = region

@@ -1,4 +1,4 @@
-"""The seam between sandboxes and the rest."""
+"""What every sandbox offers: boxes, and commands that run in them."""
 
 import errno
 import json
@@ -34,20 +34,20 @@ class BoxBroken(Exception):
 
 @dataclass(frozen=True)
 class Command:
-    """Runs in the working folder, with the box's environment and nothing of ours."""
+    """A program to run in a box's working folder, with the box's environment and nothing of ours."""
 
     argv: Sequence[str]
     timeout: float
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: bytes = b""
     on_line: Callable[[str], bool | None] | None = None
-    """Takes standard output as it comes, in place of `Finished.stdout`. True ends the command early."""
-    until: Callable[[], bool] | None = None
-    """Is asked while the command runs, also when it prints nothing. True ends it early."""
+    """This gets each line of output in place of `Finished.stdout`. It returns True to end the command."""
+    until: Callable[[], bool] = lambda: False
+    """This is polled while the command runs, even in silence. It returns True to end the command."""
     output_limit: int = 8000
     """`Finished` holds this many of the last bytes of each stream."""
     keep_children: bool = False
-    """Let what it starts live until the box closes, as a `setup` hook's server has to."""
+    """Whether the processes that it starts live until the box closes, as a `setup` hook's server has to."""
     despite_cancel: bool = False
 
     def is_cancelled(self, stopping: threading.Event) -> bool:
@@ -55,10 +55,10 @@ class Command:
 
 
 class Box(ABC):
-    """Paths that callers give are relative to `root`."""
+    """One attempt's place to run commands. Paths that callers give are relative to `root`."""
 
     root: str
-    """As seen from inside."""
+    """The box's top folder, as its commands see it."""
     search_path: str
     way_out: WayOut
 
@@ -68,7 +68,7 @@ class Box(ABC):
 
     @abstractmethod
     def tool(self, name: str) -> list[str]:
-        """How to start an agent's CLI, or PYTHON, in here."""
+        """Returns the command that starts an agent's CLI, or PYTHON, in this box."""
 
     def path(self, relative: str) -> str:
         return f"{self.root}/{relative}".rstrip("/")
@@ -90,7 +90,7 @@ class Box(ABC):
             raise BoxBroken(f"Files could not be removed from the sandbox: {finished.message}")
 
     def read(self, folder: str, names: Sequence[str] = (".",)) -> list[File]:
-        """The regular files found, by their path within `folder`, up to MAX_READ_BYTES in all."""
+        """Returns the regular files found, by their path within `folder`, up to MAX_READ_BYTES in all."""
         tar = ["tar", "-cf", "-", "-C", self.path(folder), *names]
         argv = ["sh", "-c", f'"$@" 2>/dev/null | head -c {MAX_READ_BYTES}', "sh", *tar]
         return unpack(self.run(Command(argv, TRANSFER_SECONDS, output_limit=MAX_READ_BYTES)).stdout)
@@ -98,20 +98,21 @@ class Box(ABC):
 
 class Sandbox(Protocol):
     isolation: str
-    """What is in force, in the words that reports use."""
+    """The name of the isolation, as results store it."""
     private_tmp: bool
+    """Whether each box has a /tmp of its own."""
     notes: Sequence[str]
     """What a report should say about its limits."""
 
     def open(self, files: Iterable[File]) -> AbstractContextManager[Box]:
-        """A new box that holds `files`. Closing it ends every process in it.
+        """Opens a new box that holds `files`. Closing it ends every process in it.
 
-        Each of our servers has the same URL in there as here.
+        Each of our servers has the same URL inside the box as outside.
         """
 
 
 def confined(files: Iterable[File]) -> list[File]:
-    """A box's first files are written from outside it, so none may name a place outside it."""
+    """Returns a box's first files. We write them from outside, so a path that leaves the box is refused."""
     files = list(files)
     for file in files:
         if file.path.startswith("/") or ".." in file.path.split("/"):
@@ -120,7 +121,7 @@ def confined(files: Iterable[File]) -> list[File]:
 
 
 def check_space(free_bytes: int) -> None:
-    """On a full disk any command may fail, and that must not count against the skill."""
+    """Raises OSError on a full disk, where any command may fail through no fault of the skill."""
     if free_bytes < LEAST_FREE_BYTES:
         raise OSError(errno.ENOSPC, "No space left on the sandbox's disk")
 

@@ -4,21 +4,65 @@ import contextlib
 import os
 import shutil
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from caliper_ci.network.layout import Layout
+from caliper_ci.network.layout import Door, Layout
 from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
-from caliper_ci.sandbox.doorkeeper import Doorkeeper
-from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system
-from caliper_ci.sandbox.isolation import Folders, running
-from caliper_ci.sandbox.local_box import Cell
+from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system, is_under
+from caliper_ci.sandbox.isolation import Folders, ending_afterwards
+from caliper_ci.sandbox.local_box import REPLY_SECONDS, StartedShell
 from caliper_ci.sandbox.processes import children_of, with_descendants
 from caliper_ci.system import process
 
 IO = "/run/io"
 HOSTS = Path("/etc/hosts")
 MACHINE_WIDE_AGENT_SETTINGS = (Path("/etc/claude-code"), Path("/etc/codex"))
+HELPER = Path(__file__).with_name("listen_inside.py")
+MAX_REPLY_BYTES = 1024
+
+
+class Doorkeeper:
+    """Gets listening sockets inside a box's network namespace, from the helper `listen_inside.py`."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._lock = threading.Lock()
+
+    def listen(self, pid: int, doors: Sequence[Door]) -> list[socket.socket]:
+        """Returns a listener for each door, on the loopback that this process sees."""
+        request = " ".join(f"{door.address}:{door.port}" for door in doors).encode()
+        try:
+            with self._lock, open(f"/proc/{pid}/ns/net", "rb") as namespace:
+                socket.send_fds(self._channel, [request], [namespace.fileno()])
+                return [self._next_listener() for _ in doors]
+        except OSError as error:
+            raise BoxBroken(f"The sandbox's network could not be set up: {error}.") from None
+
+    def _next_listener(self) -> socket.socket:
+        try:
+            reply, descriptors, _, _ = socket.recv_fds(self._channel, MAX_REPLY_BYTES, 1)
+        except TimeoutError:
+            self._channel.close()  # a late reply would be taken for another box's
+            raise
+        if not descriptors:
+            raise OSError(reply.decode(errors="replace") or "its helper has ended")
+        return socket.socket(fileno=descriptors[0])
+
+
+@contextlib.contextmanager
+def open_doorkeeper() -> Iterator[Doorkeeper]:
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours:
+        with theirs:
+            helper = process.spawn([sys.executable, "-I", "-S", str(HELPER)], env={}, stdin=theirs.fileno())
+        ours.settimeout(REPLY_SECONDS)
+        try:
+            yield Doorkeeper(ours)
+        finally:
+            process.end(helper)
 
 
 class Bubblewrap:
@@ -29,27 +73,34 @@ class Bubblewrap:
         self,
         bwrap: str,
         search_path: str,
-        installs: Sequence[Install],
+        installs: Collection[Install],
         hidden: Sequence[Path],
         network: Layout,
         doorkeeper: Doorkeeper,
     ) -> None:
-        self.network, self._doorkeeper = network, doorkeeper
-        self._uid = NOBODY if os.geteuid() == 0 else None
-        roots = _exposable(installs, hidden)
-        visible = [
-            folder
-            for folder in search_path.split(":")
-            if is_system(Path(folder)) or any(Path(folder).is_relative_to(root) for root in roots)
-        ]
-        self.search_path = ":".join(visible)
+        self.network = network
+        self._doorkeeper = doorkeeper
+        roots = _roots_to_mount(installs, hidden)
+        visible = [*SYSTEM_FOLDERS, *roots]
+        self.search_path = ":".join(path for path in search_path.split(":") if is_under(Path(path), visible))
         self._options = [bwrap, "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"]
-        self._options += ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm", *_system(hidden)]
+        self._options += [
+            "--proc",
+            "/proc",
+            "--dev",
+            "/dev",
+            "--chmod",
+            "1777",
+            "/dev/shm",
+        ]
+        self._options += _system_mounts(hidden)
         if not network.is_open:
             self._options.append("--unshare-net")
         self._programs = _read_only(roots)
         self._shell = ["/bin/sh"]
-        if self._uid is not None:
+        self._uid: int | None = None
+        if os.geteuid() == 0:
+            self._uid = NOBODY
             # Root keeps only what it takes to stop being root.
             self._options += ["--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
             ids = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all"]
@@ -59,22 +110,11 @@ class Bubblewrap:
         return install.argv()
 
     @contextlib.contextmanager
-    def start(self, folders: Folders) -> Iterator[Cell]:
+    def start(self, folders: Folders) -> Iterator[StartedShell]:
         if self._uid is not None:
             folders.hand_to(self._uid)
-        binds = [
-            "--bind",
-            folders.root,
-            ROOT,
-            "--bind",
-            folders.tmp,
-            "/tmp",
-            "--dir",
-            "/var",
-            "--dir",
-            "/run",
-        ]
-        binds += ["--symlink", "/tmp", "/var/tmp", "--bind", folders.io, IO]
+        binds = ["--bind", folders.root, ROOT, "--bind", folders.tmp, "/tmp"]
+        binds += ["--dir", "/var", "--symlink", "/tmp", "/var/tmp", "--dir", "/run", "--bind", folders.io, IO]
         if self.network.aliases:
             binds += ["--ro-bind", self._write_hosts(folders), HOSTS]
         argv = [*self._options, *map(str, binds), *self._programs, "--chdir", "/", *self._shell]
@@ -89,11 +129,11 @@ class Bubblewrap:
                 raise BoxBroken("The sandbox's shell ended.")
             return self._doorkeeper.listen(inside[0], self.network.doors)
 
-        with running(shell, members):
-            yield Cell(shell, ROOT, IO, self._uid, members, None if self.network.is_open else listen)
+        with ending_afterwards(shell, members):
+            yield StartedShell(shell, ROOT, IO, self._uid, members, None if self.network.is_open else listen)
 
     def _write_hosts(self, folders: Folders) -> Path:
-        """The aliases come first, so that they beat what this machine's file says of the same names."""
+        """Writes the box's /etc/hosts. The aliases come first, so that they beat this machine's entries."""
         aliases = "".join(f"{address} {name}\n" for name, address in self.network.aliases.items())
         path = folders.root.with_name("hosts")
         path.write_bytes(aliases.encode() + HOSTS.read_bytes())
@@ -101,7 +141,8 @@ class Bubblewrap:
         return path
 
 
-def _system(hidden: Sequence[Path]) -> list[str]:
+def _system_mounts(hidden: Sequence[Path]) -> list[str]:
+    """Returns the options that show the system's folders, and mask the private paths inside them."""
     options = []
     for folder in SYSTEM_FOLDERS:
         if folder.is_symlink():
@@ -121,16 +162,13 @@ def _system(hidden: Sequence[Path]) -> list[str]:
     return options
 
 
-def _exposable(installs: Sequence[Install], hidden: Sequence[Path]) -> list[Path]:
-    kept = {root for install in installs for root in install.all_roots() if is_shareable(root, hidden)}
-    kept.update(install.executable for install in installs)
+def _roots_to_mount(installs: Collection[Install], hidden: Sequence[Path]) -> list[Path]:
+    """Returns the programs' files and folders that the system's mounts do not already show."""
+    needed = {root for install in installs for root in install.all_roots() if is_shareable(root, hidden)}
+    needed.update(install.executable for install in installs)
+    outermost = [root for root in needed if needed.isdisjoint(root.parents)]
     masked = [folder for folder in hidden if is_system(folder)]
-    return sorted(
-        root
-        for root in kept
-        if kept.isdisjoint(root.parents)
-        and (not is_system(root) or any(root.is_relative_to(folder) for folder in masked))
-    )
+    return sorted(root for root in outermost if not is_system(root) or is_under(root, masked))
 
 
 def _read_only(paths: Iterable[Path]) -> list[str]:

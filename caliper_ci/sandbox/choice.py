@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 
 from caliper_ci.config import CONFIG_FILE, Config
@@ -18,11 +19,29 @@ from caliper_ci.sandbox.isolation import PlainProcess
 from caliper_ci.sandbox.local import LocalSandbox, open_local
 from caliper_ci.sandbox.permissions import closed_to_others, is_open
 
-NETWORK = "this machine's network and services"
 ACCEPT = (
     f"To accept the risk, pass `--allow-unisolated`, or set `allow_unisolated: true` "
     f"in the base's {CONFIG_FILE}."
 )
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """What an attempt could reach that a sandbox should keep from it."""
+
+    everything: bool = False
+    network: bool = False
+    paths: tuple[Path, ...] = ()
+
+    def __str__(self) -> str:
+        if self.everything:
+            return "the model key, your files and your network (this machine offers no isolation)"
+        parts = []
+        if self.network:
+            parts.append("this machine's network and services")
+        if self.paths:
+            parts.append(f"{', '.join(map(str, self.paths))} (open to every user)")
+        return " and ".join(parts)
 
 
 @contextlib.contextmanager
@@ -36,7 +55,7 @@ def open_sandbox(
     stopping: threading.Event,
     say: Callable[[str], None],
 ) -> Iterator[Sandbox]:
-    """Raises CannotMeasure if no sandbox here keeps attempts in, unless the config allows that."""
+    """Opens the best sandbox here. Raises CannotMeasure if it isolates less than the config demands."""
     hidden = [*hidden, *private_paths(environ)]
     in_our_image = sockets_volume(environ) is not None
     may_use_docker = config.sandbox == "auto" and bool(engine_sockets(environ))
@@ -71,9 +90,10 @@ def open_sandbox(
             notes.append("No Docker socket is mounted, so attempts ran in caliper-ci's own container.")
         if config.sandbox_image or config.sandbox_packages:
             notes.append("sandbox_image and sandbox_packages were ignored: they need the docker sandbox.")
-        if exposed := stack.enter_context(_exposure(local.isolation, network, hidden, environ)):
+        exposed = stack.enter_context(_exposure(local.isolation, network, hidden, environ))
+        if exposed != Exposure():
             if not config.allow_unisolated:
-                raise CannotMeasure(_refusal(exposed, local, docker_failure, in_our_image))
+                raise CannotMeasure(_refusal(exposed, local, docker_failure, in_our_image=in_our_image))
             notes.append(f"As allow_unisolated permits, attempts could reach {exposed}.")
         local.notes = notes
         yield local
@@ -82,28 +102,25 @@ def open_sandbox(
 @contextlib.contextmanager
 def _exposure(
     isolation: str, network: Layout, hidden: Sequence[Path], environ: Mapping[str, str]
-) -> Iterator[str]:
-    """What is still within an attempt's reach once all that can be closed is. Empty if nothing is."""
+) -> Iterator[Exposure]:
+    """Closes what can be closed for the length of the block, and gives what an attempt can still reach."""
     if isolation == Bubblewrap.name:
-        yield ""
+        yield Exposure()
         return
     if isolation == PlainProcess.name:
-        yield "the model key, your files and your network (this machine offers no isolation)"
+        yield Exposure(everything=True)
         return
     with contextlib.ExitStack() as stack:
-        exposed = [] if network.is_open else [NETWORK]
         if in_ci(environ):
             still_open = stack.enter_context(closed_to_others(hidden))
         else:  # permissions on a person's own folders are not ours to change
             still_open = [path for path in hidden if is_open(path)]
         engines = [path for path in engine_sockets(environ) if is_open(path, stat.S_IWOTH)]
-        if paths := ", ".join(dict.fromkeys(map(str, (*still_open, *engines)))):
-            exposed.append(f"{paths} (open to every user)")
-        yield " and ".join(exposed)
+        yield Exposure(network=not network.is_open, paths=tuple(dict.fromkeys([*still_open, *engines])))
 
 
 def _refusal(
-    exposed: str, local: LocalSandbox, docker_failure: Problem | None, in_our_image: bool
+    exposed: Exposure, local: LocalSandbox, docker_failure: Problem | None, *, in_our_image: bool
 ) -> Problem:
     cause = f"No attempt was started, because a skill's code could reach {exposed}."
     if in_our_image:
@@ -117,7 +134,7 @@ def _refusal(
         remedy = "Install bubblewrap, as with `sudo apt install bubblewrap`."
     if docker_failure:
         remedy += f" Docker would do too, but: {docker_failure.cause} {docker_failure.fix}"
-    narrower = (
-        " `network: open` there would do too, and accepts no more than this." if exposed == NETWORK else ""
-    )
-    return Problem(cause, f"{remedy} {ACCEPT}{narrower}")
+    remedy += f" {ACCEPT}"
+    if exposed == Exposure(network=True):
+        remedy += " `network: open` there would do too, and accepts no more than this."
+    return Problem(cause, remedy)

@@ -17,17 +17,18 @@ CLOUD_CREDENTIAL_PATHS = (
 )
 
 
-def is_on(environ: Mapping[str, str], name: str) -> bool:
+def _is_on(environ: Mapping[str, str], name: str) -> bool:
     return environ.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
 def in_ci(environ: Mapping[str, str]) -> bool:
-    return is_on(environ, "CI") or is_on(environ, "GITHUB_ACTIONS")
+    return _is_on(environ, "CI") or _is_on(environ, "GITHUB_ACTIONS")
 
 
 def sockets_volume(environ: Mapping[str, str]) -> Path | None:
-    """Only our image has one."""
-    return Path(environ["CALIPER_CI_SOCKETS"]) if environ.get("CALIPER_CI_SOCKETS") else None
+    """Returns the volume for the doors' sockets if we run in our own image, and otherwise None."""
+    folder = environ.get("CALIPER_CI_SOCKETS")
+    return Path(folder) if folder else None
 
 
 def engine_socket(environ: Mapping[str, str]) -> Path:
@@ -39,14 +40,14 @@ def engine_socket(environ: Mapping[str, str]) -> Path:
 
 
 def engine_sockets(environ: Mapping[str, str]) -> list[Path]:
-    """Those that exist, whether or not we would use them."""
+    """Returns the Docker sockets that exist, whether or not we would use them."""
     urls = (environ.get("DOCKER_HOST", ""), DEFAULT_ENGINE)
     paths = [Path(url.removeprefix("unix://")) for url in urls if url.startswith("unix://")]
     return [path for path in paths if os.path.exists(path)]
 
 
 def private_paths(environ: Mapping[str, str]) -> list[Path]:
-    """Where the user's files, their cloud credentials and the runner's tokens lie."""
+    """Returns where the user's files, their cloud credentials and the runner's tokens lie."""
     names = ("GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME", *CLOUD_CREDENTIAL_PATHS)
     given = (environ.get(name, "") for name in names)
     return [Path(path).resolve() for path in given if path not in ("", "/", os.devnull)]

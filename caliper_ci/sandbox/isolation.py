@@ -1,4 +1,4 @@
-"""The kinds of isolation that a machine may offer, bubblewrap aside."""
+"""What the local sandbox needs of an isolation, and the two weak ones: another uid, and none at all."""
 
 import contextlib
 import os
@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox import warden
 from caliper_ci.sandbox.base import BoxBroken, box_environment
 from caliper_ci.sandbox.installs import Install
-from caliper_ci.sandbox.local_box import Cell
+from caliper_ci.sandbox.local_box import StartedShell
 from caliper_ci.sandbox.processes import end_all, matching, started_under
 from caliper_ci.sandbox.staging import Staging
 from caliper_ci.system import process
@@ -37,8 +38,9 @@ class Folders:
     def hand_to(self, uid: int) -> None:
         for top in (self.root, self.tmp):
             for folder, _, files in os.walk(top):
-                for path in (folder, *(os.path.join(folder, name) for name in files)):
-                    os.chown(path, uid, uid)
+                os.chown(folder, uid, uid)
+                for name in files:
+                    os.chown(os.path.join(folder, name), uid, uid)
 
 
 class Isolation(Protocol):
@@ -46,17 +48,17 @@ class Isolation(Protocol):
     private_tmp: bool
     search_path: str
     network: Layout
-    """What its boxes get, which is not what was asked for if it cannot give them a network of their own."""
+    """The network that its boxes get. This is open, whatever was asked for, if they cannot have their own."""
 
     def argv(self, install: Install) -> list[str]:
-        """How a box starts this program."""
+        """Returns the command that starts this program in a box."""
 
-    def start(self, folders: Folders) -> AbstractContextManager[Cell]:
-        """Leaving the block ends every process in the cell."""
+    def start(self, folders: Folders) -> AbstractContextManager[StartedShell]:
+        """Starts a box's shell. Leaving the block ends every process in the box."""
 
 
 @contextlib.contextmanager
-def running(shell: process.Process, members: Callable[[], set[int]]) -> Iterator[None]:
+def ending_afterwards(shell: process.Process, members: Callable[[], set[int]]) -> Iterator[None]:
     try:
         yield
     finally:
@@ -65,7 +67,7 @@ def running(shell: process.Process, members: Callable[[], set[int]]) -> Iterator
 
 
 def _guarded_shell(folders: Folders, search_path: str, tag: str, uid: int | None) -> process.Process:
-    """The process is the shell's warden, and its pipes are the shell's."""
+    """Starts a shell under `warden.py`. Returns the warden's process, whose pipes lead to the shell."""
     env = box_environment(str(folders.root), search_path, str(folders.tmp)) | {warden.TAG_VARIABLE: tag}
     arguments = [str(os.getpid()), "-" if uid is None else str(uid), *map(os.path.abspath, sys.path)]
     return process.spawn([sys.executable, "-I", "-S", warden.__file__, *arguments], env=env, cwd=folders.root)
@@ -83,15 +85,15 @@ class PlainProcess:
         return install.argv()
 
     @contextlib.contextmanager
-    def start(self, folders: Folders) -> Iterator[Cell]:
+    def start(self, folders: Folders) -> Iterator[StartedShell]:
         tag = secrets.token_hex(8)
         shell = _guarded_shell(folders, self.search_path, tag, uid=None)
 
         def members() -> set[int]:
-            return started_under(shell.pid, (warden.TAG_VARIABLE, tag))
+            return started_under(shell.pid, warden.TAG_VARIABLE, tag)
 
-        with running(shell, members):
-            yield Cell(shell, str(folders.root), str(folders.io), None, members)
+        with ending_afterwards(shell, members):
+            yield StartedShell(shell, str(folders.root), str(folders.io), None, members)
 
 
 class AnotherUser:
@@ -109,13 +111,14 @@ class AnotherUser:
         return self._staging.argv(install)
 
     @contextlib.contextmanager
-    def start(self, folders: Folders) -> Iterator[Cell]:
+    def start(self, folders: Folders) -> Iterator[StartedShell]:
         with _free_uid() as uid:
             folders.hand_to(uid)
             shell = _guarded_shell(folders, self.search_path, secrets.token_hex(8), uid)
+            members = partial(_processes_of, uid)
             try:
-                with running(shell, lambda: _processes_of(uid)):
-                    yield Cell(shell, str(folders.root), str(folders.io), uid, lambda: _processes_of(uid))
+                with ending_afterwards(shell, members):
+                    yield StartedShell(shell, str(folders.root), str(folders.io), uid, members)
             finally:
                 _remove_temporary_files(uid)
 
@@ -126,7 +129,7 @@ def _processes_of(uid: int) -> set[int]:
 
 @contextlib.contextmanager
 def _free_uid() -> Iterator[int]:
-    """A uid with no account and no process, locked against other boxes and other runs."""
+    """Gives a uid with no account and no process, locked against other boxes and other runs."""
     for uid in random.SystemRandom().sample(UNASSIGNED_UIDS, len(UNASSIGNED_UIDS)):
         path = f"/tmp/caliper-ci-uid-{uid}.lock"
         try:
@@ -151,9 +154,13 @@ def _has_account(uid: int) -> bool:
 
 
 def _remove_temporary_files(uid: int) -> None:
-    """The next attempt, under another uid, could neither overwrite nor delete them."""
+    """Removes the uid's files from shared folders, where the next attempt's uid could not replace them."""
     for folder in filter(os.path.isdir, SHARED_TEMP_FOLDERS):
         for entry in list(os.scandir(folder)):
             with contextlib.suppress(OSError):
-                if entry.stat(follow_symlinks=False).st_uid == uid:
-                    (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+                if entry.stat(follow_symlinks=False).st_uid != uid:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    shutil.rmtree(entry.path)
+                else:
+                    os.unlink(entry.path)

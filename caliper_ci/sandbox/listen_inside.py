@@ -3,7 +3,7 @@
 A relay inside each box would cost an interpreter's start, and a skill's `pkill python` would end it.
 
 Standard input is a packet socket. A request is a list of `address:port`, with the namespace's descriptor.
-Each address is answered by a packet that holds its listener; a packet with none holds an error, and ends it.
+Each address is answered by a packet with its listener. One without a listener is an error, and the last.
 """
 
 import _socket  # `socket` and its imports would make each fork dearer
@@ -19,15 +19,11 @@ BACKLOG = 128
 SETNS = ctypes.CDLL(None, use_errno=True).setns
 
 
-def enter(namespace: int) -> None:
-    if SETNS(namespace, 0):
-        raise OSError(os.strerror(ctypes.get_errno()))
-
-
 def answer(channel: _socket.socket, request: bytes, *namespaces: int) -> None:
     try:
         for namespace in namespaces:
-            enter(namespace)
+            if SETNS(namespace, 0):
+                raise OSError(os.strerror(ctypes.get_errno()))
         for door in request.split():
             address, port = door.split(b":")
             listener = _socket.socket()
@@ -51,7 +47,8 @@ def answer_from_a_child(channel: _socket.socket, request: bytes, *namespaces: in
 
 
 def main() -> None:
-    channel, ours = _socket.socket(fileno=0), os.stat("/proc/self/ns/user")
+    channel = _socket.socket(fileno=0)
+    ours = os.stat("/proc/self/ns/user")
     while True:
         request, attached, _, _ = channel.recvmsg(MAX_PACKET_BYTES, _socket.CMSG_LEN(DESCRIPTOR_BYTES))
         if not request:

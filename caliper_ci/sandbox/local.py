@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import itertools
 import os
 import shutil
 import tempfile
@@ -13,25 +14,17 @@ from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.model import File
 from caliper_ci.network.layout import Layout
 from caliper_ci.network.way_out import WayOut
+from caliper_ci.sandbox.archive import mode_of
 from caliper_ci.sandbox.base import PYTHON, WORK, Box, BoxBroken, confined
-from caliper_ci.sandbox.bubblewrap import Bubblewrap
-from caliper_ci.sandbox.doorkeeper import open_doorkeeper
-from caliper_ci.sandbox.installs import Install, describe, own_python
+from caliper_ci.sandbox.bubblewrap import Bubblewrap, open_doorkeeper
+from caliper_ci.sandbox.installs import Install, describe, is_under, own_python
 from caliper_ci.sandbox.isolation import AnotherUser, Folders, Isolation, PlainProcess
 from caliper_ci.sandbox.local_box import LocalBox
 from caliper_ci.sandbox.staging import is_reachable
 
 # Agents read these from every folder above the one that they work in.
-AGENT_FILES = (
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    "AGENTS.md",
-    ".claude",
-    ".agents",
-    ".codex",
-    ".opencode",
-    ".git",
-)
+AGENT_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
+AGENT_FOLDERS = (".claude", ".agents", ".codex", ".opencode", ".git")
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
@@ -39,45 +32,48 @@ class LocalSandbox:
     def __init__(
         self, isolation: Isolation, scratch: Path, installs: Mapping[str, Install], stopping: threading.Event
     ) -> None:
-        self.isolation, self.private_tmp = isolation.name, isolation.private_tmp
+        self.isolation = isolation.name
+        self.private_tmp = isolation.private_tmp
         self.notes: Sequence[str] = ()
         self.bubblewrap_failure = ""
         """Why bubblewrap is not in force, though it is installed."""
-        self._isolation, self._scratch, self._installs, self._stopping = (
-            isolation,
-            scratch,
-            installs,
-            stopping,
-        )
+        self._isolation = isolation
+        self._scratch = scratch
+        self._installs = installs
+        self._stopping = stopping
 
     @contextlib.contextmanager
     def open(self, files: Iterable[File]) -> Iterator[Box]:
         with tempfile.TemporaryDirectory(prefix="", dir=self._scratch, ignore_cleanup_errors=True) as name:
-            folder = Path(name)
-            folders = Folders(folder / "box", folder / "io", folder / "tmp")
-            for made, mode in (
-                (folder, 0o711),
-                (folders.io, 0o711),
-                (folders.root, 0o700),
-                (folders.tmp, 0o700),
-            ):
-                made.mkdir(exist_ok=True)
-                made.chmod(mode)
-            # Nothing untrusted runs yet, so writing from outside is safe.
-            (folders.root / WORK).mkdir(parents=True)
-            for file in confined(files):
-                path = folders.root / file.path
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(file.content)
-                path.chmod(0o755 if file.executable else 0o644)
-            with self._isolation.start(folders) as cell:
-                search_path, way_out = self._isolation.search_path, WayOut(self._isolation.network)
-                box = LocalBox(cell, folders.io, search_path, self._tool, way_out, self._stopping)
-                with way_out.serving(cell.listen()) if cell.listen else contextlib.nullcontext():
+            folders = _make_folders(Path(name), files)
+            with self._isolation.start(folders) as shell:
+                way_out = WayOut(self._isolation.network)
+                box = LocalBox(
+                    shell, folders.io, self._isolation.search_path, self._tool, way_out, self._stopping
+                )
+                if not shell.listen:
+                    yield box
+                    return
+                with way_out.serving(shell.listen()):
                     yield box
 
     def _tool(self, name: str) -> list[str]:
         return self._isolation.argv(self._installs[name])
+
+
+def _make_folders(top: Path, files: Iterable[File]) -> Folders:
+    """Makes a box's folders and writes its first files. Nothing untrusted runs yet, so that is safe."""
+    folders = Folders(top / "box", top / "io", top / "tmp")
+    for folder, mode in ((top, 0o711), (folders.io, 0o711), (folders.root, 0o700), (folders.tmp, 0o700)):
+        folder.mkdir(exist_ok=True)
+        folder.chmod(mode)
+    (folders.root / WORK).mkdir(parents=True)
+    for file in confined(files):
+        path = folders.root / file.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.content)
+        path.chmod(mode_of(file))
+    return folders
 
 
 @contextlib.contextmanager
@@ -89,29 +85,28 @@ def open_local(
     environ: Mapping[str, str],
     stopping: threading.Event,
 ) -> Iterator[LocalSandbox]:
-    """`hidden` names folders, such as the checkout, that a box should not see where that can be arranged."""
+    """Opens the local sandbox. If it can, it keeps the `hidden` paths, such as the checkout, from boxes."""
     user_path = environ.get("PATH", "")
     installs = {name: describe(path, user_path) for name, path in programs.items()} | {PYTHON: own_python()}
     folders = [*user_path.split(":"), *SYSTEM_PATH, str(installs[PYTHON].executable.parent)]
     search_path = ":".join(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
     with contextlib.ExitStack() as stack:
-        name = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=_clean_temp_folder(hidden))
-        )
-        scratch = Path(name).resolve()
+        temporary = tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=_clean_temp_folder(hidden))
+        scratch = Path(stack.enter_context(temporary)).resolve()
         scratch.chmod(0o711)
         offered: list[Isolation] = []
         if bwrap := shutil.which("bwrap", path=user_path):
             doorkeeper = stack.enter_context(open_doorkeeper())
-            offered.append(
-                Bubblewrap(bwrap, search_path, list(installs.values()), hidden, network, doorkeeper)
-            )
-        offered.append(AnotherUser(search_path, scratch) if os.geteuid() == 0 else PlainProcess(search_path))
+            offered.append(Bubblewrap(bwrap, search_path, installs.values(), hidden, network, doorkeeper))
+        if os.geteuid() == 0:
+            offered.append(AnotherUser(search_path, scratch))
+        else:
+            offered.append(PlainProcess(search_path))
         yield _first_working([LocalSandbox(isolation, scratch, installs, stopping) for isolation in offered])
 
 
 def _first_working(sandboxes: Sequence[LocalSandbox]) -> LocalSandbox:
-    """Bubblewrap is often installed and yet refused, as it is inside a container."""
+    """Tries each in turn, since bubblewrap is often installed and yet refused, as inside a container."""
     failure = ""
     for sandbox in sandboxes:
         try:
@@ -126,10 +121,13 @@ def _first_working(sandboxes: Sequence[LocalSandbox]) -> LocalSandbox:
 
 
 def _clean_temp_folder(hidden: Sequence[Path]) -> Path:
+    """Returns a temporary folder with no agent's files above it, if possible outside the hidden ones."""
     folders = [Path(name).resolve() for name in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
-    for folder in sorted(folders, key=lambda folder: any(map(folder.is_relative_to, hidden))):
-        leaks = any(os.path.lexists(way / name) for way in (folder, *folder.parents) for name in AGENT_FILES)
-        if not leaks and os.access(folder, os.W_OK) and (os.geteuid() != 0 or is_reachable(folder)):
+    for folder in sorted(folders, key=lambda folder: is_under(folder, hidden)):
+        read_by_agents = itertools.product((folder, *folder.parents), AGENT_FILES + AGENT_FOLDERS)
+        if any(os.path.lexists(place / name) for place, name in read_by_agents):
+            continue
+        if os.access(folder, os.W_OK) and (os.geteuid() != 0 or is_reachable(folder)):
             return folder
     cause = "Every temporary folder lies under a CLAUDE.md, AGENTS.md or the like, which an agent would read."
     raise CannotMeasure(Problem(cause, "Set TMPDIR to a folder that has none above it."))

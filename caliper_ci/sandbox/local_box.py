@@ -23,8 +23,7 @@ from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.base import LEAST_FREE_BYTES, WORK, Box, BoxBroken, Command, check_space
 from caliper_ci.sandbox.output import MAX_OUTPUT_BYTES, Output
 from caliper_ci.sandbox.processes import end_all, with_descendants
-from caliper_ci.system import process
-from caliper_ci.system.process import Finished
+from caliper_ci.system.process import Finished, Process
 
 POLL_SECONDS = 0.05
 REPLY_SECONDS = 20
@@ -32,45 +31,45 @@ CHUNK_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Cell:
-    """A started shell, and what the isolation around it made of the box's folders."""
+class StartedShell:
+    """A box's shell, as an isolation has started it. `root` and `io` are paths as the shell sees them."""
 
-    shell: process.Process
+    process: Process
     root: str
     io: str
     uid: int | None
     members: Callable[[], set[int]]
-    """The ids of every live process in the box."""
+    """This returns the id of every live process in the box."""
     listen: Callable[[], list[socket.socket]] | None = None
-    """Opens the doors of a box that has a network of its own. Call it once the shell has answered."""
+    """This opens the doors, if the box has a network of its own. Call it once the shell has answered."""
 
 
+@dataclass
 class LocalBox(Box):
-    def __init__(
-        self,
-        cell: Cell,
-        io_folder: Path,
-        search_path: str,
-        tool: Callable[[str], list[str]],
-        way_out: WayOut,
-        stopping: threading.Event,
-    ) -> None:
-        assert cell.shell.stdin
-        assert cell.shell.stdout
-        self.root, self.search_path, self.way_out = cell.root, search_path, way_out
-        self._cell, self._io_folder, self._tool, self._stopping = cell, io_folder, tool, stopping
-        self._orders, self._replies = cell.shell.stdin, cell.shell.stdout.fileno()
+    shell: StartedShell
+    io_folder: Path
+    search_path: str
+    find_tool: Callable[[str], list[str]]
+    way_out: WayOut
+    stopping: threading.Event
+
+    def __post_init__(self) -> None:
+        assert self.shell.process.stdin
+        assert self.shell.process.stdout
+        self.root = self.shell.root
+        self._orders = self.shell.process.stdin
+        self._replies = self.shell.process.stdout.fileno()
         self._poll = select.poll()
         self._poll.register(self._replies, select.POLLIN)
         # The trap lets the shell outlive a hook's `kill 0`.
         self._order("trap : TERM INT HUP; echo 0")
         if self._reply(REPLY_SECONDS) is None:
             raise BoxBroken("The sandbox did not start.")
-        self._own = cell.members()
-        self._kept: set[int] = set()
+        self._own_processes = self.shell.members()
+        self._kept_processes: set[int] = set()
 
     def tool(self, name: str) -> list[str]:
-        return self._tool(name)
+        return self.find_tool(name)
 
     def run(self, command: Command) -> Finished:
         self._check_cancelled(command)
@@ -83,44 +82,52 @@ class LocalBox(Box):
         ):
             stdin.write(command.stdin)
             stdin.flush()
-            env = {**command.env, **self.way_out.layout.environment}
-            exports = "".join(f"export {key}={shlex.quote(value)}; " for key, value in env.items())
-            start = f"cd {shlex.quote(self.path(WORK))} || exit 126; {exports}exec {shlex.join(command.argv)}"
-            io = shlex.quote(f"{self._cell.io}/{name}")
             started = time.monotonic()
-            self._order(f"({start}) <{io}.in >>{io}.out 2>>{io}.err; echo $?")
+            self._order(self._shell_line(command, name))
             output = Output(command.output_limit, command.on_line)
             exit_code = self._follow(command, started + command.timeout, stdout, stderr, output)
             seconds = time.monotonic() - started
             if command.keep_children and exit_code is not None:
-                self._kept = self._cell.members() - self._own
+                self._kept_processes = self.shell.members() - self._own_processes
             else:
                 self._end_leftovers(await_shell=exit_code is None)
             if exit_code is None:
                 self._check_cancelled(command)
-            check_space(min(self._least_free, shutil.disk_usage(self._io_folder).free))
+            check_space(min(self._least_free, shutil.disk_usage(self.io_folder).free))
             _drain(stdout, output)
             stderr.seek(max(0, _size(stderr) - command.output_limit))
             stopped = exit_code is None and output.enough
             return Finished(exit_code, output.finish(), stderr.read(command.output_limit), seconds, stopped)
 
+    def _shell_line(self, command: Command, name: str) -> str:
+        """Returns the line that runs the command on its three files and then prints its exit code."""
+        env = {**command.env, **self.way_out.layout.environment}
+        exports = "".join(f"export {key}={shlex.quote(value)}; " for key, value in env.items())
+        start = f"cd {shlex.quote(self.path(WORK))} || exit 126; {exports}exec {shlex.join(command.argv)}"
+        io = shlex.quote(f"{self.shell.io}/{name}")
+        return f"({start}) <{io}.in >>{io}.out 2>>{io}.err; echo $?"
+
     def _follow(
         self, command: Command, deadline: float, stdout: BinaryIO, stderr: BinaryIO, output: Output
     ) -> int | None:
+        """Returns the command's exit code, or None once the command has to be ended."""
         while (exit_code := self._reply(POLL_SECONDS)) is None:
             _drain(stdout, output)
-            output.enough |= bool(command.until and command.until())
-            self._least_free = min(self._least_free, shutil.disk_usage(self._io_folder).free)
+            output.enough |= command.until()
+            self._least_free = min(self._least_free, shutil.disk_usage(self.io_folder).free)
             runaway = _size(stdout) + _size(stderr) > MAX_OUTPUT_BYTES
-            cancelled = command.is_cancelled(self._stopping)
+            cancelled = command.is_cancelled(self.stopping)
             if output.enough or runaway or cancelled or time.monotonic() > deadline:
                 break
         return exit_code
 
-    def _end_leftovers(self, await_shell: bool) -> None:
+    def _leftovers(self) -> set[int]:
+        return self.shell.members() - self._own_processes - with_descendants(self._kept_processes)
+
+    def _end_leftovers(self, *, await_shell: bool) -> None:
         deadline = time.monotonic() + REPLY_SECONDS
         while True:
-            end_all(lambda: self._cell.members() - self._own - with_descendants(self._kept))
+            end_all(self._leftovers)
             # A command that had not yet started when we looked is caught on the next round.
             if not await_shell or self._reply(POLL_SECONDS) is not None:
                 return
@@ -128,7 +135,7 @@ class LocalBox(Box):
                 raise BoxBroken("A command in the sandbox could not be ended.")
 
     def _check_cancelled(self, command: Command) -> None:
-        if command.is_cancelled(self._stopping):
+        if command.is_cancelled(self.stopping):
             raise Cancelled
 
     def _order(self, line: str) -> None:
@@ -141,12 +148,12 @@ class LocalBox(Box):
             return None
         reply = os.read(self._replies, 64).strip()
         if not reply.isdigit():
-            raise BoxBroken(f"The sandbox's shell ended. {self._last_words()}".strip())
+            raise BoxBroken(f"The sandbox's shell ended. {self._shell_errors()}".strip())
         return int(reply)
 
-    def _last_words(self) -> str:
-        assert self._cell.shell.stderr
-        descriptor = self._cell.shell.stderr.fileno()
+    def _shell_errors(self) -> str:
+        assert self.shell.process.stderr
+        descriptor = self.shell.process.stderr.fileno()
         os.set_blocking(descriptor, False)
         with contextlib.suppress(BlockingIOError):
             return os.read(descriptor, 500).decode(errors="replace")
@@ -154,12 +161,12 @@ class LocalBox(Box):
 
     @contextlib.contextmanager
     def _io_file(self, name: str) -> Iterator[BinaryIO]:
-        """Made exclusively and used through its descriptor, so the box cannot swap in a link."""
-        path = self._io_folder / name
+        """Gives a new file that we use only through its descriptor, so that the box cannot swap in a link."""
+        path = self.io_folder / name
         try:
             with path.open("x+b") as file:
-                if self._cell.uid is not None:
-                    os.fchown(file.fileno(), self._cell.uid, self._cell.uid)
+                if self.shell.uid is not None:
+                    os.fchown(file.fileno(), self.shell.uid, self.shell.uid)
                 yield file
         finally:
             with contextlib.suppress(OSError):

@@ -10,7 +10,7 @@ UNFINISHED_ESCAPE = re.compile(rb"\\+(u[0-9a-fA-F]{0,3})?\Z")
 
 
 class Output:
-    """Keeps the last `limit` bytes, or hands whole lines to `on_line`."""
+    """Keeps the last `limit` bytes, or hands whole lines to `on_line`, which can say that it has `enough`."""
 
     def __init__(self, limit: int, on_line: Callable[[str], bool | None] | None = None) -> None:
         self.size = 0

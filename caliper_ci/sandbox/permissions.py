@@ -1,4 +1,7 @@
-"""Another uid can read whatever any user can, which in CI includes the token that checkout leaves behind."""
+"""Finds and closes the paths that are open to every user.
+
+A box under another uid can read them, and in CI they include the token that checkout leaves behind.
+"""
 
 import contextlib
 import os
@@ -7,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 RUNNER_MOUNTS = Path("/github")
-"""Above all that the runner mounts in an action's container. Closing it changes nothing on the runner."""
+"""The runner's mounts in an action's container lie under this. Closing it changes nothing on the runner."""
 
 
 def is_open(path: Path, permissions: int = stat.S_IRWXO) -> bool:
@@ -23,8 +26,9 @@ def is_open(path: Path, permissions: int = stat.S_IRWXO) -> bool:
 @contextlib.contextmanager
 def closed_to_others(folders: Sequence[Path]) -> Iterator[list[Path]]:
     """Takes other users' permissions away for the length of the block. Gives the paths that stay open."""
-    above = [RUNNER_MOUNTS] if any(folder.is_relative_to(RUNNER_MOUNTS) for folder in folders) else []
-    paths = sorted({path for folder in (*above, *folders) for path in _closable(folder)})
+    if any(folder.is_relative_to(RUNNER_MOUNTS) for folder in folders):
+        folders = [RUNNER_MOUNTS, *folders]
+    paths = sorted({path for folder in folders for path in _closable(folder)})
     with contextlib.ExitStack() as stack:
         for path in filter(is_open, paths):
             with contextlib.suppress(OSError):  # a read-only mount
@@ -35,7 +39,7 @@ def closed_to_others(folders: Sequence[Path]) -> Iterator[list[Path]]:
 
 
 def _closable(folder: Path) -> list[Path]:
-    """Of a folder that everyone needs, as /tmp is, only the places where checkout keeps its token."""
+    """Returns the folder or, if everyone needs it as with /tmp, the places where checkout keeps its token."""
     if folder.is_dir() and (folder.stat().st_mode & stat.S_ISVTX or folder == folder.parent):
         found = [*folder.glob(".git"), *folder.glob("git-credentials-*.config")]
         return [path for path in found if not path.is_symlink()]

@@ -37,7 +37,7 @@ def children_of(pid: int) -> list[int]:
 
 
 def matching(test: Callable[[psutil.Process], bool]) -> set[int]:
-    """Live processes anywhere on the machine."""
+    """Returns the ids of the live processes, anywhere on the machine, that pass the test."""
     found = set()
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
@@ -47,10 +47,10 @@ def matching(test: Callable[[psutil.Process], bool]) -> set[int]:
     return found
 
 
-def started_under(leader: int, tag: tuple[str, str]) -> set[int]:
-    """A session's leader with all that it started. `tag` is a variable, with its value, that they inherit."""
-    name, value = tag
-    return with_descendants(matching(lambda p: os.getsid(p.pid) == leader or p.environ().get(name) == value))
+def started_under(leader: int, variable: str, tag: str) -> set[int]:
+    """Returns a session's leader and all that it started, which inherit `variable` set to `tag`."""
+    found = matching(lambda each: os.getsid(each.pid) == leader or each.environ().get(variable) == tag)
+    return with_descendants(found)
 
 
 def end_all(find: Callable[[], set[int]]) -> None:

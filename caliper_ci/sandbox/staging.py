@@ -7,7 +7,7 @@ import stat
 import threading
 from pathlib import Path
 
-from caliper_ci.sandbox.installs import Install
+from caliper_ci.sandbox.installs import Install, is_under
 
 
 def is_reachable(path: Path) -> bool:
@@ -32,40 +32,43 @@ class Staging:
             return self._commands[install]
 
     def _stage(self, install: Install) -> list[str]:
-        start = (
-            [*self._stage(install.interpreter), *install.interpreter_arguments] if install.interpreter else []
-        )
+        """Copies what is out of reach, and returns the command that starts the program."""
+        start = []
+        if install.interpreter:
+            start = [*self._stage(install.interpreter), *install.interpreter_arguments]
         if all(map(is_reachable, (install.executable, *install.roots))):
             return [*start, str(install.executable)]
         for root in install.roots:
-            self._mirror(root, install)
+            self._make_folders(self._copy_of(root).parent)
+            self._mirror(root, self._copy_of(root), install)
         # A Python built with a shared library looks for it where it was installed.
-        libraries = [
-            str(self._copy_of(root / "lib")) for root in install.roots if any(root.glob("lib/libpython*"))
-        ]
-        env = ["env", f"LD_LIBRARY_PATH={':'.join(libraries)}"] if libraries else []
-        return [*start, *env, str(self._copy_of(install.executable))]
+        if pythons := [root for root in install.roots if any(root.glob("lib/libpython*"))]:
+            libraries = ":".join(str(self._copy_of(root / "lib")) for root in pythons)
+            start += ["env", f"LD_LIBRARY_PATH={libraries}"]
+        return [*start, str(self._copy_of(install.executable))]
 
     def _copy_of(self, path: Path) -> Path:
         return self._folder / path.relative_to("/")
 
-    def _mirror(self, path: Path, install: Install) -> None:
-        copy = self._copy_of(path)
-        if os.path.lexists(copy):
-            return
-        for folder in reversed(copy.parents):
+    def _make_folders(self, deepest: Path) -> None:
+        for folder in (*reversed(deepest.parents), deepest):
             if not folder.exists():
                 folder.mkdir()
                 folder.chmod(0o755)
+
+    def _mirror(self, path: Path, copy: Path, install: Install) -> None:
+        if os.path.lexists(copy):
+            return
         mode = path.lstat().st_mode
         if stat.S_ISLNK(mode):
             target = path.resolve()
-            inside = any(target.is_relative_to(root) for root in install.roots)
-            copy.symlink_to(self._copy_of(target) if inside else target)
+            copy.symlink_to(self._copy_of(target) if is_under(target, install.roots) else target)
         elif stat.S_ISDIR(mode):
+            copy.mkdir()
+            copy.chmod(0o755)
             for child in path.iterdir():
                 if not _is_needless(child, install):
-                    self._mirror(child, install)
+                    self._mirror(child, copy / child.name, install)
         elif path.name == "pyvenv.cfg":
             self._point_at_base(copy, install)
         elif stat.S_ISREG(mode):
@@ -73,13 +76,14 @@ class Staging:
 
     def _point_at_base(self, settings: Path, install: Install) -> None:
         base = install.executable.resolve()
-        inside = any(base.is_relative_to(root) and root != base for root in install.roots)
-        settings.write_text(f"home = {(self._copy_of(base) if inside else base).parent}\n")
+        if any(root in base.parents for root in install.roots):
+            base = self._copy_of(base)
+        settings.write_text(f"home = {base.parent}\n")
         settings.chmod(0o644)
 
 
 def _is_needless(path: Path, install: Install) -> bool:
-    """The bulk of a Python installation, which no program imports."""
+    """Whether the path is one of the bulky parts of a Python installation that no program imports."""
     if path.name in ("test", "idlelib"):
         return (path.parent / "os.py").exists()
     if path.name == "site-packages":  # a virtual environment does not see its base's packages

@@ -25,6 +25,7 @@ def start_shell(uid: int | None) -> None:
 
 
 def outlive(parent: int) -> None:
+    """Waits until the parent has ended, and meanwhile collects the orphans that end."""
     while os.getppid() == parent:
         time.sleep(POLL_SECONDS)
         with contextlib.suppress(ChildProcessError):
@@ -39,7 +40,7 @@ def main(parent: str, uid: str, *search_path: str) -> None:
     sys.path[:] = search_path
     from caliper_ci.sandbox.processes import end_all, started_under
 
-    end_all(lambda: started_under(os.getpid(), (TAG_VARIABLE, os.environ[TAG_VARIABLE])) - {os.getpid()})
+    end_all(lambda: started_under(os.getpid(), TAG_VARIABLE, os.environ[TAG_VARIABLE]) - {os.getpid()})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""SIGINT, SIGTERM and SIGHUP, treated alike."""
+"""Turns SIGINT, SIGTERM and SIGHUP into one request to cancel the run."""
 
 import contextlib
 import signal
@@ -12,7 +12,7 @@ class Cancellation:
     def __init__(self) -> None:
         self.requested = False
         self.stopping = threading.Event()
-        """Tells attempts to stop. A fault that ends the run sets it too."""
+        """Attempts stop once this is set, by a signal or by a fault that ends the run."""
         self._deferred = False
 
     def listen(self) -> None:
@@ -32,7 +32,7 @@ class Cancellation:
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
-        """In here a signal only sets `stopping`, so that the run can wind down in order."""
+        """Within this block a signal only sets `stopping`, so that the run can wind down in order."""
         self._deferred = True
         try:
             yield

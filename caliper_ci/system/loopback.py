@@ -13,7 +13,7 @@ from typing import Any, Self
 BACKLOG = 128
 
 Listeners = Mapping[socket.socket, Callable[[socket.socket], None]]
-"""For each listening socket, what takes its connections. That must not block."""
+"""The function that takes each listening socket's connections. It must not block."""
 
 
 class LoopbackServer(ThreadingTCPServer):
@@ -36,7 +36,7 @@ class LoopbackServer(ThreadingTCPServer):
         self._running.close()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up, as a killed agent does, is no error of ours."""
+        """Stays silent when a client hangs up, as a killed agent does."""
         if not isinstance(sys.exception(), OSError):
             super().handle_error(request, client_address)
 
@@ -44,24 +44,24 @@ class LoopbackServer(ThreadingTCPServer):
 @contextlib.contextmanager
 def accepting(listeners: Listeners) -> Iterator[None]:
     """Accepts connections on a thread, and closes the listeners when the block ends."""
-    closing, close = socket.socketpair()
-    thread = threading.Thread(target=_accept, args=(listeners, closing), daemon=True)
+    stop_signal, stop_trigger = socket.socketpair()
+    thread = threading.Thread(target=_accept, args=(listeners, stop_signal), daemon=True)
     thread.start()
     try:
         yield
     finally:
-        close.close()
+        stop_trigger.close()
         thread.join()
-        for opened in (closing, *listeners):
+        for opened in (stop_signal, *listeners):
             opened.close()
 
 
-def _accept(listeners: Listeners, closing: socket.socket) -> None:
-    """Unlike `serve_forever` this does not poll, so it stops at once."""
+def _accept(listeners: Listeners, stop_signal: socket.socket) -> None:
+    """Accepts until `stop_signal` is readable. `serve_forever` would poll, and so stop late."""
     with selectors.DefaultSelector() as selector:
-        for opened in (closing, *listeners):
+        for opened in (stop_signal, *listeners):
             selector.register(opened, selectors.EVENT_READ, opened)
-        while closing not in (ready := [key.data for key, _ in selector.select()]):
+        while stop_signal not in (ready := [key.data for key, _ in selector.select()]):
             for listener in ready:
                 with contextlib.suppress(OSError):
                     listeners[listener](listener.accept()[0])

@@ -14,7 +14,7 @@ Process = subprocess.Popen[bytes]
 @dataclass(frozen=True)
 class Finished:
     exit_code: int | None
-    """None if it ran out of time."""
+    """This is None if we ended the process: it ran out of time, or was `stopped`."""
     stdout: bytes = b""
     stderr: bytes = b""
     seconds: float = 0.0
@@ -27,7 +27,7 @@ class Finished:
 
     @property
     def message(self) -> str:
-        """What it printed, for an error message."""
+        """Both output streams as text, for an error message."""
         return (self.stdout + b"\n" + self.stderr).decode(errors="replace").strip()
 
 
@@ -75,7 +75,6 @@ def end(process: Process) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-    for pipe in (process.stdin, process.stdout, process.stderr):
-        if pipe:
-            with contextlib.suppress(OSError):
-                pipe.close()
+    for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+        with contextlib.suppress(OSError):
+            pipe.close()

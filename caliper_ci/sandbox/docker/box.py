@@ -6,6 +6,7 @@ import struct
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ValidationError
 
@@ -24,46 +25,44 @@ STDOUT = 1
 
 
 class _Ending(BaseModel):
+    """The supervisor's report on a command that has ended. `stderr` is in hexadecimal."""
+
     exit_code: int | None
     stdout_bytes: int
     stderr: str
     free_bytes: int
 
 
+@dataclass
 class DockerBox(Box):
-    root = ROOT
-
-    def __init__(
-        self,
-        connection: socket.socket,
-        search_path: str,
-        tools: Mapping[str, Sequence[str]],
-        way_out: WayOut,
-        stopping: threading.Event,
-    ) -> None:
-        self.search_path, self.way_out = search_path, way_out
-        self._connection, self._tools, self._stopping = connection, tools, stopping
-        self._received = bytearray()
-        self._broken: BoxBroken | None = None
+    connection: socket.socket
+    search_path: str
+    tools: Mapping[str, Sequence[str]]
+    way_out: WayOut
+    stopping: threading.Event
+    root: str = ROOT
+    _received: bytearray = field(default_factory=bytearray, repr=False)
+    _broken: BoxBroken | None = None
 
     def tool(self, name: str) -> list[str]:
-        return list(self._tools[name])
+        return list(self.tools[name])
 
     def run(self, command: Command) -> Finished:
-        if command.is_cancelled(self._stopping):
+        if command.is_cancelled(self.stopping):
             raise Cancelled
         if self._broken:
             raise self._broken
-        output, started = Output(command.output_limit, command.on_line), time.monotonic()
+        output = Output(command.output_limit, command.on_line)
+        started = time.monotonic()
         try:
             self._order(command)
             ending = self._follow(command, output)
         except BoxBroken as error:
             self._broken = error
-            if self._stopping.is_set():
+            if self.stopping.is_set():
                 raise Cancelled from None
             raise
-        if ending.exit_code is None and command.is_cancelled(self._stopping):
+        if ending.exit_code is None and command.is_cancelled(self.stopping):
             raise Cancelled
         check_space(ending.free_bytes)
         stopped = ending.exit_code is None and output.enough
@@ -71,7 +70,7 @@ class DockerBox(Box):
         return Finished(ending.exit_code, output.finish(), stderr, time.monotonic() - started, stopped)
 
     def _order(self, command: Command) -> None:
-        """The environment goes this way, so that `docker inspect` shows no secret."""
+        """Sends the command. Its environment goes with it, so that `docker inspect` shows no secret."""
         usual = box_environment(self.root, self.search_path, "/tmp")
         order = {
             "argv": list(command.argv),
@@ -84,38 +83,44 @@ class DockerBox(Box):
         self._send(json.dumps(order).encode() + b"\n" + command.stdin)
 
     def _follow(self, command: Command, output: Output) -> _Ending:
-        """The engine does not keep the two streams in order, so the ending says how much output to await."""
-        deadline, stopped_at = time.monotonic() + command.timeout, None
-        said, ending = bytearray(), None
+        """Reads the command's output until it has ended, and stops the command when that is due."""
+        deadline = time.monotonic() + command.timeout
+        stopped_at = None
+        report = bytearray()
+        ending = None
+        # The engine does not keep the two streams in order, so the ending says how much output to await.
         while not ending or output.size < ending.stdout_bytes:
-            for stream, payload in self._frames(last_words=said):
+            for stream, payload in self._frames(report):
                 if stream == STDOUT:
                     output.feed(payload)
                     continue
-                said += payload
-                if said.endswith(b"}\n"):
-                    ending = _parse(said)
-            now, cancelled = time.monotonic(), command.is_cancelled(self._stopping)
+                report += payload
+                if report.endswith(b"}\n"):
+                    ending = _parse(report)
+            now = time.monotonic()
             if stopped_at is None:
-                output.enough |= bool(command.until and command.until())
-                if output.enough or output.size > MAX_OUTPUT_BYTES or cancelled or now > deadline:
+                output.enough |= command.until()
+                runaway = output.size > MAX_OUTPUT_BYTES
+                if output.enough or runaway or command.is_cancelled(self.stopping) or now > deadline:
                     self._send(b"stop\n")
                     stopped_at = now
-            elif now > stopped_at + (CANCELLED_REPLY_SECONDS if self._stopping.is_set() else REPLY_SECONDS):
+                continue
+            patience = CANCELLED_REPLY_SECONDS if self.stopping.is_set() else REPLY_SECONDS
+            if now > stopped_at + patience:
                 raise BoxBroken("A command in the sandbox could not be ended.")
         return ending
 
-    def _frames(self, last_words: bytearray) -> Iterator[tuple[int, bytes]]:
-        """What arrives within one poll. The SDK's own reader cannot time out."""
+    def _frames(self, report: bytearray) -> Iterator[tuple[int, bytes]]:
+        """Yields the frames that arrive within one poll. The SDK's own reader cannot time out."""
         try:
-            self._connection.settimeout(POLL_SECONDS)
-            chunk = self._connection.recv(CHUNK_BYTES)
+            self.connection.settimeout(POLL_SECONDS)
+            chunk = self.connection.recv(CHUNK_BYTES)
         except TimeoutError:
             return
         except OSError:
             chunk = b""
         if not chunk:
-            raise _ended(last_words)
+            raise _ended(report)
         self._received += chunk
         while len(self._received) >= FRAME_HEADER.size:
             stream, length = FRAME_HEADER.unpack_from(self._received)
@@ -128,18 +133,18 @@ class DockerBox(Box):
 
     def _send(self, data: bytes) -> None:
         try:
-            self._connection.settimeout(REPLY_SECONDS)
-            self._connection.sendall(data)
+            self.connection.settimeout(REPLY_SECONDS)
+            self.connection.sendall(data)
         except OSError:
             raise _ended(bytearray()) from None
 
 
-def _parse(said: bytearray) -> _Ending:
+def _parse(report: bytearray) -> _Ending:
     try:
-        return _Ending.model_validate_json(said.splitlines()[-1])
+        return _Ending.model_validate_json(report.splitlines()[-1])
     except ValidationError:
-        raise _ended(said) from None
+        raise _ended(report) from None
 
 
-def _ended(last_words: bytearray) -> BoxBroken:
-    return BoxBroken(f"The sandbox's container ended. {last_words[-500:].decode(errors='replace')}".strip())
+def _ended(report: bytearray) -> BoxBroken:
+    return BoxBroken(f"The sandbox's container ended. {report[-500:].decode(errors='replace')}".strip())

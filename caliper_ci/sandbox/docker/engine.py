@@ -18,13 +18,14 @@ from caliper_ci.text.redact import clip
 LABEL = "caliper-ci.run"
 CALL_SECONDS = 60
 REMOVAL_SECONDS = 2
-"""How long we wait for one. The engine finishes it with or without us, and a cancelled run has 7 s."""
+"""How long we wait for a removal. The engine finishes it without us, and a cancelled run has only 7 s."""
 FAILURES = (docker.errors.DockerException, requests.RequestException)
 
 
 class DockerEngine:
     def __init__(self, path: Path) -> None:
-        self._path, self._run = path, secrets.token_hex(6)
+        self._path = path
+        self._run = secrets.token_hex(6)
         try:
             self.api = docker.APIClient(f"unix://{path}", version="auto", timeout=CALL_SECONDS)
             self._hasty = docker.APIClient(f"unix://{path}", self.api.api_version, timeout=REMOVAL_SECONDS)
@@ -33,11 +34,11 @@ class DockerEngine:
         except FAILURES as error:
             raise self._unreachable(error) from None
         self.network = "bridge" if has_bridge else "none"
-        """What a container gets that is to reach whatever the engine can."""
+        """The network for a container that may reach whatever the engine can."""
 
     @contextlib.contextmanager
     def errors(self) -> Iterator[None]:
-        """A refusal concerns one box. A dead engine or a full disk ends the run."""
+        """Translates the SDK's errors. A refusal breaks one box; a dead engine or full disk ends the run."""
         try:
             yield
         except docker.errors.APIError as error:
@@ -55,7 +56,7 @@ class DockerEngine:
 
     @contextlib.contextmanager
     def container(self, image: str, argv: list[str], host: dict[str, Any], **settings: Any) -> Iterator[str]:
-        """Made but not started. We choose its name, so that it can be removed even if no reply comes."""
+        """Creates a container and gives its name. We choose that, to remove it even if no reply comes."""
         name = f"caliper-ci-{self._run}-{secrets.token_hex(4)}"
         try:
             self.api.create_container(
@@ -96,9 +97,5 @@ class DockerEngine:
         while cause := error.__cause__ or error.__context__:
             error = cause
         reason = clip(getattr(error, "strerror", None) or str(error), 200)
-        return CannotMeasure(
-            Problem(
-                f"The Docker engine at {self._path} does not answer ({reason}).",
-                "Start it, name its socket in DOCKER_HOST, or use `--sandbox local`.",
-            )
-        )
+        fix = "Start it, name its socket in DOCKER_HOST, or use `--sandbox local`."
+        return CannotMeasure(Problem(f"The Docker engine at {self._path} does not answer ({reason}).", fix))

@@ -10,7 +10,7 @@ from caliper_ci.sandbox.docker.engine import DockerEngine
 from caliper_ci.text.redact import clip
 
 LOCAL_IMAGE = "caliper-ci"
-"""Never pulled: on a registry the name is not ours."""
+"""This image is never pulled, since on a registry the name is not ours."""
 EXTENDED_IMAGE = "caliper-ci-sandbox"
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 INSTALL_SECONDS = 900
@@ -21,7 +21,7 @@ INSTALL = (
 
 
 def find_image(engine: DockerEngine, named: str | None, own: str | None, say: Callable[[str], None]) -> str:
-    """Its id. `own` is the image that we run in, if we do."""
+    """Returns the id of the `named` image, or else of the one that we run in, or else of LOCAL_IMAGE."""
     if found := _id_of(engine, named or own or LOCAL_IMAGE):
         return found
     if not named:
@@ -41,7 +41,7 @@ def find_image(engine: DockerEngine, named: str | None, own: str | None, say: Ca
 def with_packages(
     engine: DockerEngine, image: str, packages: Sequence[str], say: Callable[[str], None]
 ) -> str:
-    """The result stays on the engine, for the next run with the same image and packages."""
+    """Returns the id of the image with the packages added. It stays on the engine for later runs."""
     if not packages:
         return image
     tag = hashlib.sha256(" ".join([image, *sorted(packages)]).encode()).hexdigest()[:16]
@@ -60,8 +60,11 @@ def with_packages(
 
 
 def search_path_of(engine: DockerEngine, image: str) -> str:
-    variables = (engine.api.inspect_image(image).get("Config") or {}).get("Env") or []
-    return next((str(entry[5:]) for entry in variables if entry.startswith("PATH=")), DEFAULT_PATH)
+    settings = engine.api.inspect_image(image).get("Config") or {}
+    for variable in settings.get("Env") or []:
+        if variable.startswith("PATH="):
+            return str(variable.removeprefix("PATH="))
+    return DEFAULT_PATH
 
 
 def _id_of(engine: DockerEngine, name: str) -> str | None:

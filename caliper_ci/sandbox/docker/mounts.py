@@ -17,19 +17,21 @@ PROGRAMS = "/opt/programs"
 
 
 @dataclass(frozen=True)
-class Sharing:
+class Shared:
     mounts: list[Mount]
     tools: dict[str, list[str]]
-    """How a box starts each agent."""
+    """The command that starts each agent in a box."""
     sockets: str
     """Our folder of sockets, as a box sees it."""
     own_image: str | None = None
+    """The id of the image that we run in, if we run in a container."""
 
 
 def from_this_machine(
     programs: Mapping[str, Path], sockets: Path, hidden: Sequence[Path], search_path: str
-) -> Sharing:
-    mounts, tools = [Mount(SOCKETS, str(sockets), "bind", read_only=True)], {}
+) -> Shared:
+    mounts = [Mount(SOCKETS, str(sockets), "bind", read_only=True)]
+    tools = {}
     for name, program in programs.items():
         install = describe(program, search_path)
         root = install.roots[0] if is_shareable(install.roots[0], hidden) else install.executable
@@ -37,11 +39,11 @@ def from_this_machine(
         mounts.append(Mount(str(inside), str(root), "bind", read_only=True))
         # A script is run by the image's own interpreter, which its first line names.
         tools[name] = [str(inside / install.executable.relative_to(root))]
-    return Sharing(mounts, tools, SOCKETS)
+    return Shared(mounts, tools, SOCKETS)
 
 
-def from_own_container(engine: DockerEngine, programs: Mapping[str, Path], sockets: Path) -> Sharing:
-    """Volumes are mounted by name, since `volumes_from` would hand over the engine's socket as well."""
+def from_own_container(engine: DockerEngine, programs: Mapping[str, Path], sockets: Path) -> Shared:
+    """Shares our own volumes by name, since `volumes_from` would hand over the engine's socket too."""
     container = _own_container(engine, sockets.parent)
     mounts = {}
     for path in (sockets, *programs.values()):
@@ -54,11 +56,11 @@ def from_own_container(engine: DockerEngine, programs: Mapping[str, Path], socke
         source = mount["Name"] if mount["Type"] == "volume" else mount["Source"]
         mounts[source] = Mount(mount["Destination"], source, mount["Type"], read_only=True)
     tools = {name: [str(program)] for name, program in programs.items()}
-    return Sharing(list(mounts.values()), tools, str(sockets), container["ImageID"])
+    return Shared(list(mounts.values()), tools, str(sockets), container["ImageID"])
 
 
 def _own_container(engine: DockerEngine, volume: Path) -> Any:
-    """Found by its volume. The id beside /etc/hostname is another's if we share that one's network."""
+    """Finds our container by its volume. The id beside /etc/hostname is wrong when a network is shared."""
     table = Path("/proc/self/mountinfo").read_text(errors="replace")
     if named := re.search(rf"/([^/ ]+)/_data {re.escape(str(volume))} ", table):
         for container in engine.api.containers(filters={"volume": named[1]}):

@@ -34,7 +34,7 @@ from caliper_ci.sandbox.base import (
 from caliper_ci.sandbox.docker.box import REPLY_SECONDS, DockerBox
 from caliper_ci.sandbox.docker.engine import DockerEngine
 from caliper_ci.sandbox.docker.image import find_image, search_path_of, with_packages
-from caliper_ci.sandbox.docker.mounts import Sharing, from_own_container, from_this_machine
+from caliper_ci.sandbox.docker.mounts import Shared, from_own_container, from_this_machine
 from caliper_ci.sandbox.environment import engine_socket, sockets_volume
 from caliper_ci.system.loopback import BACKLOG
 
@@ -42,8 +42,9 @@ MEMORY_BYTES = 4 * 1024**3
 CPUS = 2
 PROCESSES = 1024
 HOSTNAME = "sandbox"
+SETTINGS = {"user": f"{NOBODY}:{NOBODY}", "stdin_open": True, "working_dir": "/", "hostname": HOSTNAME}
 SECONDS_BEYOND_TIMEOUT = 3600
-"""Of a container's life, for hooks, asserts and the judge."""
+"""A container may outlive the agent's timeout by this much, for hooks, asserts and the judge."""
 
 
 @dataclass
@@ -51,9 +52,9 @@ class DockerSandbox:
     engine: DockerEngine
     image: str
     search_path: str
-    sharing: Sharing
+    shared: Shared
     sockets: Path
-    """The folder that `sharing.sockets` shows. Boxes cannot list it, so each knows only its own names."""
+    """The folder that `shared.sockets` shows. Boxes cannot list it, so each knows only its own names."""
     network: Layout
     lifetime: float
     stopping: threading.Event
@@ -65,10 +66,10 @@ class DockerSandbox:
         return self._open(files, self._socket_names())
 
     def try_out(self) -> None:
-        """Otherwise every attempt would fail, with a message that points elsewhere."""
+        """Checks that a box has its tools and sockets, or every attempt would fail, and misleadingly."""
         names = self._socket_names()
-        tests = [f"test -x {shlex.quote(argv[0])}" for argv in self.sharing.tools.values()]
-        tests += [f"test -S {self.sharing.sockets}/{name}" for name in names]
+        tests = [f"test -x {shlex.quote(argv[0])}" for argv in self.shared.tools.values()]
+        tests += [f"test -S {self.shared.sockets}/{name}" for name in names]
         script = "\n".join(["command -v tar", *tests])
         with self._open([], names) as box:
             finished = box.run(Command(["sh", "-exc", script], REPLY_SECONDS))
@@ -84,25 +85,19 @@ class DockerSandbox:
         top = ROOT.lstrip("/")
         files = [File(f"{top}/{file.path}", file.content, file.executable) for file in confined(files)]
         archive = pack(files, folders=[top, f"{top}/{HOME}", f"{top}/{WORK}"], owner=NOBODY)
-        settings = {
-            "user": f"{NOBODY}:{NOBODY}",
-            "stdin_open": True,
-            "working_dir": "/",
-            "hostname": HOSTNAME,
-        }
-        engine, way_out = self.engine, WayOut(self.network)
+        engine = self.engine
+        way_out = WayOut(self.network)
         with contextlib.ExitStack() as stack:
             listeners = [stack.enter_context(_listening(self.sockets / name)) for name in socket_names]
             stack.enter_context(way_out.serving(listeners))
             with engine.errors():
-                name = stack.enter_context(
-                    engine.container(self.image, self._argv(socket_names), self._host(), **settings)
-                )
+                container = engine.container(self.image, self._argv(socket_names), self._host(), **SETTINGS)
+                name = stack.enter_context(container)
                 engine.api.put_archive(name, "/", archive)
                 connection = stack.enter_context(engine.attached(name))
                 engine.api.start(name)
             try:
-                tools = {PYTHON: [PYTHON], **self.sharing.tools}
+                tools = {PYTHON: [PYTHON], **self.shared.tools}
                 yield DockerBox(connection, self.search_path, tools, way_out, self.stopping)
             except BoxBroken:
                 engine.check_alive()
@@ -111,13 +106,13 @@ class DockerSandbox:
     def _argv(self, socket_names: Sequence[str]) -> list[str]:
         source = Path(__file__).with_name("supervisor.py").read_text(encoding="utf-8")
         doors = zip(self.network.doors, socket_names, strict=True)
-        relays = [f"{door.address}:{door.port}:{self.sharing.sockets}/{name}" for door, name in doors]
+        relays = [f"{door.address}:{door.port}:{self.shared.sockets}/{name}" for door, name in doors]
         return [PYTHON, "-I", "-S", "-c", source, str(self.lifetime), *relays]
 
     def _host(self) -> dict[str, Any]:
         info = self.engine.info
         return {
-            "mounts": self.sharing.mounts,
+            "mounts": self.shared.mounts,
             "network_mode": self.engine.network if self.network.is_open else "none",
             "extra_hosts": {HOSTNAME: LOOPBACK, **self.network.aliases},
             "cap_drop": ["ALL"],
@@ -163,24 +158,18 @@ def open_docker(
         sockets.chmod(0o711)
         try:
             with engine.errors():
-                sharing = (
-                    from_own_container(engine, programs, sockets)
-                    if volume
-                    else from_this_machine(programs, sockets, hidden, environ.get("PATH", ""))
-                )
-                image = find_image(engine, config.sandbox_image, sharing.own_image, say)
+                if volume:
+                    shared = from_own_container(engine, programs, sockets)
+                else:
+                    shared = from_this_machine(programs, sockets, hidden, environ.get("PATH", ""))
+                image = find_image(engine, config.sandbox_image, shared.own_image, say)
                 image = with_packages(engine, image, config.sandbox_packages, say)
-                sandbox = DockerSandbox(
-                    engine,
-                    image,
-                    search_path_of(engine, image),
-                    sharing,
-                    sockets,
-                    network,
-                    config.timeout + SECONDS_BEYOND_TIMEOUT,
-                    stopping,
-                    list(_shortcomings(engine, network)),
-                )
+                search_path = search_path_of(engine, image)
+            lifetime = config.timeout + SECONDS_BEYOND_TIMEOUT
+            notes = list(_shortcomings(engine, network))
+            sandbox = DockerSandbox(
+                engine, image, search_path, shared, sockets, network, lifetime, stopping, notes
+            )
             sandbox.try_out()
         except BoxBroken as error:
             fix = (

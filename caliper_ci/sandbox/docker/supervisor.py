@@ -37,14 +37,15 @@ def in_background(function: Callable[..., object], *arguments: object) -> None:
 def relay(listener: socket.socket, path: str) -> None:
     while True:
         with contextlib.suppress(OSError):
-            client, server = listener.accept()[0], socket.socket(socket.AF_UNIX)
+            client, _ = listener.accept()
+            server = socket.socket(socket.AF_UNIX)
             server.connect(path)
             in_background(copy, client, server)
             in_background(copy, server, client)
 
 
 def copy(source: socket.socket, target: socket.socket) -> None:
-    """The end of one direction leaves the other open, since a client may stop sending and then read."""
+    """Relays one direction. Its end leaves the other open, since a client may stop sending and then read."""
     try:
         while chunk := source.recv(CHUNK_BYTES):
             target.sendall(chunk)
@@ -55,23 +56,23 @@ def copy(source: socket.socket, target: socket.socket) -> None:
                 connection.shutdown(socket.SHUT_RDWR)
 
 
-def living(but_under: set[int]) -> set[int]:
-    """Every process of the attempt, except the given ones and their descendants."""
+def live_processes(kept: set[int]) -> set[int]:
+    """Returns every process of the attempt, except the `kept` ones and their descendants."""
     parents = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
             state, parent = file.read().rpartition(b")")[2].split()[:2]
             if state != b"Z" and name != "1":
                 parents[int(name)] = int(parent)
-    spared = set(but_under)
+    spared = set(kept)
     while more := {pid for pid, parent_pid in parents.items() if parent_pid in spared} - spared:
         spared |= more
     return parents.keys() - spared
 
 
-def end_all(but_under: set[int]) -> None:
+def end_all(kept: set[int]) -> None:
     deadline = time.monotonic() + ENDING_SECONDS
-    while (found := living(but_under)) and time.monotonic() < deadline:
+    while (found := live_processes(kept)) and time.monotonic() < deadline:
         for pid in found:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
@@ -79,7 +80,7 @@ def end_all(but_under: set[int]) -> None:
 
 
 class Run:
-    """One command."""
+    """One command, from its order to its end."""
 
     def __init__(self, line: bytes) -> None:
         self.order = json.loads(line)
@@ -88,11 +89,12 @@ class Run:
         with open(self.stdin, "wb", closefd=False) as file:
             file.write(sys.stdin.buffer.read(self.order["stdin_bytes"]))
             file.seek(0)
-        self.stdout_bytes, self.stderr = 0, b""
+        self.stdout_bytes = 0
+        self.stderr = b""
         self.least_free = shutil.disk_usage("/").free
 
     def finish(self, kept: set[int]) -> int | None:
-        """`kept` names the processes that earlier commands left to live, and gains this one's."""
+        """Runs the command and returns its exit code. `kept` holds the processes that are to live on."""
         try:
             child = subprocess.Popen(
                 self.order["argv"],
@@ -110,31 +112,30 @@ class Run:
             os.close(self.stdin)
         assert child.stdout
         assert child.stderr
-        pipes: dict[int, Callable[[bytes], None]] = {
-            child.stdout.fileno(): self.send,
-            child.stderr.fileno(): self.keep,
-        }
+        pipes = {child.stdout.fileno(): self.send, child.stderr.fileno(): self.keep}
         while not self.stop.is_set() and not reap(child):
             pump(pipes, 0.05 if pipes else 0.002)
             # A tool that fills the disk may clean up before it ends.
             self.least_free = min(self.least_free, shutil.disk_usage("/").free)
         exit_code = child.returncode
         if self.order["keep_children"] and exit_code is not None:
-            kept |= living(set())
+            kept |= live_processes(set())
         else:
             end_all(kept)
             reap(child)
         pump(pipes, 0)
         # A child that lives on must neither block nor die when it next prints.
         in_background(discard, child, list(pipes))
-        return 128 - exit_code if exit_code and exit_code < 0 else exit_code
+        if exit_code is not None and exit_code < 0:  # a signal ended it
+            return 128 - exit_code
+        return exit_code
 
-    def send(self, chunk: bytes) -> None:
+    def send(self, chunk: bytes, /) -> None:
         self.stdout_bytes += len(chunk)
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
 
-    def keep(self, chunk: bytes) -> None:
+    def keep(self, chunk: bytes, /) -> None:
         self.stderr = (self.stderr + chunk)[-self.order["output_limit"] :]
 
 
@@ -168,7 +169,8 @@ def take_orders(runs: queue.SimpleQueue[Run]) -> None:
     try:
         for line in sys.stdin.buffer:
             if line != b"stop\n":
-                runs.put(run := Run(line))
+                run = Run(line)
+                runs.put(run)
             elif run:
                 run.stop.set()
     finally:
@@ -178,10 +180,6 @@ def take_orders(runs: queue.SimpleQueue[Run]) -> None:
 def expire(seconds: float) -> None:
     time.sleep(seconds)
     os._exit(0)
-
-
-def report(**fields: object) -> None:
-    print(json.dumps(fields), file=sys.stderr, flush=True)
 
 
 def main(lifetime: str, *relays: str) -> None:
@@ -199,12 +197,13 @@ def main(lifetime: str, *relays: str) -> None:
     kept: set[int] = set()
     while run := runs.get():
         exit_code = run.finish(kept)
-        report(
-            exit_code=exit_code,
-            stdout_bytes=run.stdout_bytes,
-            stderr=run.stderr.hex(),
-            free_bytes=min(run.least_free, shutil.disk_usage("/").free),
-        )
+        ending = {
+            "exit_code": exit_code,
+            "stdout_bytes": run.stdout_bytes,
+            "stderr": run.stderr.hex(),
+            "free_bytes": min(run.least_free, shutil.disk_usage("/").free),
+        }
+        print(json.dumps(ending), file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":
