@@ -1,8 +1,9 @@
 """Loads the skills of each arm, and the fixtures that both arms share."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import repeat
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.fingerprint import files_key, skill_key
@@ -23,16 +24,14 @@ class Arms:
         self._base_skill = cache(self._load_from_base)
 
     def head(self, suite: Suite) -> tuple[Skill, ...]:
-        return tuple(self._head_skill(folder, suite.forbidden_patterns) for folder in suite.skills)
+        return tuple(map(self._head_skill, suite.skills, repeat(suite.forbidden_patterns)))
 
-    def base(self, suite: Suite, compared: Collection[str]) -> tuple[Skill, ...]:
+    def base(self, suite: Suite, compared: Iterable[str]) -> tuple[Skill, ...]:
         """The suite's skills, with those in `compared` as the base has them, and the rest as the head has."""
-        skills = []
-        for folder in suite.skills:
-            load = self._base_skill if folder in compared else self._head_skill
-            if skill := load(folder, suite.forbidden_patterns):
-                skills.append(skill)
-        return tuple(skills)
+        skills: dict[str, Skill | None] = dict(zip(suite.skills, self.head(suite), strict=True))
+        for folder in compared:
+            skills[folder] = self._base_skill(folder, suite.forbidden_patterns)
+        return tuple(filter(None, skills.values()))
 
     def _load_from_head(self, folder: str, forbidden: tuple[str, ...]) -> Skill:
         return _load(self._history.head, folder, folder, forbidden)

@@ -20,6 +20,8 @@ from caliper_ci.specs.skills import Skills
 from caliper_ci.text.decoding import to_text
 
 WORD = re.compile(r"[\w-]+")
+MAX_SEARCHED_TEXTS = 1000
+"""Git searches a file once for each text. With more texts than this, parsing the file is quicker."""
 
 
 class Catalog:
@@ -118,11 +120,14 @@ class Catalog:
         return [reading for reading in map(self.reading, paths) if reading]
 
     def _mentioning(self, texts: Collection[str], suffixes: tuple[str, ...]) -> list[str]:
-        """The data files that contain any of the texts. Git starts only if one may hold evals."""
-        paths = [path for path in self._data_files if path.endswith(suffixes) and self._fits(path)]
-        if not texts or not any(map(self._is_candidate, paths)):
+        """The data files that contain any of the texts, or every eval file if a search would save nothing."""
+        if not texts:
             return []
-        return self.tree.mentioning(texts, paths)
+        paths = [path for path in self._data_files if path.endswith(suffixes) and self._fits(path)]
+        has_unread = any(path not in self._readings and self._is_candidate(path) for path in paths)
+        if has_unread and len(texts) <= MAX_SEARCHED_TEXTS:
+            return self.tree.mentioning(texts, paths)
+        return [reading.path for reading in self._read(paths)]
 
     def _fits(self, path: str) -> bool:
         return self.tree.size(path) <= MAX_BYTES

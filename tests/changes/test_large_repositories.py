@@ -50,8 +50,8 @@ def calls_to(monkeypatch, owner, name):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces `ulimit -v`")
 def test_data_that_is_larger_than_memory_is_passed_over(repo, env):
-    files = {f"tests/{number}.json": f'["{number}{"x" * MIB}"]' for number in range(200)}
-    repo.change(GREET, EDIT | files | {"tests/huge.json": b"[" * (200 * MIB)})
+    files = {f"tests/{number}.json": f"[{number},,{'x' * MIB}]" for number in range(200)}
+    repo.change(GREET, EDIT | files | {"tests/huge.json": b"[" * (100 * MIB)})
     repo.write({"tests/untracked.json": b"{" * (200 * MIB)})
 
     def run(*arguments):

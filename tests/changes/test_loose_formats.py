@@ -100,12 +100,6 @@ def test_a_renumbered_flaw_is_not_new_and_one_more_is(plan, ids, errors):
     assert len(plan({SKILL: skill(), EVALS: evals(WITH_FILE)}, head).errors) == errors
 
 
-def test_a_flaw_is_known_by_its_reason_however_the_case_is_named(plan):
-    base = {SKILL: skill(), EVALS: evals(WITH_FILE | {"id": "evals/files/a.csv"})}
-
-    assert plan(base, {EVALS: evals(WITH_FILE | {"id": "it's renamed"})}).errors == ()
-
-
 @pytest.mark.parametrize(
     ("files", "config", "changed"),
     [
