@@ -14,7 +14,7 @@ from caliper_ci.jobs.simulate import Coins, simulate
 from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.model import BASE, HEAD, Attempt, Usage
 from caliper_ci.runner.pools import InlinePool, Job
-from caliper_ci.verdict import task_result as summary
+from caliper_ci.verdict.counts import screening_rates
 
 SUITE = [1, 1, 1, 0.95, 0.95, 0.9, 0.8, 0.6]
 SWEEPS = [(0, 0.9), (46, 0.0), (46, 0.45), (1, 0.0)]
@@ -98,7 +98,7 @@ def threshold_odds(trials: int) -> None:
         [slots] = plan_screening([Demand(len(SUITE))], 3, 200, rng).slots
         gate = SuiteGate(coins.tasks(), slots, rng, cost_limits={tokens: bars.max_token_increase or 0})
         Scheduler([gate], InlinePool(run)).run()
-        base, head = (summary.screening_rates(gate, arm, "").success or 0 for arm in (BASE, HEAD))
+        base, head = (screening_rates(gate, arm, "").success or 0 for arm in (BASE, HEAD))
         trend = gate.trends[tokens]
         outcomes = {
             "`regressions: fail`": gate.losses.flagged,

@@ -17,7 +17,8 @@ from pathlib import Path
 import yaml
 
 from caliper_ci.changes.impact import Impact
-from caliper_ci.prepare.planner import Request, prepare
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import Request, TwoCommits
 
 FAULTS = ("crashed", "missed a skill", "ran needlessly")
 INERT_KEY = re.compile(r"^(metadata|license|version):.*\n(?:[ \t].*\n)*", re.MULTILINE)
@@ -70,7 +71,7 @@ def is_accounted_for(repo: Path, head: str, folder: str, plan: Impact) -> bool:
 def findings(repo: Path, base: str, head: str) -> Iterator[tuple[str, str]]:
     """What is true of one commit, each with its details."""
     try:
-        plan = prepare(Request(repo, base, head)).plan
+        plan = prepare(Request(TwoCommits(repo, base, head))).impact
     except Exception:
         yield "crashed", traceback.format_exc()
         return

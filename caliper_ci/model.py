@@ -122,6 +122,15 @@ class Baseline(StrEnum):
         return self in (Baseline.BASE, Baseline.WITHOUT_SKILL)
 
 
+class TaskEdit(StrEnum):
+    """What a change did to a task."""
+
+    NEW = "new"
+    EDITED = "edited"
+    PROTECTED = "protected"
+    """The change edited or removed it, and it also runs as the base has it."""
+
+
 class CheckKind(StrEnum):
     JUDGED = "judged"
     SCRIPT = "script"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 from caliper_ci.agents import claude_code
-from caliper_ci.prepare.from_one_skill import prepare_lift
-from caliper_ci.prepare.request import LiftRequest, Request
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import OneSkill, Request
 from caliper_ci.rehearsal.server import RehearsalServer
 from tests.support.cli import ROOT, run_cli
 from tests.support.repos import Executable, Repo, write_files
@@ -95,8 +95,8 @@ def plan_lift(repo):
     def plan(files, checklist=None, baseline=None, calibrate=False, **flags):
         """The files stay uncommitted."""
         repo.write(files)
-        asked = LiftRequest(repo.path / "skills/greet", checklist, baseline, calibrate)
-        return prepare_lift(Request(repo.path, None, flags=flags, lift=asked), asked)
+        asked = OneSkill(repo.path / "skills/greet", checklist, baseline, calibrate)
+        return prepare(Request(asked, flags))
 
     return plan
 

@@ -22,11 +22,11 @@ class Command(NamedTuple):
 
 
 def parse_command(body: str) -> Command | None:
-    """Only at the very start, so that quoting a command does not run it."""
+    """A command counts only at the very start of a comment, so that quoting one does not run it."""
     match = re.match(r"\s*/caliper(?:[ \t]+(\S+)|(?=\s|\Z))(.*)", body, re.DOTALL)
     if not match:
         return None
-    name, rest = (match[1] or "help").lower(), match[2].strip()
-    return Command(
-        name, " ".join(rest.split())[:300] if name == "accept" else match[2].partition("\n")[0].strip()
-    )
+    name, rest = (match[1] or "help").lower(), match[2]
+    if name == "accept":  # its reason may take several lines
+        return Command(name, " ".join(rest.split())[:300])
+    return Command(name, rest.partition("\n")[0].strip())

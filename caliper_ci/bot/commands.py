@@ -12,7 +12,8 @@ from caliper_ci.bot.state import Accept, Rerun
 from caliper_ci.bot.thread import Thread
 from caliper_ci.github.comments import react, upsert_comment
 from caliper_ci.github.pulls import PullRequest, get_pull, may_write
-from caliper_ci.prepare.request import LiftRequest, Request
+from caliper_ci.jobs.job import Job, RerunOf
+from caliper_ci.prepare.request import OneSkill, SkillInPullRequest
 from caliper_ci.report.comment import render_comment
 from caliper_ci.report.escape import code, prose
 from caliper_ci.results.result import Result, Verdict
@@ -28,19 +29,21 @@ def on_comment(bot: Bot, event: dict[str, Any]) -> Result | None:
         return None
     with bot.tolerating("The command was not acknowledged."):
         react(api, number, comment["id"], "eyes")
-    order = _Order(bot, get_pull(api, number), bot.thread(number), comment["id"], login)
-    actions = {"run": order.run, "rerun": order.rerun, "lift": order.lift, "accept": order.accept}
+    asked = _Asked(bot, get_pull(api, number), bot.thread(number), comment["id"], login)
+    actions = {"run": asked.run, "rerun": asked.rerun, "lift": asked.lift, "accept": asked.accept}
     if command.name not in actions:
-        order.reply(HELP if command.name == "help" else f"There is no command {code(command.name)}. {HELP}")
-    elif not order.pull.is_open:
-        order.reply("This pull request is closed, so nothing was done.")
+        asked.reply(HELP if command.name == "help" else f"There is no command {code(command.name)}. {HELP}")
+    elif not asked.pull.is_open:
+        asked.reply("This pull request is closed, so nothing was done.")
     else:
         return actions[command.name](command.argument)
     return None
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Asked:
+    """A writer's command on a pull request. Each public method carries out the command of its name."""
+
     bot: Bot
     pull: PullRequest
     thread: Thread
@@ -63,9 +66,7 @@ class _Order:
         target = Target(
             commit, self.thread, posts=is_newest, approves=True, note=f"Run at the request of {self.login}."
         )
-        result = self.bot.evaluate(
-            target, lambda commits: self._request(commits, commit, from_a_stranger=True)
-        )
+        result = self.bot.evaluate(target, lambda commits: self._job(commits, commit, from_a_stranger=True))
         if not is_newest and result.verdict is not Verdict.CANCELLED:
             self.reply(
                 render_comment(result, f"For {commit}, which is not the newest commit:\n", size=60_000)
@@ -81,13 +82,13 @@ class _Order:
             self.reply(f"This pull request runs no skill {code(skill)}. It runs {prose(', '.join(known))}.")
             return None
 
-        def request(commits: Commits) -> Request:
-            made = self._request(commits, pull.head, from_a_stranger=pull.from_outside)
-            return replace(made, fresh=True, only_skill=skill or None)
+        def job(commits: Commits) -> Job:
+            made = self._job(commits, pull.head, from_a_stranger=pull.from_outside)
+            return replace(made, fresh=True, rerun=RerunOf(skill or None))
 
         note = f"{self.login} asked for fresh attempts{f' on {skill}' if skill else ''}."
         rerun = Rerun(comment=self.comment_id, skill=skill or None)
-        return self.bot.evaluate(Target(pull.head, self.thread, rerun=rerun, note=note), request)
+        return self.bot.evaluate(Target(pull.head, self.thread, rerun=rerun, note=note), job)
 
     def lift(self, skill: str) -> Result | None:
         pull, step = self.pull, self.bot.step
@@ -96,12 +97,13 @@ class _Order:
         if self._refuses_unread_commit():
             return None
 
-        def request(commits: Commits) -> Request:
-            made = self._request(commits, pull.head, from_a_stranger=pull.from_outside)
-            return replace(made, lift=LiftRequest(skill or None), cache=None, shards=None)
+        def job(commits: Commits) -> Job:
+            source = OneSkill(SkillInPullRequest(commits.of_pull(pull, pull.head), skill or None))
+            request = step.job(source, from_a_stranger=pull.from_outside).request
+            return Job(replace(request, cache=None))
 
         # With no commit and no thread to report to, the check and its comment stay as they are.
-        result = self.bot.evaluate(Target(), request)
+        result = self.bot.evaluate(Target(), job)
         if result.verdict is not Verdict.CANCELLED:
             self.reply(render_comment(result, "", size=60_000))
         return result
@@ -117,11 +119,9 @@ class _Order:
         else:
             target = Target(pull.head, self.thread, accept=Accept(comment=self.comment_id, keys=state.keys))
             # The base may have moved and brought other suites in. Accepting never starts a run.
-            hold = replace(
-                wait_for_a_maintainer(pull), why="They came in after the report that was accepted."
-            )
+            hold = wait_for_a_maintainer(pull, "They came in after the report that was accepted.")
             return self.bot.evaluate(
-                target, lambda commits: replace(self._request(commits, pull.head), hold=hold)
+                target, lambda commits: replace(self._job(commits, pull.head), hold=hold)
             )
         return None
 
@@ -132,8 +132,6 @@ class _Order:
             self.reply(f"Nobody has run this commit yet. Read it, then comment `/caliper run {pull.head}`.")
         return unread
 
-    def _request(self, commits: Commits, commit: str, from_a_stranger: bool = False) -> Request:
-        # What this event saves, every pull request can read.
-        return replace(
-            commits.of_pull(self.pull, commit), from_a_stranger=from_a_stranger, writes_cache=False
-        )
+    def _job(self, commits: Commits, commit: str, *, from_a_stranger: bool = False) -> Job:
+        job = self.bot.step.job(commits.of_pull(self.pull, commit), from_a_stranger=from_a_stranger)
+        return replace(job, writes_cache=False)  # what this event saves, every pull request can read

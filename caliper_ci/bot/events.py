@@ -12,15 +12,15 @@ from caliper_ci.bot.holds import hold_for, wait_for_a_maintainer
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import DEPENDABOT, PullRequest, open_pulls_at, read_pull
-from caliper_ci.prepare.request import Request
+from caliper_ci.jobs.job import Job
 from caliper_ci.results.result import Result
-from caliper_ci.verdict.exit_code import error_result
+from caliper_ci.verdict.without_a_plan import error_result
 
 Event = dict[str, Any]
 
 
 def handle_event(bot: Bot) -> Result | None:
-    """None if the event asks for nothing."""
+    """Returns None if the event asks for no run."""
     try:
         name, event = bot.step.event()
         if name not in HANDLERS:
@@ -38,39 +38,43 @@ def _on_pull_request(bot: Bot, event: Event) -> Result:
     # Dependabot's runs get no secrets, whoever opened the pull request.
     outside = pull.from_fork or bot.step.environ.get("GITHUB_ACTOR", pull.author) == DEPENDABOT
 
-    def request(commits: Commits) -> Request:
-        made = replace(commits.of_pull(pull, pull.head), hold=hold_for(bot.step, pull, outside))
+    def job(commits: Commits) -> Job:
         # A private repository can choose to send its secrets to forks.
-        return replace(made, from_a_stranger=pull.from_fork and not made.rehearse)
+        from_a_stranger = pull.from_fork and not bot.step.switch("rehearse")
+        made = bot.step.job(commits.of_pull(pull, pull.head), from_a_stranger=from_a_stranger)
+        return replace(made, hold=hold_for(bot.step, pull, from_outside=outside))
 
-    return bot.evaluate(Target(pull.head, bot.thread(pull.number), read_only=outside), request)
+    return bot.evaluate(Target(pull.head, bot.thread(pull.number), read_only=outside), job)
 
 
 def _on_merge_group(bot: Bot, event: Event) -> Result:
     group = event["merge_group"]
     # Only the queue's branch names the pull request, whose acceptances must hold here too.
     number = re.search(r"/pr-(\d+)-[0-9a-f]+$", group.get("head_ref", ""))
-    target = Target(group["head_sha"], bot.thread(int(number[1])) if number else None, posts=False)
-    return bot.evaluate(target, lambda commits: commits.between(group["base_sha"], group["head_sha"]))
+    base, head = group["base_sha"], group["head_sha"]
+    target = Target(head, bot.thread(int(number[1])) if number else None, posts=False)
+    return bot.evaluate(target, lambda commits: bot.step.job(commits.between(base, head)))
 
 
 def _on_push(bot: Bot, event: Event) -> Result | None:
     if event.get("deleted"):
         return None
 
-    def request(commits: Commits) -> Request:
+    def job(commits: Commits) -> Job:
         head = commits.have(event["after"])
         is_new_branch = not event["before"].strip("0")
         base = next(iter(commits.repo.parents(head)), None) if is_new_branch else event["before"]
-        return replace(commits.between(base, head), head_only=True)
+        return bot.step.job(replace(commits.between(base, head), head_only=True))
 
-    return bot.evaluate(Target(event["after"], head_only=True), request)
+    return bot.evaluate(Target(event["after"], head_only=True), job)
 
 
 def _on_request_for_everything(bot: Bot, event: Event) -> Result:
-    """A replay would hide the drift that this is run to show."""
+    """Runs every suite with fresh attempts, since cached ones would hide the drift that this is for."""
     target = Target(bot.step.environ.get("GITHUB_SHA"), head_only=True)
-    return bot.evaluate(target, lambda commits: replace(commits.between(None, "HEAD"), fresh=True))
+    return bot.evaluate(
+        target, lambda commits: replace(bot.step.job(commits.between(None, "HEAD")), fresh=True)
+    )
 
 
 def _on_workflow_run(bot: Bot, event: Event) -> Result | None:
@@ -85,10 +89,10 @@ def _on_workflow_run(bot: Bot, event: Event) -> Result | None:
 
 
 def _report_for(bot: Bot, pull: PullRequest) -> Result:
-    def request(commits: Commits) -> Request:
-        return replace(commits.of_pull(pull, pull.head), hold=wait_for_a_maintainer(pull))
+    def job(commits: Commits) -> Job:
+        return replace(bot.step.job(commits.of_pull(pull, pull.head)), hold=wait_for_a_maintainer(pull))
 
-    return bot.evaluate(Target(pull.head, bot.thread(pull.number)), request)
+    return bot.evaluate(Target(pull.head, bot.thread(pull.number)), job)
 
 
 HANDLERS: dict[str, Callable[[Bot, Event], Result | None]] = {

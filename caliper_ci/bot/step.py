@@ -9,6 +9,8 @@ from typing import Any
 
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.github.client import Api
+from caliper_ci.jobs.job import Job, Sharding
+from caliper_ci.prepare.request import OneSkill, Request, TwoCommits
 from caliper_ci.repo.git import Remote
 
 SETTING_INPUTS = (
@@ -73,10 +75,24 @@ class Step:
         return self.workspace / self.input(name) if self.input(name) else None
 
     def settings(self) -> dict[str, Any]:
+        """The inputs that override the config, by config key."""
         given: dict[str, Any] = {name: value for name in SETTING_INPUTS if (value := self.input(name))}
         for name in given.keys() & LIST_INPUTS:
             given[name] = [line.strip() for line in given[name].splitlines() if line.strip()]
         return {name.replace("-", "_"): value for name, value in given.items()}
+
+    def job(self, source: TwoCommits | OneSkill, *, from_a_stranger: bool = False) -> Job:
+        """The job that the step's inputs ask for."""
+        request = Request(
+            source,
+            self.settings(),
+            rehearse=self.switch("rehearse"),
+            cache=self.path("cache"),
+            remote=self.remote,
+            from_a_stranger=from_a_stranger,
+        )
+        sharding = Sharding(self.count("shards"), self.input("shard") or None, self.path("merge"))
+        return Job(request, sharding=sharding)
 
     def file(self, variable: str) -> Path | None:
         return Path(self.environ[variable]) if self.environ.get(variable) else None
@@ -104,7 +120,7 @@ class Step:
 
     @property
     def name(self) -> str:
-        """Of the commit status, and in the comment's marker."""
+        """The name of the commit status, which is also in the comment's marker."""
         suffix = re.sub(r"[^\w.]+", "-", self.input("comment-id")).strip("-")[:64]
         return f"caliper-ci/{suffix}" if suffix else "caliper-ci"
 

@@ -1,6 +1,7 @@
 """A pull request's comments: our one report, and the acceptances that maintainers have left."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from caliper_ci.bot.command_line import parse_command
 from caliper_ci.bot.state import Accept, State, read_state
@@ -19,7 +20,7 @@ class Thread:
         self._report: Comment | None = None
         self.state = State()
         self.newer: State | None = None
-        """What kept the last post from being made."""
+        """The state of a newer run, if that kept the last post from being made."""
 
     def load(self) -> None:
         self._report, self._comments = read_comments(self._api, self._number, self._marker)
@@ -31,14 +32,14 @@ class Thread:
         return comment is None or self._report is None or self._report.updated > comment.created
 
     def acceptances(self, accepts: Sequence[Accept]) -> dict[str, Acceptance]:
-        """By suite key. Each counts only while its comment stands and its author may write."""
+        """By suite key, the acceptances whose comment still stands and whose author may still write."""
         found: dict[str, Acceptance] = {}
         for accept in accepts:
             comment = self._comments.get(accept.comment)
-            command = parse_command(comment.body) if comment else None
-            reason = command.argument if command and command.name == "accept" else ""
-            if comment and reason and may_write(self._api, comment.author):
-                found |= dict.fromkeys(accept.keys, Acceptance(by=comment.author, reason=reason))
+            if comment is None or (command := parse_command(comment.body)) is None:
+                continue
+            if command.name == "accept" and command.argument and may_write(self._api, comment.author):
+                found |= dict.fromkeys(accept.keys, Acceptance(by=comment.author, reason=command.argument))
         return found
 
     def post(self, result: Result, state: State) -> str | None:
@@ -54,7 +55,7 @@ class Thread:
             # This run's own verdict may be there already, from a POST that is being retried.
             earlier = tuple(verdict for verdict in previous.earlier if verdict not in state.earlier)
             line = state.following(previous).line()
-            shown = result.model_copy(update={"earlier": earlier})
+            shown = replace(result, earlier=earlier)
             return render_comment(shown, self._marker, COMMENT_BYTES - len(line)) + line
 
         return upsert_comment(self._api, self._number, self._marker, revise)

@@ -16,11 +16,11 @@ from caliper_ci.caliper_runs.results_file import (
     Tokens,
     mean,
 )
+from caliper_ci.caliper_runs.spec import Spec
 from caliper_ci.faults import FaultKind, HookExit
 from caliper_ci.grading.activation import activation_passed
 from caliper_ci.grading.cheating import find_cheat
 from caliper_ci.model import Attempt, CheckKind, Outcome, Role, Task, Transcript, Turn, Usage
-from caliper_ci.prepare.from_eval_file import LoadedSpec
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.redact import clip
 
@@ -32,13 +32,17 @@ def task_id(index: int) -> str:
 
 
 def attempt_record(
-    spec: LoadedSpec, index: int, number: int, attempt: Attempt, transcript: Transcript
+    spec: Spec, index: int, number: int, attempt: Attempt, transcript: Transcript
 ) -> AttemptRecord:
-    task = spec.suite.tasks[index]
-    observed = bool(spec.installed) and attempt.agent_ran
+    task = spec.planned.suite.tasks[index]
     finished = attempt.outcome not in NO_ACTIVATION_VERDICT
-    scored = observed and finished and spec.installed == spec.skills
-    cheat = find_cheat(transcript, spec.suite) if attempt.outcome is Outcome.CHEAT else None
+    activated = right_skills = None
+    if spec.installed and attempt.agent_ran:
+        if finished or attempt.loaded:
+            activated = _names(spec, attempt.loaded)
+        if finished and spec.has_every_skill:
+            right_skills = activation_passed(task.trigger, attempt.loaded, attempt.failed_to_load)
+    cheat = find_cheat(transcript, spec.planned.suite) if attempt.outcome is Outcome.CHEAT else None
     return AttemptRecord(
         attempt=number,
         output=attempt.excerpt,
@@ -47,15 +51,14 @@ def attempt_record(
         usage=_tokens(attempt.usage) if attempt.usage else None,
         hook_failures=tuple(_hook_failures(index, number, attempt)),
         cheat_evidence=(clip(cheat, 2000),) if cheat else (),
-        activated=_names(spec, attempt.loaded) if observed and (finished or attempt.loaded) else None,
-        activation_passed=activation_passed(task.trigger, attempt.loaded, attempt.failed_to_load)
-        if scored
-        else None,
+        activated=activated,
+        activation_passed=right_skills,
         **_verdicts(task, attempt),
     )
 
 
 def whole_attempt(record: AttemptRecord, transcript: Transcript) -> dict[str, Any]:
+    """The record as it is saved, with the whole answer and transcript, which are not kept in memory."""
     return record.written() | {
         "output": transcript.answer,
         "usage": record.usage and record.usage.written(),
@@ -63,28 +66,29 @@ def whole_attempt(record: AttemptRecord, transcript: Transcript) -> dict[str, An
     }
 
 
-def task_record(spec: LoadedSpec, index: int, attempts: Iterable[AttemptRecord]) -> TaskRecord:
-    task = spec.suite.tasks[index]
+def task_record(spec: Spec, index: int, attempts: Iterable[AttemptRecord]) -> TaskRecord:
+    task = spec.planned.suite.tasks[index]
     judged = [check.operands[0] for check in task.checks if check.kind is CheckKind.JUDGED]
+    expected = _names(spec, task.trigger.required) if task.trigger and spec.has_every_skill else None
     return TaskRecord(
         task_id=task_id(index),
         task_name=task.name,
         attempts=tuple(sorted(attempts, key=lambda attempt: attempt.attempt)),
-        activation_expected=_names(spec, task.trigger.required)
-        if task.trigger and spec.installed == spec.skills
-        else None,
+        activation_expected=expected,
         expect="\n".join(judged) or None,
         prompt=task.prompt,
     )
 
 
-def snapshots(spec: LoadedSpec, redact: Callable[[str], str]) -> Iterator[Snapshot]:
+def snapshots(spec: Spec, redact: Callable[[str], str]) -> Iterator[Snapshot]:
     for skill in spec.installed:
         files = {file.path: _snapshot_file(file.content, redact) for file in skill.files}
-        yield Snapshot(name=skill.name, path=str(spec.root / skill.folder / SKILL_FILE), files=files)
+        yield Snapshot(
+            name=skill.name, path=str(spec.plan.origin.root / skill.folder / SKILL_FILE), files=files
+        )
 
 
-def aggregate(spec: LoadedSpec, tasks: Sequence[TaskRecord]) -> Aggregate:
+def aggregate(spec: Spec, tasks: Sequence[TaskRecord]) -> Aggregate:
     verdicts = [
         (task.activation_expected or (), attempt.activated or ())
         for task in tasks
@@ -96,7 +100,7 @@ def aggregate(spec: LoadedSpec, tasks: Sequence[TaskRecord]) -> Aggregate:
         scored_tasks=sum(task.score is not None for task in tasks),
         per_task=tuple(
             {key: getattr(task, key) for key in ("task_id", "task_name", "successes", "score")}
-            | {"k": spec.config.k}
+            | {"k": spec.plan.config.k}
             for task in tasks
         ),
         avg_activation_score=mean(task.activation_score for task in tasks),
@@ -115,8 +119,8 @@ def aggregate(spec: LoadedSpec, tasks: Sequence[TaskRecord]) -> Aggregate:
     )
 
 
-def _names(spec: LoadedSpec, folders: Iterable[str]) -> tuple[str, ...]:
-    names = {skill.folder: skill.name for skill in spec.skills}
+def _names(spec: Spec, folders: Iterable[str]) -> tuple[str, ...]:
+    names = {skill.folder: skill.name for skill in spec.planned.head}
     return tuple(sorted(names[folder] for folder in folders if folder in names))
 
 
@@ -133,8 +137,10 @@ def _verdicts(task: Task, attempt: Attempt) -> dict[str, Any]:
     """Caliper has room for one judge and one assert, whose evidence also says why an attempt broke."""
     if attempt.outcome is Outcome.JUDGE_ERROR and attempt.fault and not attempt.fault.kind.concerns_one_task:
         return {"autorater_reasoning": attempt.reason}
+    if not attempt.checks and attempt.outcome is Outcome.CHEAT:
+        return {}
     if not attempt.checks:
-        return {"assert_evidence": attempt.reason or None} if attempt.outcome is not Outcome.CHEAT else {}
+        return {"assert_evidence": attempt.reason or None}
     fields: dict[str, Any] = {}
     results = list(zip(task.checks, attempt.checks, strict=True))
     for judged, verdict, evidence in (

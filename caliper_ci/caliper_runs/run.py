@@ -9,85 +9,83 @@ from pathlib import Path
 
 from caliper_ci import __version__
 from caliper_ci.agents.caveats import caveats
-from caliper_ci.agents.features import refuse_lacking
-from caliper_ci.caliper_runs import records as run_records
+from caliper_ci.caliper_runs import records
 from caliper_ci.caliper_runs.results_file import ERA, UNUSABLE, AttemptRecord, RunInfo, RunResults
 from caliper_ci.caliper_runs.saved_runs import Spool, save_copy, save_run
-from caliper_ci.errors import ExitCode, ExpectedError, Problem
+from caliper_ci.caliper_runs.spec import Spec
+from caliper_ci.errors import Cancelled, CannotMeasure, ExitCode, Problem
 from caliper_ci.faults import Fault
 from caliper_ci.gate.suite_gate import TRIES_PER_PAIR, Slot, SuiteGate
-from caliper_ci.measure.outside_world import Surroundings
+from caliper_ci.measure.measure import open_session_for, refuse_what_cannot_run, stop_error
+from caliper_ci.measure.outside_world import OutsideWorld, Progress
 from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.model import HEAD, SCRIPTED_MODEL, Arm, Attempt
-from caliper_ci.prepare.from_eval_file import LoadedSpec
-from caliper_ci.report.notes import network_notes
+from caliper_ci.report.notes import refused_hosts
 from caliper_ci.report.problems import described
 from caliper_ci.runner.attempt import run_attempt
-from caliper_ci.runner.passed_env import passed_variables
 from caliper_ci.runner.pools import Job, StepAside, ThreadPool
-from caliper_ci.runner.session import Session, open_session
+from caliper_ci.runner.session import Session
 from caliper_ci.runner.workspace import Assignment
+from caliper_ci.verdict.exit_code import decide
 
 
 @dataclass(frozen=True)
-class Ran:
+class FinishedRun:
     results: RunResults
     saved: tuple[Path, ...]
     problems: tuple[Problem, ...]
     exit_code: ExitCode
 
 
-def run_spec(spec: LoadedSpec, folder: Path, copy: Path | None, around: Surroundings) -> Ran:
-    """Saves the results under `folder`, and also as `copy`."""
-    cancellation = around.cancellation
-    refuse_lacking(spec.engine, spec.suite, passed_variables(spec.config.pass_env, around.environ))
+def run_spec(spec: Spec, folder: Path, copy: Path | None, world: OutsideWorld) -> FinishedRun:
+    """Runs the spec, and saves the results under `folder` and also as `copy`."""
+    plan, cancellation = spec.plan, world.cancellation
+    refuse_what_cannot_run(plan, world.environ)
     with (
         tempfile.TemporaryFile() as spool_file,
-        open_session(
-            spec.config,
-            [spec.engine],
-            spec.judge,
-            hidden=[spec.checkout, folder],
-            environ=around.environ,
-            stopping=cancellation.stopping,
-            say=around.progress.say,
-            declared_urls=spec.suite.server_urls,
-        ) as session,
+        open_session_for(plan, [folder], world) as session,
         cancellation.deferred(),
     ):
-        for note in (*session.notes, *caveats(spec.engine)):
-            around.progress.say(f"note: {note}")
-        run = _Run(spec, session, Spool(spool_file), around)
-        stopped_by = run.make_attempts()
-        for note in network_notes(run.attempts, spec.config):
-            around.progress.say(f"note: {note}")
-        results = run.results(interrupted=cancellation.requested or stopped_by is not None)
-        saved, problems = [], []
-        for save, place in ((save_run, folder), (save_copy, copy)):
-            try:
-                saved += [save(place, results, run.spool)] if place and results.attempts else []
-            except OSError as error:
-                cause = f"The results could not be saved in {place}: {error.strerror}."
-                problems.append(Problem(cause, "Check the path, its permissions and the disk's free space."))
-    problems += _stop_problems(stopped_by) if stopped_by else _measuring_problems(results)
-    exit_code = ExitCode.NOT_MEASURED if problems else ExitCode.OK
-    if isinstance(stopped_by, ExpectedError):
-        exit_code = stopped_by.exit_code
-    return Ran(
-        results, tuple(saved), tuple(problems), ExitCode.CANCELLED if cancellation.requested else exit_code
-    )
+        for note in (*session.notes, *caveats(spec.planned.engine)):
+            world.progress.say(f"note: {note}")
+        run = _Run(spec, session, Spool(spool_file), world.progress)
+        cause = run.make_attempts()
+        for note in refused_hosts(run.attempts, plan.config, from_a_stranger=False):
+            world.progress.say(f"note: {note}")
+        results = run.results(interrupted=cancellation.requested or cause is not None)
+        saved, problems = _save(results, run.spool, folder, copy)
+
+    stopped_by = CannotMeasure(_stop_problem(cause)) if isinstance(cause, Fault) else stop_error(cause, plan)
+    problems += stopped_by.problems if stopped_by else _measuring_problems(results)
+    decision = decide(problems=problems, stopped_by=Cancelled() if cancellation.requested else stopped_by)
+    return FinishedRun(results, tuple(saved), tuple(problems), decision.exit_code)
+
+
+def _save(
+    results: RunResults, spool: Spool, folder: Path, copy: Path | None
+) -> tuple[list[Path], list[Problem]]:
+    """A failure to write one of the two files does not cost the other."""
+    saved, problems = [], []
+    for save, place in ((save_run, folder), (save_copy, copy)):
+        try:
+            if place and results.attempts:
+                saved.append(save(place, results, spool))
+        except OSError as error:
+            cause = f"The results could not be saved in {place}: {error.strerror}."
+            problems.append(Problem(cause, "Check the path, its permissions and the disk's free space."))
+    return saved, problems
 
 
 class _Run:
-    def __init__(self, spec: LoadedSpec, session: Session, spool: Spool, around: Surroundings) -> None:
-        self.spec, self.session, self.spool, self.progress = spec, session, spool, around.progress
-        self.tasks = spec.suite.tasks
+    def __init__(self, spec: Spec, session: Session, spool: Spool, progress: Progress) -> None:
+        self.spec, self.session, self.spool, self.progress = spec, session, spool, progress
+        self.tasks = spec.planned.suite.tasks
         self.records: list[dict[int, AttemptRecord]] = [{} for _ in self.tasks]
         self.attempts: list[Attempt] = []
 
     def make_attempts(self) -> Fault | Exception | None:
         """Returns what stopped the run, if anything did."""
-        config, count = self.spec.config, len(self.tasks)
+        config, count = self.spec.plan.config, len(self.tasks)
         # Each slot is on its last try: Caliper records an unusable attempt, and does not repeat it.
         slots = [Slot(rank, rank % count, TRIES_PER_PAIR - 1) for rank in range(config.k * count)]
         gate = SuiteGate(self.tasks, slots, random.Random(0), compared=False, fail_fast=config.fail_fast)
@@ -103,24 +101,25 @@ class _Run:
 
     def attempt(self, job: Job, step_aside: StepAside) -> Attempt:
         assert job.pair.slot
-        spec, index, number = self.spec, job.pair.task, job.pair.slot.rank // len(self.tasks) + 1
-        # With its trigger a probe would be ended early, and the figures of each skill need all that loads.
+        spec, index = self.spec, job.pair.task
+        number = job.pair.slot.rank // len(self.tasks) + 1
+        # A trigger would end a probe at its first load, and each skill's figures need every load.
         task = replace(self.tasks[index], trigger=None)
-        arm = Arm(HEAD, spec.engine, spec.installed)
+        arm = Arm(HEAD, spec.planned.engine, spec.installed)
         assignment = Assignment(
-            spec.suite,
+            spec.planned.suite,
             task,
             arm,
-            spec.fixtures,
-            spec.skills,
+            spec.planned.fixtures,
+            spec.planned.head,
             spec.customizations or (),
             counts_reads_as_caliper=True,
         )
         attempt, transcript = run_attempt(self.session, assignment, step_aside)
-        record = run_records.attempt_record(spec, index, number, attempt, transcript)
+        record = records.attempt_record(spec, index, number, attempt, transcript)
         if throttled := self.records[index].get(number):  # the scheduler has run it again
             record = record.model_copy(update={"retries": throttled.retries + 1})
-        self.spool.add(run_records.task_id(index), run_records.whole_attempt(record, transcript))
+        self.spool.add(records.task_id(index), records.whole_attempt(record, transcript))
         self.records[index][number] = record
         return replace(attempt, activation_passed=record.activation_passed)
 
@@ -128,24 +127,21 @@ class _Run:
         self.attempts.append(attempt)
         self.progress.advance(self.tasks[job.pair.task].name, attempt, confirming=False)
 
-    def results(self, interrupted: bool) -> RunResults:
+    def results(self, *, interrupted: bool) -> RunResults:
         spec = self.spec
-        tasks = [
-            run_records.task_record(spec, index, records.values())
-            for index, records in enumerate(self.records)
-        ]
+        tasks = [records.task_record(spec, index, own.values()) for index, own in enumerate(self.records)]
         info = RunInfo(
             spec=spec.name,
             timestamp=datetime.now(UTC),
-            k=spec.config.k,
-            backend=spec.engine.backend,
-            model=spec.engine.model or self.reported("model"),
-            effort=spec.engine.effort,
+            k=spec.plan.config.k,
+            backend=spec.planned.engine.backend,
+            model=spec.planned.engine.model or self.reported("model"),
+            effort=spec.planned.engine.effort,
             era=ERA,
             ablated=spec.ablated,
-            mcp_servers=tuple(server.name for server in spec.suite.mcp_servers),
-            judge_backend=spec.judge.backend,
-            judge_model=spec.judge.model or self.reported("judge_model"),
+            mcp_servers=tuple(server.name for server in spec.planned.suite.mcp_servers),
+            judge_backend=spec.plan.judge.backend,
+            judge_model=spec.plan.judge.model or self.reported("judge_model"),
             judge_prompt_version=f"caliper-ci {__version__}",
             cli_version=self.reported("cli_version"),
             interrupted=interrupted,
@@ -156,26 +152,18 @@ class _Run:
         )
         return RunResults(
             run=info,
-            skill_snapshots=tuple(run_records.snapshots(spec, self.session.redact)),
+            skill_snapshots=tuple(records.snapshots(spec, self.session.redact)),
             task_results=tuple(tasks),
-            aggregate=run_records.aggregate(spec, tasks),
+            aggregate=records.aggregate(spec, tasks),
         )
 
     def reported(self, field: str) -> str | None:
-        """What the agent's CLI said of itself."""
+        """The first value of this field among the attempts: what the agent's CLI said of itself."""
         return next(filter(None, (getattr(attempt, field) for attempt in self.attempts)), None)
 
 
-def _stop_problems(cause: Fault | Exception) -> tuple[Problem, ...]:
-    if isinstance(cause, Fault):
-        return (
-            Problem(f"The run was stopped by {described(cause)}.", cause.fix or "Mend that, and run again."),
-        )
-    if isinstance(cause, ExpectedError):
-        return cause.problems
-    from caliper_ci.verdict.exit_code import machine_problem
-
-    return (machine_problem(cause),)
+def _stop_problem(fault: Fault) -> Problem:
+    return Problem(f"The run was stopped by {described(fault)}.", fault.fix or "Mend that, and run again.")
 
 
 def _measuring_problems(results: RunResults) -> Iterator[Problem]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.renames import find_moves
 from caliper_ci.changes.skill_change import SkillChange, compare_skill
-from caliper_ci.model import Suite, Task, Trigger
+from caliper_ci.model import Suite, Task, TaskEdit, Trigger
 from caliper_ci.repo.tree import parents, relative_to
 
 
@@ -42,7 +42,7 @@ class History:
                 return old_path
         return path
 
-    def task_edits(self, suite: Suite, old: Suite | None) -> tuple[dict[str, str], list[Task]]:
+    def task_edits(self, suite: Suite, old: Suite | None) -> tuple[dict[str, TaskEdit], list[Task]]:
         """Returns `new` or `edited` by task name, and the base's version of each edited or removed task."""
         if old is None:
             return {}, []
@@ -50,9 +50,9 @@ class History:
         edits = {}
         for task in suite.tasks:
             if task.name not in before:
-                edits[task.name] = "new"
+                edits[task.name] = TaskEdit.NEW
             elif _essence(task) != _essence(before[task.name]):
-                edits[task.name] = "edited"
+                edits[task.name] = TaskEdit.EDITED
         untouched = {task.name for task in suite.tasks} - edits.keys()
         return edits, [task for name, task in before.items() if name not in untouched]
 

@@ -1,15 +1,17 @@
-"""The plan: what would run for a change, and why."""
+"""What a change affects: the suites that it calls for, and the skills that it leaves untested."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.errors import Problem
-from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Baseline, Engine, File, Skill, Suite, Task
+from caliper_ci.model import Baseline, File, Skill, Suite, Task, TaskEdit
 
 
 @dataclass(frozen=True)
 class PlannedSuite:
+    """A suite that should run, with the skills of its base and of its head."""
+
     suite: Suite
     skill: str
     """The front matter's name of the skill that the suite belongs to."""
@@ -20,40 +22,16 @@ class PlannedSuite:
     fixtures: tuple[File, ...] = ()
     changes: tuple[SkillChange, ...] = ()
     """The changed skills that the suite installs."""
-    task_edits: Mapping[str, str] = field(default_factory=dict)
-    """`new`, `edited` or `protected`, by task name."""
+    task_edits: Mapping[str, TaskEdit] = field(default_factory=dict)
+    """By task name."""
     removed_tasks: tuple[Task, ...] = ()
     moved_from: str | None = None
-    engine: Engine | None = None
-    controls: Mapping[str, Skill | None] = field(default_factory=dict)
-    """By arm, what stands in for the suite's own skill."""
     declared_urls: tuple[str, ...] = ()
-    """Of MCP servers that attempts may reach, since the user declares them and not the change."""
-
-    @property
-    def arms(self) -> int:
-        """The agent runs of one screening round of a task."""
-        return 1 + self.baseline.is_run + len(self.controls.keys() - {NO_ANSWER})
-
-    @property
-    def arm_without_skill(self) -> str | None:
-        is_base = self.baseline is Baseline.WITHOUT_SKILL
-        return BASE if is_base else NO_SKILL if NO_SKILL in self.controls else None
-
-    def measuring_lift(self) -> "PlannedSuite":
-        needs_one = self.suite.skills and any(task.checks for task in self.suite.tasks)
-        if needs_one and not self.arm_without_skill:
-            return replace(self, controls={**self.controls, NO_SKILL: None})
-        return self
-
-    def skills_of(self, arm: str) -> tuple[Skill, ...]:
-        if arm in (BASE, HEAD):
-            return self.base if arm == BASE else self.head
-        return tuple(filter(None, (self.controls[arm], *self.head[1:])))
+    """The MCP servers that attempts may reach, since the user declares them and not the change."""
 
     @property
     def is_protected(self) -> bool:
-        return "protected" in self.task_edits.values()
+        return TaskEdit.PROTECTED in self.task_edits.values()
 
     @property
     def configured_as(self) -> str:

@@ -9,7 +9,7 @@ from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import Impact, PlannedSuite
 from caliper_ci.config import Config
-from caliper_ci.model import Baseline, Suite
+from caliper_ci.model import Baseline, Suite, TaskEdit
 
 REASON = "protected tasks, as the base has them"
 
@@ -77,7 +77,7 @@ def _protected(impact: Impact, history: History, arms: Arms) -> Iterator[Planned
             head=arms.head(suite),
             fixtures=load_fixtures(base, base, old),
             changes=tuple(changes.values()),
-            task_edits={task.name: "protected" for task in tasks},
+            task_edits={task.name: TaskEdit.PROTECTED for task in tasks},
             moved_from=history.origins.get(skills[0]),
         )
 

@@ -13,15 +13,14 @@ def action(cancellation: Cancellation) -> int:
     from caliper_ci.bot.bot import Bot
     from caliper_ci.bot.events import handle_event
     from caliper_ci.bot.step import Step
-    from caliper_ci.cli.running import diff_with_progress, print_result
+    from caliper_ci.cli.running import print_result, run_job
 
     step = Step(os.environ)
-    result = handle_event(
-        Bot(step, lambda request, out: diff_with_progress(request, out, cancellation), click.echo)
-    )
+    result = handle_event(Bot(step, lambda job, out: run_job(job, out, cancellation), click.echo))
     if result is None:
         click.echo("This event asks for no run.")
         return ExitCode.OK
     print_result(result)
-    # Of a sharded run, only the merge gives the verdict.
-    return ExitCode.OK if step.is_partial and result.exit_code is not ExitCode.CANCELLED else result.exit_code
+    if step.is_partial and result.exit_code is not ExitCode.CANCELLED:
+        return ExitCode.OK  # of a sharded run, only the merge gives the verdict
+    return result.exit_code

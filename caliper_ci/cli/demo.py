@@ -20,8 +20,9 @@ def demo(cancellation: Cancellation, out: Path | None) -> int:
     """
     from caliper_ci.agents import claude_code
     from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE
-    from caliper_ci.cli.running import diff_locally
-    from caliper_ci.prepare.planner import Request
+    from caliper_ci.cli.running import run_locally
+    from caliper_ci.jobs.job import Job
+    from caliper_ci.prepare.request import Request, TwoCommits
     from caliper_ci.rehearsal.demo import BASE_BRANCH, HEAD_BRANCH, build_demo_repo
 
     environ = dict(os.environ)
@@ -33,8 +34,8 @@ def demo(cancellation: Cancellation, out: Path | None) -> int:
     click.echo(f"A pull request to the skills in {repo} breaks a task, steals a prompt and fixes a task.\n")
     # Every command that these skills and the scripted model run is our own, so any machine will do.
     settings = {"confirm_gains": True, "sandbox": "local", "allow_unisolated": True}
-    request = Request(repo, BASE_BRANCH, HEAD_BRANCH, settings, rehearse=True)
-    result = diff_locally(request, out, cancellation, environ)
+    request = Request(TwoCommits(repo, BASE_BRANCH, HEAD_BRANCH), settings, rehearse=True)
+    result = run_locally(Job(request), out, cancellation, environ)
     if result.exit_code is not ExitCode.BAR_MISSED:
         return result.exit_code
     click.echo("On a pull request this would be a red check (exit 3). The demo itself worked.")

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from caliper_ci.cli import options
-from caliper_ci.errors import ExitCode
 from caliper_ci.system.cancellation import Cancellation
 
 
@@ -13,7 +12,7 @@ from caliper_ci.system.cancellation import Cancellation
 @options.out
 @options.cache
 @click.option("--spec", "specs", multiple=True, metavar="PATH", help="Run only this eval file. Repeatable.")
-@click.option("--task", "tasks", multiple=True, metavar="NAME", help="Run only this task. Repeatable.")
+@click.option("--task", "tasks", multiple=True, metavar="NAME", help="Run only this name or id. Repeatable.")
 @options.rehearse
 @click.option("--fresh", is_flag=True, help="Take no attempt from the cache.")
 @click.option("--shard", metavar="ID", help="Run one of the shards from `plan --shards`, or N/COUNT.")
@@ -36,28 +35,11 @@ def diff(
     **flags: Any,
 ) -> int:
     """Run the changed skills' evals on base and head, and compare."""
-    from caliper_ci.jobs.shortcut import quick_answer
-
-    # Files and settings need the schemas that the shortcut does without.
-    plain = not (out or cache or shard or everything or specs or tasks or rehearse or options.given(flags))
-    if base and plain and (answer := quick_answer(repo, base, head)):
-        click.echo(answer)
-        return ExitCode.OK
-
-    from caliper_ci.cli.running import diff_locally
-    from caliper_ci.prepare.planner import Request
+    from caliper_ci.cli.running import run_locally
+    from caliper_ci.jobs.job import Job, Sharding
+    from caliper_ci.prepare.request import Request, TwoCommits
 
     specs = tuple(spec.removeprefix("./") for spec in specs)
-    request = Request(
-        repo,
-        options.checked_base(base, everything),
-        head,
-        options.given(flags),
-        specs,
-        tasks,
-        rehearse=rehearse,
-        cache=cache,
-        fresh=fresh,
-        shard=shard,
-    )
-    return diff_locally(request, out, cancellation).exit_code
+    commits = TwoCommits(repo, options.checked_base(base, everything), head, specs)
+    request = Request(commits, options.given(flags), tasks, rehearse=rehearse, cache=cache)
+    return run_locally(Job(request, fresh=fresh, sharding=Sharding(shard=shard)), out, cancellation).exit_code

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from caliper_ci.cli import options
-from caliper_ci.cli.rehearsing import model_environment
 from caliper_ci.errors import ExitCode
 from caliper_ci.report.escape import log
 from caliper_ci.system.cancellation import Cancellation
@@ -30,9 +29,8 @@ from caliper_ci.system.cancellation import Cancellation
 def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: bool, **flags: Any) -> int:
     """Check the agent's CLI, its version, the key and the sandbox, with one small attempt."""
     from caliper_ci.agents.registry import parse_engine
-    from caliper_ci.cli.progress import Lines
+    from caliper_ci.cli.outside_world import Lines, outside_world
     from caliper_ci.config import config_of
-    from caliper_ci.measure.outside_world import Surroundings
     from caliper_ci.onboarding.doctor import examine
     from caliper_ci.repo.git import find_root
     from caliper_ci.repo.tree import FolderTree
@@ -40,8 +38,8 @@ def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: b
     root = find_root(repo) or repo.resolve()
     config = config_of(FolderTree(root), parse_engine).overridden(options.given(flags))
     findings = []
-    with model_environment(rehearse) as environ:
-        for finding in examine(config, root, Surroundings(environ, cancellation, Lines())):
+    with outside_world(cancellation, Lines(), rehearse=rehearse) as world:
+        for finding in examine(config, root, world):
             if rehearse and (finding.check, finding.state) == ("key", "ok"):
                 finding = replace(finding, state="skipped", detail="The model is scripted.")
             findings.append(finding)

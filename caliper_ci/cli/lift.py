@@ -10,7 +10,7 @@ from caliper_ci.system.cancellation import Cancellation
 if TYPE_CHECKING:
     from caliper_ci.results.result import Result
 
-BESIDE_THE_VERDICT = {"exit_code", "attempts", "cost", "setup", "problems", "warnings"}
+BESIDE_THE_VERDICT = ("exit_code", "attempts", "cost", "setup", "problems", "warnings")
 
 
 @click.command()
@@ -43,18 +43,21 @@ def lift(
 
     Exit codes: 0 PASS, 3 FAIL or NO_LIFT, 2 INCONCLUSIVE.
     """
-    from caliper_ci.cli.running import diff_locally
-    from caliper_ci.prepare.request import LiftRequest, Request
+    from caliper_ci.cli.running import print_result, run_locally
+    from caliper_ci.jobs.job import Job
+    from caliper_ci.prepare.request import OneSkill, Request
 
     if calibrate and (checklist or baseline):
         raise click.UsageError(
             "--calibrate compares with no skill, so it takes no --checklist or --baseline."
         )
-    asked = LiftRequest(skill_dir, checklist, baseline, calibrate)
-    request = Request(skill_dir, None, flags=options.given(flags), rehearse=rehearse, lift=asked, cache=cache)
-    return diff_locally(request, out, cancellation, show=_print_json if as_json else None).exit_code
+    skill = OneSkill(skill_dir, checklist, baseline, calibrate)
+    job = Job(Request(skill, options.given(flags), rehearse=rehearse, cache=cache))
+    return run_locally(job, out, cancellation, show=_print_json if as_json else print_result).exit_code
 
 
 def _print_json(result: "Result") -> None:
-    data = result.model_dump(mode="json", include={"lift", *BESIDE_THE_VERDICT})
-    click.echo(json.dumps(data.pop("lift") | data, indent=2))
+    from caliper_ci.results.json_form import to_json_data
+
+    data = to_json_data(result)
+    click.echo(json.dumps(data["lift"] | {key: data[key] for key in BESIDE_THE_VERDICT}, indent=2))

@@ -25,20 +25,17 @@ def plan(
     **flags: Any,
 ) -> int:
     """Show what a diff would run, and why. Starts no agent."""
-    from caliper_ci.jobs.forecast import failed_forecast, forecast
-    from caliper_ci.prepare.planner import Request, prepare
+    from caliper_ci.jobs.forecast import forecast
+    from caliper_ci.prepare.planner import prepare
+    from caliper_ci.prepare.request import Request, TwoCommits
     from caliper_ci.report.forecast import render_forecast
+    from caliper_ci.results.json_form import to_json_data
+    from caliper_ci.results.result import Forecast
 
+    commits = TwoCommits(repo, options.checked_base(base, everything), head)
     try:
-        expected = forecast(
-            prepare(
-                Request(repo, options.checked_base(base, everything), head, options.given(flags), cache=cache)
-            ),
-            shards,
-        )
+        expected = forecast(prepare(Request(commits, options.given(flags), cache=cache)), shards)
     except ExpectedError as error:
-        expected = failed_forecast(error)
-    click.echo(
-        json.dumps(expected.model_dump(mode="json"), indent=2) if as_json else render_forecast(expected)
-    )
+        expected = Forecast(exit_code=error.exit_code, problems=error.problems)
+    click.echo(json.dumps(to_json_data(expected), indent=2) if as_json else render_forecast(expected))
     return expected.exit_code

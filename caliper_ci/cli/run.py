@@ -1,15 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from caliper_ci.cli import options
-from caliper_ci.cli.rehearsing import model_environment
 from caliper_ci.report.escape import log
 from caliper_ci.system.cancellation import Cancellation
-
-if TYPE_CHECKING:
-    from caliper_ci.model import Attempt
 
 
 @click.command("run")
@@ -46,39 +42,20 @@ def run_command(
     from caliper_ci.caliper_runs.run import run_spec
     from caliper_ci.caliper_runs.run_report import render_run
     from caliper_ci.caliper_runs.saved_runs import results_folder
-    from caliper_ci.measure.outside_world import Surroundings
-    from caliper_ci.prepare.from_eval_file import load_spec
+    from caliper_ci.caliper_runs.spec import load_spec
+    from caliper_ci.cli.outside_world import Counter, outside_world
+    from caliper_ci.prepare.request import EvalFile, Request
 
-    loaded = load_spec(spec, options.given(flags), ablate)
-    if user_customizations:
-        loaded = loaded.with_customizations(Path.home())
-    progress = _Counter()
-    for note in (*loaded.suite.notes, *(skip.problem.cause for skip in loaded.suite.skipped)):
+    request = Request(EvalFile(spec), options.given(flags), rehearse=rehearse)
+    loaded = load_spec(request, spec, ablate, Path.home() if user_customizations else None)
+    progress = Counter()
+    for note in loaded.notes:
         progress.say(f"note: {note}")
-    with model_environment(rehearse) as environ:
-        around = Surroundings(environ, cancellation, progress)
-        ran = run_spec(loaded, results_folder(Path.cwd()), output, around)
+    with outside_world(cancellation, progress, rehearse=rehearse) as world:
+        ran = run_spec(loaded, results_folder(Path.cwd()), output, world)
     click.echo(render_run(ran.results, verbose))
     for path in ran.saved:
         click.echo(f"Saved {log(str(path))}")
     for problem in ran.problems:
         progress.say(f"error: {problem}")
     return ran.exit_code
-
-
-class _Counter:
-    """Progress, as a line for each attempt."""
-
-    _done = _total = 0
-
-    def say(self, message: str) -> None:
-        click.echo(log(message), err=True)
-
-    def expect(self, screening_attempts: int) -> None:
-        self._total = screening_attempts
-
-    def advance(self, label: str, attempt: "Attempt", confirming: bool) -> None:
-        self._done += 1
-        self._total = max(self._total, self._done)  # throttled attempts come round again
-        activation = {True: ", right skills", False: ", wrong skills", None: ""}[attempt.activation_passed]
-        self.say(f"[{self._done}/{self._total}] {label}: {attempt.outcome}{activation}")

@@ -1,5 +1,6 @@
-"""Starts a diff from the command line, and prints its result."""
+"""Runs a comparison with progress shown, and prints its result."""
 
+import contextlib
 import os
 import shutil
 import sys
@@ -9,42 +10,49 @@ from pathlib import Path
 
 import click
 
-from caliper_ci.cli.progress import show_progress
-from caliper_ci.cli.rehearsing import model_environment
-from caliper_ci.jobs.diff import run_diff
-from caliper_ci.measure.outside_world import Surroundings
-from caliper_ci.prepare.planner import Request
+from caliper_ci.jobs.job import Job
+from caliper_ci.jobs.no_skill_changed import result_if_no_skill_changed
 from caliper_ci.report.terminal import render_terminal
 from caliper_ci.results.result import Result
 from caliper_ci.store.earlier_output import COMMENT_FILE, TRANSCRIPTS
 from caliper_ci.store.out_folder import OutFolder
 from caliper_ci.system.cancellation import Cancellation
 
+WIDTH_IN_A_LOG = 140
 
-def diff_with_progress(
-    request: Request, out: OutFolder, cancellation: Cancellation, environ: Mapping[str, str] = os.environ
+
+def run_job(
+    job: Job, out: OutFolder, cancellation: Cancellation, environ: Mapping[str, str] = os.environ
 ) -> Result:
-    with model_environment(request.rehearse, environ) as environ, show_progress() as progress:
-        return run_diff(request, out, Surroundings(environ, cancellation, progress))
+    if result := result_if_no_skill_changed(job):
+        return result
+
+    from caliper_ci.cli.outside_world import Bar, Lines, outside_world
+    from caliper_ci.jobs.compare import compare
+
+    with contextlib.ExitStack() as stack:
+        progress = Bar(stack) if sys.stderr.isatty() else Lines()
+        with outside_world(cancellation, progress, environ, rehearse=job.request.rehearse) as world:
+            return compare(job, out, world)
 
 
 def print_result(result: Result) -> None:
     in_terminal = sys.stdout.isatty()
-    width = shutil.get_terminal_size().columns if in_terminal else 140
+    width = shutil.get_terminal_size().columns if in_terminal else WIDTH_IN_A_LOG
     click.echo(render_terminal(result, width, colour=in_terminal and not os.environ.get("NO_COLOR")))
 
 
-def diff_locally(
-    request: Request,
+def run_locally(
+    job: Job,
     out_path: Path | None,
     cancellation: Cancellation,
     environ: Mapping[str, str] = os.environ,
-    show: Callable[[Result], None] | None = None,
+    show: Callable[[Result], None] = print_result,
 ) -> Result:
-    """With `show`, nothing else is written to standard output."""
+    """Runs the job, shows its result and saves its reports. Another `show` gets standard output to itself."""
     out = OutFolder(out_path or Path(tempfile.mkdtemp(prefix="caliper-ci-out-")))
-    result = diff_with_progress(request, out, cancellation, environ)
-    (show or print_result)(result)
+    result = run_job(job, out, cancellation, environ)
+    show(result)
     if out_path is None and not (out.path / TRANSCRIPTS).exists():
         shutil.rmtree(out.path)  # nothing ran, and nobody asked for the files
         return result
@@ -52,8 +60,6 @@ def diff_locally(
     from caliper_ci.jobs.save_reports import save_reports
 
     save_reports(out, result)
-    click.echo(
-        f"The comment, with the result and transcripts beside it: {out.path / COMMENT_FILE}",
-        err=show is not None,
-    )
+    where = f"The comment, with the result and transcripts beside it: {out.path / COMMENT_FILE}"
+    click.echo(where, err=show is not print_result)
     return result

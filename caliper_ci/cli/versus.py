@@ -33,17 +33,9 @@ def versus(
 
     Each is a skill's folder, or its URL: https://github.com/OWNER/REPO/tree/REF/FOLDER.
     """
-    from caliper_ci.cli.running import diff_locally
-    from caliper_ci.prepare.request import Request
-    from caliper_ci.results.result import Versus
+    from caliper_ci.cli.running import run_locally
+    from caliper_ci.jobs.job import Job
+    from caliper_ci.prepare.request import Request, TwoSkills
 
-    request = Request(
-        Path.cwd(),
-        None,
-        flags=options.given(flags),
-        specs=(spec,) if spec else (),
-        tasks=tasks,
-        rehearse=rehearse,
-        versus=Versus(a=a, b=b),
-    )
-    return diff_locally(request, out, cancellation).exit_code
+    request = Request(TwoSkills(a, b, spec), options.given(flags), tasks, rehearse=rehearse)
+    return run_locally(Job(request), out, cancellation).exit_code

@@ -1,4 +1,4 @@
-"""The production gate and scheduler, on coin flips."""
+"""The job behind `simulate`: the production gate and scheduler, with coin flips for attempts."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -57,7 +57,9 @@ class CachedBase(Memory):
         self._flip = flip
 
     def recall(self, gate: int, pair: Pair) -> Recalled | None:
-        return Recalled({BASE: replace(self._flip(pair.task, BASE), cached=True)}) if pair.slot else None
+        if pair.slot is None:
+            return None
+        return Recalled({BASE: replace(self._flip(pair.task, BASE), cached=True)})
 
 
 def simulate(
@@ -65,11 +67,12 @@ def simulate(
 ) -> Simulation:
     rng = random.Random(seed)
     tasks, flip = coins.tasks(), coins.flipper(rng)
+    memory = CachedBase(flip) if cached_base else None
     flagged = attempts = 0
     for _ in range(trials):
         [slots] = plan_screening([Demand(len(tasks))], k, UNLIMITED, rng).slots
         gate = SuiteGate(tasks, slots, rng, suites=suites)
         pool = InlinePool(lambda job: flip(job.pair.task, job.arm))
-        attempts += Scheduler([gate], pool, memory=CachedBase(flip) if cached_base else None).run().attempts
+        attempts += Scheduler([gate], pool, memory=memory).run().attempts
         flagged += gate.losses.flagged
     return Simulation(flagged / trials, attempts / trials, trials)

@@ -10,9 +10,11 @@ from pathlib import Path
 from caliper_ci.agents.registry import parse_engine
 from caliper_ci.config import CONFIG_FILES, Config, config_of, read_config, unmatched_settings
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.prepare.from_eval_file import likely_root
 from caliper_ci.repo.folders import SharedFolder
 from caliper_ci.repo.git import find_root
 from caliper_ci.repo.tree import FolderTree, relative_to
+from caliper_ci.report.notes import suite_notes
 from caliper_ci.report.withheld import withheld_in, withheld_problems
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.formats import SUFFIXES, may_be_eval_file, read_eval_file
@@ -22,6 +24,8 @@ from caliper_ci.specs.skills import Skills
 
 @dataclass(frozen=True)
 class Checked:
+    """What `validate` found in one file."""
+
     path: str
     format: str
     tasks: int = 0
@@ -29,7 +33,7 @@ class Checked:
     warnings: tuple[Problem, ...] = ()
     ignored_keys: tuple[str, ...] = ()
     runs: bool = True
-    """False for another tool's file, and for one that a search found and no skill owns."""
+    """Whether a diff would run it. Another tool's file does not, nor one that no skill owns."""
 
 
 def validate(paths: Sequence[Path]) -> list[Checked]:
@@ -66,18 +70,6 @@ def _check_path(given: Path) -> Iterator[Checked]:
         yield _unreadable(str(given), "Nothing here is a skill, an eval file or a config.", fix)
 
 
-def likely_root(path: Path) -> Path:
-    """Outside git: the current folder if the path is in it, else the one that holds the path's evals/."""
-    here = Path.cwd()
-    if path.is_relative_to(here) and here != here.parent:
-        return here
-    folder = path if path.is_dir() else path.parent
-    near = [folder, *folder.parents[:2]]
-    return next(
-        (f.parent for f in near if f.name in ("evals", "targets") and f.parent != f.parent.parent), folder
-    )
-
-
 def _context(tree: SharedFolder, repository: Path) -> Context:
     root, config = tree.root, Config()
     if root == repository:
@@ -86,7 +78,8 @@ def _context(tree: SharedFolder, repository: Path) -> Context:
     return Context(tree, Skills(tree, "/".join(repository.relative_to(root).parts)), config)
 
 
-def _check_file(path: str, context: Context, named: bool) -> Checked | None:
+def _check_file(path: str, context: Context, *, named: bool) -> Checked | None:
+    """Returns None for a file that is no skill, eval file or config. A `named` one was given by its path."""
     folder, name = posixpath.split(path)
     if not (named or name == SKILL_FILE or name.endswith(SUFFIXES)):
         return None
@@ -97,9 +90,8 @@ def _check_file(path: str, context: Context, named: bool) -> Checked | None:
     if not named and (context.config.ignores(path) or is_mock):
         return None
     if name != SKILL_FILE and name.lower() == SKILL_FILE.lower() and named:
-        return Checked(
-            path, "skill-md", warnings=(Problem(f"Agents load only {SKILL_FILE}.", "Rename it.", path),)
-        )
+        misnamed = Problem(f"Agents load only {SKILL_FILE}.", "Rename it.", path)
+        return Checked(path, "skill-md", warnings=(misnamed,))
     if name == SKILL_FILE:
         skill = context.skills[folder]
         return Checked(path, "skill-md", errors=skill.errors, warnings=skill.warnings)
@@ -109,7 +101,13 @@ def _check_file(path: str, context: Context, named: bool) -> Checked | None:
         except BadInput as error:
             return Checked(path, "config", errors=error.problems)
         return Checked(path, "config", warnings=tuple(unmatched_settings(config, context.skills.folders)))
-    reading = read_eval_file(path, context) if named or may_be_eval_file(path, context) else None
+    if named or may_be_eval_file(path, context):
+        return _check_eval_file(path, context, named=named)
+    return None
+
+
+def _check_eval_file(path: str, context: Context, *, named: bool) -> Checked | None:
+    reading = read_eval_file(path, context)
     if reading is None:
         return None
     errors, warnings = list(reading.errors), list(reading.warnings)
@@ -119,7 +117,7 @@ def _check_file(path: str, context: Context, named: bool) -> Checked | None:
     if suite := reading.suite:
         errors += [problem for folder in suite.skills for problem in context.skills[folder].errors]
         warnings += [skip.problem for skip in suite.skipped]
-        warnings += [Problem(note[0].upper() + note[1:], path=path) for note in suite.notes]
+        warnings += [Problem(note[0].upper() + note[1:], path=path) for note in suite_notes(suite)]
     return Checked(
         path,
         reading.format,
@@ -137,10 +135,9 @@ def _unreadable(path: str, cause: str, fix: str) -> Checked:
 
 def _as_the_user_sees_it(checked: Checked, shown: Path, root: Path) -> Checked:
     def moved(problem: Problem) -> Problem:
-        same_file = problem.path in (None, checked.path)
-        return replace(
-            problem, path=str(shown) if same_file else os.path.relpath(root / (problem.path or ""))
-        )
+        if problem.path is None or problem.path == checked.path:
+            return replace(problem, path=str(shown))
+        return replace(problem, path=os.path.relpath(root / problem.path))
 
     errors, warnings = tuple(map(moved, checked.errors)), tuple(map(moved, checked.warnings))
     return replace(checked, path=str(shown), errors=errors, warnings=warnings)

@@ -1,4 +1,4 @@
-"""All that an attempt's outcome depends on, beside its skills and its task."""
+"""Cache keys for all that an attempt's outcome depends on, beside its skills and its task."""
 
 import hashlib
 import tempfile
@@ -11,44 +11,42 @@ from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.fingerprint import digest
 from caliper_ci.grading.trial import QUESTION
 from caliper_ci.model import Engine
-from caliper_ci.prepare.planner import Prepared
 from caliper_ci.proxy.clouds import cloud_of, model_variables
 from caliper_ci.proxy.upstream import PROVIDERS, is_web_address, without_credentials
 from caliper_ci.runner.passed_env import passed_variables
+from caliper_ci.stages import Plan
 from caliper_ci.store.format_1 import JUDGING_RULES
 from caliper_ci.system import process
 from caliper_ci.text.redact import SECRET_NAME, URL_PASSWORD
-from caliper_ci.verdict.blind import rubric_key
 
 VERSION_SECONDS = 30
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
-def conditions_keys(prepared: Prepared, environ: Mapping[str, str]) -> list[str]:
-    """One for each of the plan's suites."""
-    by_engine = {engine: _engine_key(prepared, engine, environ) for engine in prepared.engines}
+def conditions_keys(plan: Plan, environ: Mapping[str, str]) -> list[str]:
+    """A key for each of the plan's suites."""
+    by_engine = {engine: _engine_key(plan, engine, environ) for engine in plan.engines}
     return [
-        by_engine[prepared.engine_of(planned)]
-        + rubric_key(prepared, planned)
-        + "".join(skill.watched for skill in planned.head)
-        for planned in prepared.plan.suites
+        by_engine[planned.engine] + planned.rubric_key + "".join(skill.watched for skill in planned.head)
+        for planned in plan.suites
     ]
 
 
-def judge_key(prepared: Prepared, environ: Mapping[str, str]) -> str:
-    judge = prepared.judge
+def judge_key(plan: Plan, environ: Mapping[str, str]) -> str:
+    judge = plan.judge
     route = _route(judge, environ)
-    return digest(judge, _version(judge, environ), route, QUESTION.prompt, prepared.request.rehearse)
+    return digest(judge, _version(judge, environ), route, QUESTION.prompt, plan.rehearse)
 
 
-def _engine_key(prepared: Prepared, engine: Engine, environ: Mapping[str, str]) -> str:
-    config = prepared.config
-    versions = {each.backend: _version(each, environ) for each in (engine, prepared.judge)}
-    versions |= {"declared": config.agent.model_dump_json()} if config.agent else {}
+def _engine_key(plan: Plan, engine: Engine, environ: Mapping[str, str]) -> str:
+    config = plan.config
+    versions = {each.backend: _version(each, environ) for each in (engine, plan.judge)}
+    if config.agent:
+        versions["declared"] = config.agent.model_dump_json()
     sandbox = [config.sandbox_image, config.sandbox_packages, config.pass_env]
-    judge = [str(prepared.judge), JUDGING_RULES]
-    parts = [str(engine), versions, judge, float(config.timeout), sandbox, prepared.request.rehearse]
-    settings = _route(engine, environ) | _route(prepared.judge, environ) | _passed(config.pass_env, environ)
+    judge = [str(plan.judge), JUDGING_RULES]
+    parts = [str(engine), versions, judge, float(config.timeout), sandbox, plan.rehearse]
+    settings = _route(engine, environ) | _route(plan.judge, environ) | _passed(config.pass_env, environ)
     settings |= {name: environ[name] for name in claude_code.USER_SETTINGS if environ.get(name)}
     if config.network != "public" or config.network_allow:
         settings["network"] = " ".join([config.network, *sorted(config.network_allow)])
@@ -73,7 +71,10 @@ def _route(engine: Engine, environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _passed(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
-    """A secret counts only as set: many are new in every job, and a weak one could be guessed from a hash."""
+    """The values of `pass_env`. A secret counts only as set.
+
+    Many are new in every job, and a weak one could be guessed from a hash.
+    """
     passed = passed_variables(names, environ)
     without_secrets = {
         name: "set" if SECRET_NAME.search(name) else URL_PASSWORD.sub("", value)
@@ -83,6 +84,7 @@ def _passed(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def _version(engine: Engine, environ: Mapping[str, str]) -> str:
+    """The pinned version if we install the CLI, else what it says of itself, else a hash of its file."""
     agent = agent_for(engine)
     if agent.PACKAGE and environ.get(AGENTS_FOLDER_VARIABLE):
         return str(agent.PACKAGE)

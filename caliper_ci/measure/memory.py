@@ -12,11 +12,11 @@ class Recalled(NamedTuple):
 
     attempts: Mapping[str, Attempt]
     from_journal: bool = False
-    """It was paid for in an earlier run of this same comparison, and so comes out of the budget."""
+    """Whether an earlier run of this same comparison paid for it, so that it comes out of the budget."""
 
 
 class Memory:
-    """Remembers nothing. Gates are named by their index."""
+    """The scheduler's view of earlier runs. This base class remembers nothing. `gate` is an index."""
 
     def has_screening(self, gate: int, task: int) -> bool:
         """Whether the journal holds this task's next screening pair."""

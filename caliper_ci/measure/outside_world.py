@@ -1,4 +1,4 @@
-"""The outside world, built once at the entry point and handed to a job."""
+"""What a job gets from the outside: variables, signals and a place to show progress."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,11 +13,11 @@ class Progress(Protocol):
 
     def expect(self, screening_attempts: int) -> None: ...
 
-    def advance(self, label: str, attempt: Attempt, confirming: bool) -> None: ...
+    def advance(self, label: str, attempt: Attempt, *, confirming: bool) -> None: ...
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class OutsideWorld:
     environ: Mapping[str, str] = field(repr=False)
     cancellation: Cancellation
     progress: Progress

@@ -17,7 +17,7 @@ from caliper_ci.runner.pools import Job, Pool
 
 FAULTS_IN_A_ROW_TO_STOP = 10
 JUDGE_FAULTS_IN_A_ROW_TO_STOP = 4
-"""Fewer, since each has wasted a whole run of the agent."""
+"""Fewer than for other faults, since each has wasted a whole run of the agent."""
 RETRIES_WHEN_THROTTLED = 3
 
 
@@ -39,13 +39,14 @@ class Scheduler:
         self._budget, self._memory = budget or Budget(), memory or Memory()
         self._stopping = stopping or threading.Event()
         self._throttle = Throttle(workers)
-        self._screening_share = (
-            SCREENING_SHARE if any(gate.compared and gate.confirms for gate in gates) else 1.0
-        )
+        will_confirm = any(gate.compared and gate.confirms for gate in gates)
+        self._screening_share = SCREENING_SHARE if will_confirm else 1.0
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, float] = {}
         self._aside: set[Job] = set()
+        """Running jobs that need the model no more, and are only being checked."""
         self._halves: dict[tuple[int, int], dict[str, Attempt]] = {}
+        """By gate and pair, the attempts of the arms that have finished."""
         self._retries: Counter[Job] = Counter()
         self._faults_in_a_row: Counter[FaultKind] = Counter()
         self._spend = Spend()
@@ -66,7 +67,7 @@ class Scheduler:
                 return self._spend
 
     def _fill_workers(self, now: float) -> None:
-        # Few enough to bound memory, and none for one worker, whose attempts may rely on being alone.
+        # A job that stepped aside frees its worker. The cap bounds memory, and keeps a lone worker alone.
         spare = min(len(self._aside), self._throttle.workers // 2)
         while len(self._running) < self._throttle.workers + spare and not self._stopping.is_set():
             if self._waiting:
@@ -94,15 +95,16 @@ class Scheduler:
     def _next_confirming(self) -> tuple[int, Pair] | None:
         if len(self._running) >= self._throttle.workers:
             return None  # an outcome that is about to come may make the pair needless
-        best = None
+        wishes = []
         for index, gate in enumerate(self._gates):
             if gate.screened and (task := self._memory.next_confirming(index)) is not None:
                 return index, gate.start_confirming(task)
-            if (wish := gate.most_urgent()) and (best is None or wish[0] > best[0]):
-                best = (*wish, index)
-        if best is None or not self._affords(2, 1.0):
+            if wish := gate.most_urgent():
+                wishes.append((*wish, index))
+        if not wishes or not self._affords(2, 1.0):
             return None
-        return best[2], self._gates[best[2]].start_confirming(best[1])
+        _, task, index = max(wishes, key=lambda wish: wish[0])
+        return index, self._gates[index].start_confirming(task)
 
     def _affords(self, attempts: int, share: float) -> bool:
         return self._spend.affords(self._budget, len(self._running) + attempts, share)
@@ -112,7 +114,8 @@ class Scheduler:
         if recalled := self._memory.recall(index, pair):
             halves.update(recalled.attempts)
             self._spend.saved.add(halves.values())
-            self._spend.replayed.add(a for a in halves.values() if recalled.from_journal and not a.cached)
+            if recalled.from_journal:
+                self._spend.replayed.add(attempt for attempt in halves.values() if not attempt.cached)
             self._record_if_whole(index, pair)
         self._waiting.extend([Job(index, pair, arm) for arm in pair.arms if arm not in halves])
 
@@ -129,14 +132,13 @@ class Scheduler:
         throttled = outcome.fault is not None and outcome.fault.kind is FaultKind.THROTTLED
         if outcome.usage or not throttled:  # a refused request costs nothing
             self._spend.add([outcome])
-        if not (outcome.fault and outcome.fault.kind.is_breakdown):  # which has to wait for the other arm
+        if not (outcome.fault and outcome.fault.kind.is_breakdown):  # whose that is, the other arm will show
             self._watch_for_outage(outcome.fault)
         if self._on_attempt:
             self._on_attempt(job, outcome)
         if throttled or outcome.judge_throttled:
-            self._throttle.hit(
-                started_at, self._pool.now(), outcome.fault.retry_after if outcome.fault else None
-            )
+            retry_after = outcome.fault.retry_after if outcome.fault else None
+            self._throttle.hit(started_at, self._pool.now(), retry_after)
         if throttled:
             self._retries[job] += 1
             if self._retries[job] <= RETRIES_WHEN_THROTTLED and self._affords(len(self._waiting) + 1, 1.0):

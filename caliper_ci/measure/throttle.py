@@ -12,6 +12,7 @@ class Throttle:
         self._pause = self._calm = 0
 
     def hit(self, started_at: float, now: float, retry_after: float | None = None) -> None:
+        """Halves the workers and doubles the pause, after an attempt was throttled."""
         self._calm = 0
         if retry_after:
             self.resume_at = max(self.resume_at, now + retry_after)
@@ -22,6 +23,7 @@ class Throttle:
         self._hit_at, self.resume_at = now, max(self.resume_at, now + self._pause)
 
     def passed(self) -> None:
+        """Adds a worker back after enough attempts in a row went through."""
         self._pause = 0
         self._calm += 1
         if self.workers < self._most and self._calm >= CALM_ATTEMPTS_PER_WORKER * self.workers:

@@ -11,7 +11,7 @@ from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, locate
 from caliper_ci.agents.registry import agent_for, configured_engine, configured_judge
 from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure
-from caliper_ci.measure.outside_world import Surroundings
+from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.model import Engine
 from caliper_ci.onboarding.round_trip import round_trip
 from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
@@ -29,12 +29,12 @@ class Finding:
     fix: str = ""
 
 
-def examine(config: Config, root: Path, around: Surroundings) -> Iterator[Finding]:
+def examine(config: Config, root: Path, world: OutsideWorld) -> Iterator[Finding]:
     engines = [configured_engine(spelling, config) for spelling in dict.fromkeys(config.model)]
     judge = configured_judge(engines[0], config)
     by_backend = {each.backend: each for each in (judge, *engines)}
-    clis = [_cli(each, around) for each in by_backend.values()]
-    keys = dict.fromkeys(_key(each, around) for each in (*engines, judge))
+    clis = [_cli(each, world) for each in by_backend.values()]
+    keys = dict.fromkeys(_key(each, world) for each in (*engines, judge))
     yield from (*clis, *keys)
     if any(finding.state == "failed" for finding in clis):
         yield from (
@@ -43,12 +43,12 @@ def examine(config: Config, root: Path, around: Surroundings) -> Iterator[Findin
         return
 
     # A sandbox can be tried without a key, so that one visit finds all that is wrong.
-    has_keys, environ = not any(finding.state == "failed" for finding in keys), dict(around.environ)
+    has_keys, environ = not any(finding.state == "failed" for finding in keys), dict(world.environ)
     if not has_keys:
         environ |= {cloud.switch: "" for cloud in CLOUDS}
         for provider in PROVIDERS.values():
             environ |= {**dict.fromkeys(provider.key_variables, "unused"), provider.url_variable: ""}
-    stopping, say = around.cancellation.stopping, around.progress.say
+    stopping, say = world.cancellation.stopping, world.progress.say
     with contextlib.ExitStack() as stack:
         try:
             session = stack.enter_context(
@@ -82,26 +82,26 @@ def _failed(check: str, error: CannotMeasure) -> Finding:
     return Finding(check, "failed", error.problems[0].cause, error.problems[0].fix)
 
 
-def _cli(engine: Engine, around: Surroundings) -> Finding:
+def _cli(engine: Engine, world: OutsideWorld) -> Finding:
     try:
-        path = locate(agent_for(engine), around.environ, around.progress.say)
+        path = locate(agent_for(engine), world.environ, world.progress.say)
     except CannotMeasure as error:
         return _failed("cli", error)
     return Finding("cli", "ok", f"{engine.backend} is {path}.")
 
 
-def _key(engine: Engine, around: Surroundings) -> Finding:
-    service = service_of(engine, around.environ)
+def _key(engine: Engine, world: OutsideWorld) -> Finding:
+    service = service_of(engine, world.environ)
     if service is None:
         detail = f"{engine.backend} cannot use the key proxy, so a change's code could read its key."
         return Finding("key", "warning", detail, "Name the key's variable in `pass_env`.")
     try:
-        provider = upstream_for(service, (), around.environ).provider
+        provider = upstream_for(service, (), world.environ).provider
     except CannotMeasure as error:
         return _failed("key", error)
     if isinstance(service, Cloud):
         return Finding("key", "ok", f"{engine.backend} uses credentials for {service.name}.")
-    given = [name for name in (*provider.key_variables, provider.url_variable) if around.environ.get(name)]
+    given = [name for name in (*provider.key_variables, provider.url_variable) if world.environ.get(name)]
     return Finding("key", "ok", f"{engine.backend} uses {' and '.join(given)}.")
 
 

@@ -19,9 +19,12 @@ from caliper_ci.onboarding.setup_files import (
     render_config,
     render_workflows,
 )
-from caliper_ci.prepare.planner import Prepared, Request, prepare
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.repo.git import open_repo
 from caliper_ci.repo.tree import FolderTree
+from caliper_ci.stages import Plan
+from caliper_ci.text.decoding import to_text
 
 ACTION_REFERENCE = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+@\w[\w./-]*", re.ASCII)
 USES_THE_ACTION = re.compile(r"^[^#\n]*\buses:\s*\S+/caliper-ci[@/]", re.MULTILINE)
@@ -36,7 +39,7 @@ def set_up(folder: Path, setup: Setup) -> SetUp:
         has_config = any(os.path.lexists(root / name) for name in CONFIG_FILES)
         written = [] if has_config else [_create(root, CONFIG_FILE, render_config(setup))]
         config = _read_config(root)
-        everything = prepare(Request(root, base=None, cache=root / CACHE_FOLDER))
+        everything = prepare(Request(TwoCommits(root, base=None), cache=root / CACHE_FOLDER))
 
         engines = (*everything.engines, everything.judge)
         workflows = render_workflows(setup, repo.default_branch(), config, everything.key_variables)
@@ -53,7 +56,7 @@ def set_up(folder: Path, setup: Setup) -> SetUp:
             config=config,
             files=Files(tuple(written), kept_config=has_config, in_the_way=in_the_way),
             skills=len(catalog.skill_folders),
-            suites={planned.suite.path: len(planned.suite.tasks) for planned in everything.plan.suites},
+            suites={planned.suite.path: len(planned.suite.tasks) for planned in everything.suites},
             broken_suites=sum(bool(reading.errors) for reading in catalog.all_readings()),
             commits=commits,
             past_runs=tuple(past_runs),
@@ -72,17 +75,17 @@ def _read_config(root: Path) -> Config:
     )
 
 
-def _known_price(prepared: Prepared) -> float | None:
-    dollars = [price.dollars for price in find_prices(prepared) if price and price.dollars is not None]
+def _known_price(plan: Plan) -> float | None:
+    dollars = [price.dollars for price in find_prices(plan) if price and price.dollars is not None]
     return fmean(dollars) if dollars else None
 
 
 def _other_workflows(root: Path, wanted: dict[str, str]) -> tuple[str, ...]:
-    """Those that run the action, or have a name that we need, and are not what we would write."""
+    """The workflows that run the action, or have a name that we need, and are not what we would write."""
     found = []
     for file in sorted((root / WORKFLOW_FOLDER).glob("*.y*ml")):
         path = file.relative_to(root).as_posix()
-        text = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+        text = to_text(file.read_bytes()).replace("\r\n", "\n") if file.is_file() else ""
         if text != wanted.get(path) and (path in wanted or USES_THE_ACTION.search(text)):
             found.append(path)
     return tuple(found)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from caliper_ci.config import Config
 from caliper_ci.errors import BadInput, CannotMeasure
 from caliper_ci.jobs.forecast import forecast
-from caliper_ci.prepare.planner import Request, prepare
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.repo.git import Repo
 from caliper_ci.results.result import Forecast
 
@@ -17,12 +18,12 @@ MAX_SECONDS = 15
 def plan_past_commits(
     repo: Repo, config: Config, clock: Callable[[], float] = time.monotonic
 ) -> tuple[int, list[Forecast]]:
-    """How many were planned, and the plan of each that would have run evals under today's config."""
+    """How many commits were planned, and the forecast of each that today's config would have run."""
     flags, deadline = config.model_dump(exclude_unset=True), clock() + MAX_SECONDS
     planned, runs = 0, []
     for base, head in _first_parents(repo):
         try:
-            expected = forecast(prepare(Request(repo.root, base, head, flags)))
+            expected = forecast(prepare(Request(TwoCommits(repo.root, base, head), flags)))
         except (BadInput, CannotMeasure):
             pass
         else:

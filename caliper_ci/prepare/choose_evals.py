@@ -1,6 +1,8 @@
 """Which suites two versions of a skill are compared on."""
 
 import glob
+import os
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +11,7 @@ from caliper_ci.changes.catalog import Catalog
 from caliper_ci.config import Config, SkillSettings
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Suite
-from caliper_ci.prepare.from_one_skill import suites_of
-from caliper_ci.prepare.skill_source import Source
+from caliper_ci.prepare.skill_source import Source, suites_of
 from caliper_ci.repo.folders import ListedFolder
 from caliper_ci.specs.skill_md import SKILL_FILE
 
@@ -22,23 +23,34 @@ class Evals:
     catalog: Catalog
     """Holds the eval files."""
     suites: tuple[Suite, ...]
+    loose_in: Path | None = None
+    """The folder of an eval file that no skill's search found. Its suite's paths start there."""
+
+    def answer_key_from(self, sides: Sequence[Source]) -> set[str]:
+        """The files that say how tasks are graded, as paths from a skill's folder."""
+        paths = {path for suite in self.suites for path in suite.answer_key}
+        if self.loose_in is None:
+            return {posixpath.relpath(path, self.owner.folder or ".") for path in paths}
+        folders = [each.disk_root / each.folder for each in (self.owner, *sides) if each.disk_root]
+        return {os.path.relpath(self.loose_in / path, folder) for path in paths for folder in folders}
 
 
 def skill_around(spec: str) -> Path | None:
     """The skill's folder that an eval file on disk lies in."""
-    folders = Path(spec).resolve().parents if Path(spec).is_file() else ()
-    return next((folder for folder in folders if (folder / SKILL_FILE).is_file()), None)
+    if not Path(spec).is_file():
+        return None
+    return next((folder for folder in Path(spec).resolve().parents if (folder / SKILL_FILE).is_file()), None)
 
 
 def choose_evals(sources: Sequence[Source], spec: str | None) -> Evals:
-    """Those of the first source that has any. `spec` is a file on disk, or the end of a suite's path."""
+    """The evals of the first source that has any. `spec` is a file on disk, or the end of a suite's path."""
     file = Path(spec).resolve() if spec and Path(spec).is_file() else None
     known: list[str] = []
     for source in sources:
         suites = list(suites_of(source.catalog, source.catalog, source.folder))
         known += [suite.path for suite in suites]
         if file:
-            suites = [suite for suite in suites if source.is_at(suite.path, file)]
+            suites = [suite for suite in suites if source.disk_root and source.disk_root / suite.path == file]
         elif spec:
             suites = [suite for suite in suites if f"/{suite.path}".endswith(f"/{spec}")]
         if suites:
@@ -52,11 +64,12 @@ def choose_evals(sources: Sequence[Source], spec: str | None) -> Evals:
 
 
 def _from_a_loose_file(file: Path, owner: Source) -> Evals:
-    """It belongs to no skill, so it is bound to this one as a config would bind it."""
+    """The file belongs to no skill, so it is bound to `owner` as a config would bind it."""
     binding = {glob.escape(owner.folder): SkillSettings(evals=[glob.escape(file.name)])}
     catalog = Catalog(ListedFolder(file.parent, file.name, file), Config(skills=binding), owner.skills)
     reading = catalog.reading(file.name)
     if reading and reading.suite:
-        return Evals(owner, catalog, (reading.suite,))
-    unknown = Problem("This is no eval file that can be run.", "See `caliper-ci validate`.", str(file))
-    raise BadInput(*(reading.errors if reading and reading.errors else [unknown]))
+        return Evals(owner, catalog, (reading.suite,), loose_in=file.parent)
+    if reading and reading.errors:
+        raise BadInput(*reading.errors)
+    raise BadInput(Problem("This is no eval file that can be run.", "See `caliper-ci validate`.", str(file)))

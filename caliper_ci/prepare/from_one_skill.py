@@ -1,105 +1,98 @@
-"""The plan of a lift run: one skill's suites, with no skill as the base and a checklist as a control."""
+"""The arms of `lift`: one skill as the head, no skill as the base, and a checklist as a control."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import yaml
 
-from caliper_ci.agents.registry import configured_engines
-from caliper_ci.changes.arms import load_fixtures, load_skill
-from caliper_ci.changes.catalog import Catalog, concerns
+from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.fingerprint import digest, folder_hash
-from caliper_ci.changes.impact import Impact, PlannedSuite
+from caliper_ci.changes.impact import Impact
 from caliper_ci.changes.probes import as_probes
 from caliper_ci.changes.skill_change import OFFERED_KEYS
-from caliper_ci.config import Config, SkillSettings, Thresholds
+from caliper_ci.config import CONFIG_FILE, Config, SkillSettings, Thresholds
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
-from caliper_ci.model import CHECKLIST, NO_ANSWER, Baseline, File, Skill, Suite
+from caliper_ci.model import CHECKLIST, NO_ANSWER, Baseline, File, Skill, Suite, Task
+from caliper_ci.prepare.arms import Found, Version, with_arms
 from caliper_ci.prepare.other_repos import OtherRepos
-from caliper_ci.prepare.planner import Prepared, evals_tree, with_lift_arms
-from caliper_ci.prepare.request import LiftRequest, Request
-from caliper_ci.prepare.skill_source import Source, open_source
-from caliper_ci.results.lift import LIFT_REASON, Subject
+from caliper_ci.prepare.request import OneSkill, Request, SkillInPullRequest
+from caliper_ci.prepare.settings import under_request
+from caliper_ci.prepare.skill_source import Source, open_source, suites_of
+from caliper_ci.prepare.task_names import is_held_out, names_of_no_task
+from caliper_ci.results.lift import Subject
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
+from caliper_ci.stages import LiftGoal, Origin
 
+REASON = "its lift was asked for"
 DEFAULT_FLOORS = {"min_success": 0.8, "min_activation": 0.8}
-ABOUT_A_CHANGE = {"max_drop", "max_token_increase", "max_wall_increase", "protect_tasks"}
+BARS_ABOUT_A_CHANGE = {"max_drop", "max_token_increase", "max_wall_increase", "protect_tasks"}
 
 
-def prepare_lift(request: Request, lift: LiftRequest) -> Prepared:
-    with open_source(request, lift.skill) as source, OtherRepos(source.checkout, request.remote) as others:
-        folder, header = source.folder, source.skills[source.folder]
-        config = _with_lifts_bars(request.applied_to(source.config), folder, lift.calibrate)
-        head = Catalog(source.tree, config, source.skills)
-        catalogs = [head]
+def from_one_skill(asked: OneSkill, request: Request) -> Found:
+    with open_source(asked.skill) as source, OtherRepos(source.checkout, request.remote) as others:
+        folder, header = source.folder, source.header
+        config = _with_lift_thresholds(under_request(source.config, request), folder, asked)
+        home = Catalog(source.tree, config, source.skills)
+        catalogs = [home]
         if config.evals_repo:
-            catalogs.append(Catalog(evals_tree(others, config.evals_repo), config, source.skills))
-        found = [(catalog, suite) for catalog in catalogs for suite in suites_of(catalog, head, folder)]
+            catalogs.append(Catalog(others.fetch_evals(config.evals_repo), config, source.skills))
+        found = [(evals, suite) for evals in catalogs for suite in suites_of(evals, home, folder)]
         skipped = tuple(skip.problem for _, suite in found for skip in suite.skipped)
-        if not any(suite.tasks for _, suite in found):
+        tasks = [task for _, suite in found for task in suite.tasks]
+        if not tasks:
             fix = "To start some, run `caliper-ci init --skill DIR` on the skill's folder."
-            withheld = map(Problem, source.withheld_notes())
-            raise CannotMeasure(
-                Problem(f"{header.name} has no evals that can run.", fix), *skipped, *withheld
-            )
-        checklist, controls = _controls(source, config, lift)
-        commit, older = _older(source, config, lift.baseline) if lift.baseline else (None, None)
-        base = Catalog(source.base, config) if source.base else None
+            no_evals = Problem(f"{header.name} has no evals that can run.", fix)
+            raise CannotMeasure(no_evals, *skipped, *map(Problem, source.withheld_notes()))
+
+        checklist_name, controls = _controls(source, config, asked)
+        commit, older = _older_version(source, config, asked.baseline) if asked.baseline else (None, None)
         suites = []
-        for catalog, suite in found:
-            suite = _with_every_probe(suite) if lift.calibrate and not header.loads_only_when_named else suite
-            skills = tuple(load_skill(head, own, own, suite) for own in suite.skills)
-            before = (load_skill(*older, folder, suite),) if older else ()
-            baseline = Baseline.BASE if older else Baseline.WITHOUT_SKILL
-            planned = PlannedSuite(suite, header.name, LIFT_REASON, baseline, (*before, *skills[1:]), skills)
-            declaring = base.suite(suite.path) if base and catalog is head else suite
-            suites.append(
-                replace(
-                    planned,
-                    fixtures=load_fixtures(catalog, head, suite),
-                    controls=controls,
-                    declared_urls=declaring.server_urls if declaring else (),
+        for evals, suite in found:
+            declared_by: Suite | None = suite
+            if source.base and evals is home:
+                declared_by = Catalog(source.base, config).suite(suite.path)
+            if asked.calibrate and not header.loads_only_when_named:
+                suite = _with_every_probe(suite)
+            if suite.tasks:
+                baseline = Baseline.BASE if older else Baseline.WITHOUT_SKILL
+                arms = {"base": older, "head": Version(home, folder)}
+                suites.append(
+                    with_arms(
+                        suite, REASON, baseline, **arms, home=home, evals=evals, declared_by=declared_by
+                    )
                 )
-            )
-        unknown = _unknown_tasks(head, config.thresholds.must_pass, [suite for _, suite in found])
-        subject = Subject(
-            skill=header.name, folder=folder, hash=folder_hash(source.tree, folder), checklist=checklist
+        impact = Impact(
+            tuple(suites),
+            skipped=skipped,
+            unknown_tasks=_unknown_tasks(config.thresholds.must_pass, tasks, home),
+            warnings=(*header.warnings, *_unmatched_held_out(config.for_skill(folder).held_out or [], tasks)),
         )
+        content_hash = folder_hash(source.tree, folder)
         notes = (*source.notes, *source.withheld_notes(), *others.notes("Evals were also read"))
-    engines, judge = configured_engines(config)
-    each = tuple(
-        replace(p, engine=engine)
-        for p in with_lift_arms(suites, config)
-        if p.suite.tasks
-        for engine in engines
+
+    place, head = str(asked.skill), None
+    if isinstance(asked.skill, SkillInPullRequest):
+        place, head = folder or ".", asked.skill.commits.reported_head or asked.skill.commits.head
+    command = ("lift", place, "--baseline", commit[:12]) if commit else ("lift", place)
+    subject = Subject(skill=header.name, folder=folder, hash=content_hash, checklist=checklist_name)
+    origin = Origin(
+        source.checkout, (source.checkout,), command, commit, head, LiftGoal(subject, asked.calibrate)
     )
-    plan = Impact(each, skipped=skipped, unknown_tasks=unknown, warnings=header.warnings)
-    shown_head = request.reported_head or request.head
-    return Prepared(
-        request, source.checkout, commit, shown_head, config, engines, judge, plan, notes, subject=subject
-    )
+    return Found(impact, origin, config, notes, controls)
 
 
-def _with_lifts_bars(config: Config, folder: str, calibrate: bool) -> Config:
-    declared = config.thresholds_for(folder).model_dump(exclude_none=True, exclude=ABOUT_A_CHANGE)
-    bars = Thresholds.model_validate({} if calibrate else DEFAULT_FLOORS | declared | {"regressions": "fail"})
+def _with_lift_thresholds(config: Config, folder: str, asked: OneSkill) -> Config:
+    """The skill's floors become the whole run's. A calibration has none."""
+    thresholds = Thresholds()
+    if not asked.calibrate:
+        declared = config.thresholds_for(folder).model_dump(exclude_none=True, exclude=BARS_ABOUT_A_CHANGE)
+        thresholds = Thresholds.model_validate(DEFAULT_FLOORS | declared | {"regressions": "fail"})
     skills = {
         pattern: SkillSettings(**settings.model_dump(exclude_unset=True, exclude={"thresholds"}))
         for pattern, settings in config.skills.items()
     }
-    return config.model_copy(update={"thresholds": bars, "skills": skills})
-
-
-def suites_of(catalog: Catalog, head: Catalog, folder: str) -> Iterator[Suite]:
-    if errors := head.skills[folder].errors:
-        raise BadInput(*errors)
-    for reading in head.readings_about(folder) if catalog is head else catalog.all_readings():
-        if reading.suite and reading.suite.skills[:1] == (folder,):
-            if errors := tuple(flaw for own in reading.suite.skills for flaw in head.skills[own].errors):
-                raise BadInput(*errors)
-            yield reading.suite
-        elif reading.errors and not reading.unbound and concerns(reading, folder):
-            raise BadInput(*reading.errors)
+    return config.model_copy(update={"thresholds": thresholds, "skills": skills})
 
 
 def _with_every_probe(suite: Suite) -> Suite:
@@ -108,26 +101,25 @@ def _with_every_probe(suite: Suite) -> Suite:
     return replace(suite, tasks=(*suite.tasks, *as_probes(named).tasks))
 
 
-def _controls(
-    source: Source, config: Config, lift: LiftRequest
-) -> tuple[str | None, dict[str, Skill | None]]:
-    """With the name of the checklist's file."""
-    if lift.calibrate:
+def _controls(source: Source, config: Config, asked: OneSkill) -> tuple[str | None, dict[str, Skill | None]]:
+    """The name of the checklist's file, if there is one, and the control arms."""
+    if asked.calibrate:
         return None, {NO_ANSWER: None}
-    if lift.checklist:
-        name, content = str(lift.checklist), lift.checklist.read_bytes() if lift.checklist.is_file() else b""
-    elif name := config.for_skill(source.folder).checklist or "":
-        path = source.config_tree.find_file(name)
-        content = source.config_tree.read(path) if path else b""
-    else:
+    name = str(asked.checklist or config.for_skill(source.folder).checklist or "")
+    if not name:
         return None, {}
+    content = b""
+    if asked.checklist and Path(name).is_file():
+        content = Path(name).read_bytes()
+    elif not asked.checklist and (path := source.config_tree.find_file(name)):
+        content = source.config_tree.read(path)
     if not content.strip():
         raise BadInput(Problem(f"The checklist '{name}' is missing or empty.", "Correct the path."))
-    return name, {CHECKLIST: _as_skill(content, source.skills[source.folder])}
+    return name, {CHECKLIST: _as_skill(content, source.header)}
 
 
 def _as_skill(checklist: bytes, header: SkillMd) -> Skill:
-    """Offered as the skill is, so that it loads as often, and only what it says differs."""
+    """The checklist under the skill's name and description, so that it loads as often as the skill does."""
     keys = (*OFFERED_KEYS, "user-invocable")
     offered = {key: value for key, value in header.front_matter.items() if key in keys}
     front_matter = yaml.safe_dump(offered, sort_keys=False, allow_unicode=True, width=float("inf"))
@@ -135,25 +127,30 @@ def _as_skill(checklist: bytes, header: SkillMd) -> Skill:
     return Skill(header.folder, header.install_name, (file,), header.user_invocable, digest(file))
 
 
-def _older(source: Source, config: Config, ref: str) -> tuple[str, tuple[Catalog, str]]:
-    """The commit, its files, and the skill's folder in it."""
+def _older_version(source: Source, config: Config, ref: str) -> tuple[str, Version]:
+    """The commit that `ref` names, and the skill as that commit has it, also if it has moved since."""
     if source.repo is None:
-        raise BadInput(
-            Problem("The skill is not kept in git, so it has no older version.", "Drop --baseline.")
-        )
-    commit, name = source.repo.commit(ref), source.skills[source.folder].name
+        cause = "The skill is not kept in git, so it has no older version."
+        raise BadInput(Problem(cause, "Drop --baseline."))
+    commit, name = source.repo.commit(ref), source.header.name
     old = Catalog(source.repo.tree(commit), config)
     folder = source.folder if source.folder in old.skills.folders else old.skills.named(name, source.folder)
     if folder is None or old.skills[folder].errors:
         raise BadInput(Problem(f"'{ref}' has no working version of {name}.", "Name another commit."))
-    return commit, (old, folder)
+    return commit, Version(old, folder)
 
 
-def _unknown_tasks(head: Catalog, names: list[str], suites: list[Suite]) -> tuple[str, ...]:
-    """A name in the shared `must_pass` may be another skill's."""
+def _unknown_tasks(must_pass: list[str], tasks: Sequence[Task], home: Catalog) -> tuple[str, ...]:
+    unknown = names_of_no_task(must_pass, tasks)
+    if unknown:  # a name in the shared `must_pass` may be another skill's
+        suites = [reading.suite for reading in home.all_readings() if reading.suite]
+        unknown = names_of_no_task(unknown, [task for suite in suites for task in suite.tasks])
+    return tuple(sorted(set(unknown)))
 
-    def missing(among: list[Suite]) -> set[str]:
-        return {name for name in names if not any(t.is_called([name]) for s in among for t in s.tasks)}
 
-    unknown = missing(suites)
-    return tuple(sorted(unknown and unknown & missing([r.suite for r in head.all_readings() if r.suite])))
+def _unmatched_held_out(patterns: list[str], tasks: Sequence[Task]) -> Iterator[Problem]:
+    """A misspelt name would show its task in full. Only `lift` is sure to have all of a skill's tasks."""
+    for pattern in patterns:
+        if not any(is_held_out(task, [pattern]) for task in tasks):
+            cause = f"`held_out` names '{pattern}', which is no task of this skill."
+            yield Problem(cause, "Correct it, or move it under its skill in `skills`.", CONFIG_FILE)

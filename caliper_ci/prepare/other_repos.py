@@ -1,14 +1,16 @@
-"""Other repositories: of evals, or of skills. Each is fetched once, so both arms get the same commit."""
+"""Other repositories, of evals or of skills. Each is fetched once, so both arms get the same commit."""
 
 import contextlib
 import re
 from pathlib import Path
 
+from caliper_ci.config import EvalsRepo
+from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.repo.git import GitTree, Remote, empty_repo
 
 
 class OtherRepos(contextlib.ExitStack):
-    """Trees can be read until the block ends."""
+    """A context manager. The trees that it fetches can be read until the block ends."""
 
     def __init__(self, root: Path, remote: Remote, *, github_only: bool = False) -> None:
         super().__init__()
@@ -16,15 +18,24 @@ class OtherRepos(contextlib.ExitStack):
         self.fetched: dict[tuple[str, str], tuple[str, GitTree]] = {}
 
     def fetch(self, name: str, ref: str) -> GitTree | None:
-        """`name` is `owner/name` on GitHub, a URL or a path."""
+        """`name` is `owner/name` on GitHub, a URL or a path. Returns None if it cannot be fetched."""
         if (name, ref) not in self.fetched:
             url = self._url(name)
-            repo = self.enter_context(empty_repo(url)) if url else None
-            commit = repo.fetch(ref, self._remote) if repo else None
-            if repo is None or commit is None:
+            if url is None:
+                return None
+            repo = self.enter_context(empty_repo(url))
+            commit = repo.fetch(ref, self._remote)
+            if commit is None:
                 return None
             self.fetched[name, ref] = commit, repo.tree(commit)
         return self.fetched[name, ref][1]
+
+    def fetch_evals(self, source: EvalsRepo) -> GitTree:
+        if tree := self.fetch(source.repo, source.ref):
+            return tree
+        cause = f"'{source.ref}' could not be fetched from the evals repository {source.repo}."
+        fix = "Check `evals_repo`. A private one needs a `github-token` that can read it."
+        raise CannotMeasure(Problem(cause, fix))
 
     def notes(self, what: str) -> list[str]:
         return [f"{what} from {name}, at {commit[:7]}." for (name, _), (commit, _) in self.fetched.items()]

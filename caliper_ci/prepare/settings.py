@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from caliper_ci.agents.registry import parse_engine
 from caliper_ci.config import TRUSTED_KEYS, Config, config_path, read_config
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.prepare.request import Request
 from caliper_ci.repo.git import GitTree
 
 
@@ -12,32 +13,47 @@ from caliper_ci.repo.git import GitTree
 class Settings:
     config: Config
     source: GitTree
+    """The tree that the config is from, which also holds the files that it names."""
     changed: bool
     notes: tuple[str, ...] = ()
     errors: tuple[Problem, ...] = ()
 
 
-def read_settings(base_tip: GitTree, base: GitTree, head: GitTree, trusted: bool) -> Settings:
-    """A `trusted` head is the user's own working tree."""
-    versions = [tree.entry(config_path(tree) or "") for tree in (base, head)]
-    changed = versions[0] != versions[1]
-    (on_base, base_errors), (on_head, head_errors) = _try_config(base_tip), _try_config(head)
-    errors = head_errors if changed or on_base is None else ()
-    if on_base is not None:
+def read_settings(base_tip: GitTree, base: GitTree, head: GitTree, *, trusted: bool) -> Settings:
+    """The base's config, or else the head's. A `trusted` head is the user's own working tree."""
+    changed = base.entry(config_path(base) or "") != head.entry(config_path(head) or "")
+    on_base, base_errors = _try_config(base_tip)
+    on_head, head_errors = _try_config(head)
+    if on_base and changed:
         note = "This change edits the config. The base's version applies until it is merged."
-        return Settings(on_base, base_tip, changed, (note,) if changed else (), errors)
-    if on_head is not None:
-        note = f"The base {'has a broken' if base_errors else 'has no'} config, so the head's applies."
-        if refused := [key for key in TRUSTED_KEYS if key in on_head.model_fields_set and not trusted]:
-            note += f" Its {', '.join(refused)} will apply once it is merged."
-            on_head = Config.model_validate(on_head.model_dump(exclude_unset=True, exclude=set(refused)))
-        return Settings(on_head, head, changed, (note,))
-    return Settings(Config(), base_tip, changed, errors=errors)
+        return Settings(on_base, base_tip, changed, (note,), head_errors)
+    if on_base:
+        return Settings(on_base, base_tip, changed)
+    if on_head is None:
+        return Settings(Config(), base_tip, changed, errors=head_errors)
+    note = f"The base {'has a broken' if base_errors else 'has no'} config, so the head's applies."
+    refused = [key for key in TRUSTED_KEYS if key in on_head.model_fields_set]
+    if refused and not trusted:
+        note += f" Its {', '.join(refused)} will apply once it is merged."
+        on_head = Config.model_validate(on_head.model_dump(exclude_unset=True, exclude=set(refused)))
+    return Settings(on_head, head, changed, (note,))
+
+
+def under_request(config: Config, request: Request) -> Config:
+    """The config with the request's flags applied, and with the limits that a stranger's code gets."""
+    config = config.overridden(request.flags)
+    if request.from_a_stranger:
+        config = config.model_copy(update={"sandbox": "docker", "pass_env": []})
+    if request.keeps_a_stranger_offline:
+        config = config.model_copy(update={"network": "none", "network_allow": []})
+    return config
 
 
 def _try_config(tree: GitTree) -> tuple[Config | None, tuple[Problem, ...]]:
     path = config_path(tree)
+    if path is None:
+        return None, ()
     try:
-        return (read_config(tree, path, parse_engine) if path else None), ()
+        return read_config(tree, path, parse_engine), ()
     except BadInput as error:
         return None, error.problems

@@ -7,16 +7,17 @@ from functools import cached_property
 from pathlib import Path
 
 from caliper_ci.agents.registry import parse_engine
-from caliper_ci.changes.catalog import Catalog
+from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.config import CONFIG_FILES, Config, config_of
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.prepare.request import Request
+from caliper_ci.model import Suite
+from caliper_ci.prepare.request import SkillInPullRequest
 from caliper_ci.prepare.settings import read_settings
 from caliper_ci.repo.folders import ListedFolder
 from caliper_ci.repo.git import Repo, find_root, open_repo
 from caliper_ci.repo.tree import Entry, FolderTree, ListedTree, Tree
 from caliper_ci.report.withheld import withheld_in, withheld_notes
-from caliper_ci.specs.skill_md import SKILL_FILE
+from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
 from caliper_ci.specs.skills import Skills
 
 LEVELS_SEARCHED_FOR_A_CONFIG = 3
@@ -24,6 +25,8 @@ LEVELS_SEARCHED_FOR_A_CONFIG = 3
 
 @dataclass(frozen=True)
 class Source:
+    """One skill, and the files around it."""
+
     skills: Skills
     tree: ListedTree
     folder: str
@@ -31,11 +34,17 @@ class Source:
     config_tree: Tree
     """Holds the config, and the files that it names."""
     checkout: Path
-    """What no attempt should see."""
+    """The folder that no attempt may see."""
+    disk_root: Path | None = None
+    """Where `tree` starts, if its files are on disk."""
     repo: Repo | None = None
     notes: tuple[str, ...] = ()
     base: ListedTree | None = None
     """In a pull request, the files that the change did not write."""
+
+    @property
+    def header(self) -> SkillMd:
+        return self.skills[self.folder]
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -47,37 +56,46 @@ class Source:
             return withheld_notes(withheld_in(self.tree, [self.folder, *self.tree.missed]))
         return withheld_notes(self.tree.withheld)
 
-    def is_at(self, path: str, place: Path) -> bool:
-        """Whether one of its files is this one on disk."""
-        if isinstance(self.tree, ListedFolder):
-            return self.tree.root / path == place
-        return self.repo is not None and self.repo.root / path == place
-
 
 @contextlib.contextmanager
-def open_source(request: Request, skill: Path | str | None) -> Iterator[Source]:
-    if isinstance(skill, Path):
-        skill = (skill.parent if skill.name == SKILL_FILE else skill).absolute()
-        if not (skill / SKILL_FILE).is_file():
-            raise BadInput(Problem(f"{skill} has no {SKILL_FILE}.", "Name the skill's own folder."))
-        skill = skill.resolve()
-        with open_repo(skill) if find_root(skill) else contextlib.nullcontext() as repo:
-            yield (repo and _in_working_tree(repo, skill)) or _on_disk(skill)
-    else:
-        with open_repo(request.repo) as repo:
-            yield _in_pull_request(repo, request, skill)
+def open_source(skill: Path | SkillInPullRequest) -> Iterator[Source]:
+    if isinstance(skill, SkillInPullRequest):
+        with open_repo(skill.commits.repo) as repo:
+            yield _in_pull_request(repo, skill)
+        return
+    place = (skill.parent if skill.name == SKILL_FILE else skill).absolute()
+    if not (place / SKILL_FILE).is_file():
+        raise BadInput(Problem(f"{place} has no {SKILL_FILE}.", "Name the skill's own folder."))
+    place = place.resolve()
+    if find_root(place) is None:
+        yield _on_disk(place)
+        return
+    with open_repo(place) as repo:
+        yield _in_working_tree(repo, place) or _on_disk(place)
+
+
+def suites_of(evals: Catalog, home: Catalog, folder: str) -> Iterator[Suite]:
+    """The suites in `evals` of the skill that `home` has in `folder`. Raises BadInput for a broken one."""
+    if errors := home.skills[folder].errors:
+        raise BadInput(*errors)
+    readings = home.readings_about(folder) if evals is home else evals.all_readings()
+    for reading in readings:
+        if reading.suite and reading.suite.skills[:1] == (folder,):
+            if errors := tuple(flaw for own in reading.suite.skills for flaw in home.skills[own].errors):
+                raise BadInput(*errors)
+            yield reading.suite
+        elif reading.errors and not reading.unbound and concerns(reading, folder):
+            raise BadInput(*reading.errors)
 
 
 def _in_working_tree(repo: Repo, place: Path) -> Source | None:
-    """None for a skill that git ignores."""
+    """Returns None for a skill that git ignores."""
     tree = repo.working_tree()
     skills = Skills(tree)
     folder = skills.at("/".join(place.relative_to(repo.root).parts))
-    return (
-        None
-        if folder is None
-        else Source(skills, tree, folder, config_of(tree, parse_engine), tree, repo.root, repo)
-    )
+    if folder is None:
+        return None
+    return Source(skills, tree, folder, config_of(tree, parse_engine), tree, repo.root, repo.root, repo)
 
 
 def _on_disk(place: Path) -> Source:
@@ -87,12 +105,13 @@ def _on_disk(place: Path) -> Source:
     root, scope = (project, "") if project else (place.parent, place.name)
     tree, settings = _PlainFolder(root, scope, place / SKILL_FILE), FolderTree(root)
     folder = "/".join(place.relative_to(root).parts)
-    return Source(
-        Skills(tree, scope), tree, folder, config_of(settings, parse_engine), settings, project or place
-    )
+    config = config_of(settings, parse_engine)
+    return Source(Skills(tree, scope), tree, folder, config, settings, project or place, disk_root=root)
 
 
 class _PlainFolder(ListedFolder):
+    """A folder outside git, of which only `scope` is listed."""
+
     def __init__(self, root: Path, scope: str, named: Path) -> None:
         super().__init__(root, scope, named)
         self.entries = _Entries(self)
@@ -111,25 +130,41 @@ class _Entries(dict[str, Entry]):
         raise KeyError(path)
 
 
-def _in_pull_request(repo: Repo, request: Request, name: str | None) -> Source:
-    assert request.base is not None
-    assert request.head is not None
-    tip, head = repo.tree(request.base), repo.tree(request.head)
-    base = repo.tree(request.fork_point) if request.fork_point else tip
-    settings, skills = read_settings(tip, base, head, trusted=False), Skills(head)
+def _in_pull_request(repo: Repo, asked: SkillInPullRequest) -> Source:
+    commits = asked.commits
+    assert commits.base is not None
+    assert commits.head is not None
+    tip, head = repo.tree(commits.base), repo.tree(commits.head)
+    base = repo.tree(commits.fork_point) if commits.fork_point else tip
+    settings = read_settings(tip, base, head, trusted=False)
     if settings.errors:
         raise BadInput(*settings.errors)
-    if name:
-        folder = name.strip("/") if name.strip("/") in skills.folders else skills.named(name, "")
-        if folder is None:
-            raise BadInput(Problem(f"There is no skill called '{name}'.", "Give its name or its folder."))
-    else:
-        changed = {skills.enclosing(path) for path in head.changed_since(base)}
-        folders = sorted(skills.folders & changed)
-        if len(folders) != 1:
-            example = skills[folders[0]].name if folders else "NAME"
-            cause = f"This pull request changes {len(folders) or 'no'} skills."
-            raise BadInput(Problem(cause, f"Name one, as in `/caliper lift {example}`."))
-        [folder] = folders
-    config, notes = settings.config, settings.notes
-    return Source(skills, head, folder, config, settings.source, repo.root, repo, notes, base=tip)
+    skills = Skills(head)
+    folder = _named(skills, asked.name) if asked.name else _only_changed(skills, head.changed_since(base))
+    return Source(
+        skills,
+        head,
+        folder,
+        settings.config,
+        settings.source,
+        repo.root,
+        repo=repo,
+        notes=settings.notes,
+        base=tip,
+    )
+
+
+def _named(skills: Skills, name: str) -> str:
+    folder = name.strip("/") if name.strip("/") in skills.folders else skills.named(name, "")
+    if folder is None:
+        raise BadInput(Problem(f"There is no skill called '{name}'.", "Give its name or its folder."))
+    return folder
+
+
+def _only_changed(skills: Skills, paths: set[str]) -> str:
+    folders = sorted(skills.folders & {skills.enclosing(path) for path in paths})
+    if len(folders) != 1:
+        example = skills[folders[0]].name if folders else "NAME"
+        cause = f"This pull request changes {len(folders) or 'no'} skills."
+        raise BadInput(Problem(cause, f"Name one, as in `/caliper lift {example}`."))
+    return folders[0]

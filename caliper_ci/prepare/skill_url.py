@@ -39,7 +39,7 @@ def fetch_source(url: str, others: OtherRepos) -> Source:
 
 
 def _fetch(repo: str, parts: list[str], others: OtherRepos) -> tuple[GitTree, str]:
-    """With the path in it. A branch's name may hold slashes, so the URL does not say where it ends."""
+    """The commit's files and the skill's path. A branch's name may hold slashes, so each end is tried."""
     for end in range(1, min(len(parts), MOST_PARTS_OF_A_REF) + 1):
         if tree := others.fetch(repo, "/".join(parts[:end])):
             return tree, "/".join(parts[end:])

@@ -1,6 +1,9 @@
 """The reports that go in the output folder."""
 
+import json
+
 from caliper_ci.report.comment import render_comment
+from caliper_ci.results.json_form import to_json_data
 from caliper_ci.results.result import Result
 from caliper_ci.store.earlier_output import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
 
@@ -17,7 +20,7 @@ def report_files(result: Result) -> dict[str, str]:
 
         junit = render_junit(result)
     return {
-        RESULT_FILE: result.model_dump_json(indent=2) + "\n",
+        RESULT_FILE: json.dumps(to_json_data(result), indent=2, ensure_ascii=False) + "\n",
         COMMENT_FILE: render_comment(result),
         JUNIT_FILE: junit,
     }

@@ -1,20 +1,78 @@
-"""What a report says when the sandbox's network may be why attempts failed."""
+"""The words for what a reader should know about how a run went. They are stored in the result's `notes`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from caliper_ci.config import CONFIG_FILE, Config
-from caliper_ci.model import Attempt
+from caliper_ci.grading.trial import Trial
+from caliper_ci.model import Attempt, Engine, Skill, Suite
+from caliper_ci.report.problems import JUDGE_DOUBTS, PATHS_ADVICE
 from caliper_ci.text.redact import listed
 
+RERUN_STANDS = "The verdict of the last `/caliper rerun` stands, since nothing that it measured has changed."
+NO_CUSTOMIZATIONS = "the spec asks for user customizations; only `run --user-customizations` loads them."
+RAN_ONCE = "Tasks that ran once cannot show whether they are flaky."
 
-def network_notes(
-    attempts: Iterable[Attempt], config: Config, *, from_a_stranger: bool = False
-) -> Iterator[str]:
+
+def suite_notes(suite: Suite, *, has_customizations: bool = False) -> tuple[str, ...]:
+    if suite.asks_for_customizations and not has_customizations:
+        return (NO_CUSTOMIZATIONS, *suite.notes)
+    return suite.notes
+
+
+def refused_hosts(attempts: Iterable[Attempt], config: Config, *, from_a_stranger: bool) -> list[str]:
     hosts = list(dict.fromkeys(host for attempt in attempts for host in attempt.refused))
     if not hosts:
-        return
+        return []
     if from_a_stranger and config.network == "none":
         fix = "A fork's code gets no network, unless the workflow sets the input `network`."
     else:
         fix = f"To allow a host, list it with its port under `network_allow` in the base's {CONFIG_FILE}."
-    yield f"Under `network: {config.network}`, failing attempts could not connect to {listed(hosts)}. {fix}"
+    return [
+        f"Under `network: {config.network}`, failing attempts could not connect to {listed(hosts)}. {fix}"
+    ]
+
+
+def unseen_evidence(attempts: Iterable[Attempt]) -> list[str]:
+    """A break in what the judge never saw would pass for no change."""
+    unseen = list(dict.fromkeys(name for attempt in attempts for name in attempt.unseen))
+    if not unseen:
+        return []
+    cause = (
+        f"Evidence was cut to fit or could not be shown, so the judge did not see all of: {listed(unseen)}."
+    )
+    return [f"{cause} An `assert` can check such output whole."]
+
+
+def budget_effects(config: Config, k: int, limit_reached: str | None) -> list[str]:
+    notes = []
+    if k < config.k:
+        notes.append(f"To fit max_attempts ({config.max_attempts}), k was lowered to {k}.")
+    if limit_reached:
+        notes.append(f"The run was cut short by {limit_reached}.")
+    return notes
+
+
+def judge_doubts(trial: Trial | None) -> list[str]:
+    return [str(JUDGE_DOUBTS[trial])] if trial in JUDGE_DOUBTS else []
+
+
+def cache_not_written(error: OSError) -> str:
+    return f"The cache could not be written: {error.strerror}."
+
+
+def body_not_tested(skill: str) -> str:
+    return f"No graded attempt loaded {skill}, so the change to its body was not tested."
+
+
+def never_offered(skill: Skill, engine: Engine) -> str:
+    if skill.needs_paths:
+        return f"{engine.backend} never offered {skill.name}, since it has `paths`. {PATHS_ADVICE}"
+    return f"{engine.backend} would not load the head's {skill.name}. Check its front matter."
+
+
+def wrong_skills_loaded(wanted: list[str], loaded: list[str], called_in_vain: list[str]) -> str:
+    sentence = f"Expected {', '.join(wanted) or 'no skill'} to load"
+    sentence += f"; the agent loaded {', '.join(loaded) or 'no skill'}"
+    if called_in_vain:
+        sentence += f", and called for {', '.join(called_in_vain)} in vain"
+    return f"{sentence}."

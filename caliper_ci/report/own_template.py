@@ -5,6 +5,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from caliper_ci.report import escape, numbers
 from caliper_ci.report.headline import headline
+from caliper_ci.results.json_form import to_json_data
 from caliper_ci.results.result import Result
 
 
@@ -41,7 +42,7 @@ def render_own(template: str, result: Result, default_report: str) -> str:
     environment.filters["fenced"] = lambda text: _Markdown(escape.fenced(str(text)))
     symbol, sentence, _ = headline(result)
     return environment.from_string(template).render(
-        result=result.model_dump(mode="json"),
+        result=to_json_data(result),
         headline=_Markdown(f"{symbol} {escape.message(sentence)}"),
         report=_Markdown(default_report),
     )

@@ -1,11 +1,16 @@
-"""What to tell a user about a fault: what happened, and what mends it."""
+"""The words for why a run could not measure, and what mends it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from typing import NamedTuple
 
+from caliper_ci.config import CONFIG_FILE
 from caliper_ci.errors import Problem
 from caliper_ci.faults import Fault, FaultKind
+from caliper_ci.grading.trial import Trial
+from caliper_ci.model import Engine
+from caliper_ci.results.result import ThresholdResult
 
-RUN_AGAIN = "Run the check again later."
 FIXES = {
     FaultKind.MODEL: "Check `model` and `judge-model`.",
     FaultKind.SPENDING_CAP: "Raise it, or use another key.",
@@ -24,23 +29,123 @@ LASTING_CAUSES = {
     FaultKind.ADDRESS: "No model server answers at the base URL",
     FaultKind.REQUEST: "The model provider refuses the agent's calls",
 }
+HELD_OUT_TASK = "a held-out task"
+PATHS_ADVICE = "Have each task read a file that the skill's `paths` matches, or set `load: explicit`."
+ANOTHER_JUDGE = "Choose a stronger `judge-model`, or use checks that need no judge."
+JUDGE_DOUBTS = {
+    Trial.UNDECIDED: Problem(
+        "On a trial, the judge did not decide both a known pass and a known failure.", ANOTHER_JUDGE
+    ),
+    Trial.FAILED_A_PASS: Problem(
+        "On a trial, the judge failed an answer that is plainly right.", ANOTHER_JUDGE
+    ),
+}
+JUDGE_UNREACHED = Problem("The judge could not be reached for its trial.", "Run the check again.")
+JUDGE_FAILS_EVERYTHING = Problem(
+    "The judge passed no check, not even one that is plainly met.", ANOTHER_JUDGE
+)
+NO_PAIR_AFFORDED = Problem("The budget allows no pair of attempts.", "Raise `max_attempts`.")
+NO_GRADED_TASK = Problem(
+    "No task grades an outcome, and loading never proves lift.", "Add a task with checks."
+)
 
 
-def fix_for(fault: Fault) -> str:
-    return fault.fix or FIXES.get(fault.kind, RUN_AGAIN)
+class Unmeasured(Enum):
+    """Why a task that met no outage still says nothing about the change."""
+
+    RUN_STOPPED = "the run stopped first"
+    TIMED_OUT = "every attempt timed out"
+    NEVER_LOADED = "no attempt loaded a skill, so the change was not tested"
+
+
+class TaskPlace(NamedTuple):
+    """A task that a problem is about. A held-out task has no name and no line here."""
+
+    spec: str
+    name: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return HELD_OUT_TASK if self.name is None else f"'{self.name}'"
+
+    def problem(self, cause: str, fix: str) -> Problem:
+        return Problem(cause[0].upper() + cause[1:], fix, self.spec, self.line)
 
 
 def described(fault: Fault) -> str:
     """As in "a provider failure (500: Internal error)"."""
-    article = "an" if fault.kind.startswith(tuple("aeiou")) else "a"
+    article = "an" if fault.kind[0] in "aeiou" else "a"
     return f"{article} {fault.kind} failure ({fault.detail.rstrip('.')})"
 
 
-def stop_problem(fault: Fault, key_variables: Sequence[str]) -> Problem:
-    """For a fault that ended the whole run."""
+def run_stopped(fault: Fault, key_variables: Sequence[str]) -> Problem:
     if not fault.kind.is_lasting:
-        return Problem(f"Attempt after attempt met {described(fault)}.", fix_for(fault))
+        return Problem(f"Attempt after attempt met {described(fault)}.", _fix_for(fault))
     cause = f"{LASTING_CAUSES[fault.kind]} ({fault.detail.rstrip('.')})."
     if fault.kind is FaultKind.KEY and not fault.fix:
         return Problem(cause, f"Set {' and '.join(key_variables) or 'it'} to a valid key.")
-    return Problem(cause, fix_for(fault))
+    return Problem(cause, _fix_for(fault))
+
+
+def machine_failed(error: OSError) -> Problem:
+    return Problem(f"This machine failed: {error}.", "Free some disk space or memory, and run again.")
+
+
+def judge_passes_anything(judge: Engine) -> Problem:
+    return Problem(f"On a trial, the judge ({judge}) passed an answer that is plainly wrong.", ANOTHER_JUDGE)
+
+
+def unknown_must_pass(name: str) -> Problem:
+    cause = f"`must_pass` names '{name}', and no task that can run is called that."
+    return Problem(cause, "Restore the task, or first merge a change to the config.", CONFIG_FILE)
+
+
+def outage(task: TaskPlace, fault: Fault) -> Problem:
+    return task.problem(f"{task} met {described(fault)}.", _fix_for(fault))
+
+
+def cleanup_failed(task: TaskPlace, fault: Fault) -> Problem:
+    return task.problem(f"In {task}, {fault.detail.rstrip('.')}.", "Mend the hook.")
+
+
+def unsettled_suspect(task: TaskPlace, attempts_needed: int, limit_reached: str | None) -> Problem:
+    if limit_reached:
+        ended, remedy = "the budget ran out", f"raise `{limit_reached}`"
+    else:
+        ended, remedy = "an outage set in", "run the check again"
+    cause = f"{task} looks worse, but {ended} before that was confirmed or cleared."
+    return task.problem(cause, f"About {attempts_needed} more attempts would settle it: {remedy}.")
+
+
+def mostly_unmeasured(spec: str, reasons: Sequence[Unmeasured], tasks: int, *, needs_paths: bool) -> Problem:
+    if reasons[0] is Unmeasured.TIMED_OUT:
+        fix = "Raise `timeout`."
+    elif needs_paths:
+        fix = PATHS_ADVICE
+    else:
+        fix = "Make the prompts fit the skill's description."
+    return Problem(f"{len(reasons)} of {tasks} tasks could not be measured: {reasons[0].value}.", fix, spec)
+
+
+def threshold_unmeasured(spec: str, threshold: ThresholdResult) -> Problem:
+    cause = f"`{threshold.name}` could not be measured: {threshold.note}."
+    return Problem(cause, "Raise the budget, or remove the threshold for this skill.", spec)
+
+
+def unsettled_gain(spec: str) -> Problem:
+    cause = "The skill looks better, but the run ended before that was confirmed or cleared."
+    return Problem(cause, "Raise the budget, or run it again.", spec)
+
+
+def lift_cut_short(limit_reached: str | None) -> Problem:
+    cause = "The budget ended before the skill was shown to help, or not to."
+    return Problem(cause, f"Raise `{limit_reached or 'max_attempts'}`.")
+
+
+def different_models(spec: str, models: Iterable[str]) -> Problem:
+    cause = f"The arms were answered by different models: {', '.join(sorted(models))}."
+    return Problem(cause, "Pin a full model name, and set none in the skill.", spec)
+
+
+def _fix_for(fault: Fault) -> str:
+    return fault.fix or FIXES.get(fault.kind, "Run the check again later.")

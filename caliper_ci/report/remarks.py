@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from caliper_ci.errors import ExitCode
-from caliper_ci.model import Baseline
+from caliper_ci.model import Baseline, TaskEdit
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.lift import lift_remarks
 from caliper_ci.report.numbers import dollars, duration, percent, plural
@@ -86,7 +86,7 @@ def _suite_remarks(result: Result, suite: SuiteResult) -> Iterator[str]:
     if suite.removed_tasks:
         count = plural(len(suite.removed_tasks), "task")
         yield f"this change removes {count}: {_names(suite.removed_tasks)}."
-    if edited := [task.name for task in suite.tasks if task.edit == "edited"]:
+    if edited := [task.name for task in suite.tasks if task.edit is TaskEdit.EDITED]:
         yield f"this change edits {_names(edited)}. Every attempt ran the edited version."
     if hopeless := list(_fail_on_both_arms(suite)):
         yield f"failing on both arms, so unable to show a regression: {listed(hopeless, 3)}."

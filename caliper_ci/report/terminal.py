@@ -16,7 +16,7 @@ COLOURS = {Status.REGRESSED: "red", Status.UNMEASURED: "yellow", Status.IMPROVED
 WIDTH_FOR_COSTS = 110
 
 
-def render_terminal(result: Result, width: int, colour: bool) -> str:
+def render_terminal(result: Result, width: int, *, colour: bool) -> str:
     return paragraphs(_task_table(result, width, colour=colour), *_details(result), _verdict(result))
 
 

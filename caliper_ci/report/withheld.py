@@ -6,7 +6,7 @@ from caliper_ci.errors import Problem
 from caliper_ci.repo.tree import Tree, Withheld, is_under
 from caliper_ci.text.redact import listed
 
-WORDS = {
+WHY_AND_FIX = {
     Withheld.IGNORED: ("Left out, being ignored by git", "If one is needed, `git add -f` it."),
     Withheld.CREDENTIAL: (
         "Left out, being untracked and looking like a credential",
@@ -16,7 +16,7 @@ WORDS = {
 
 
 def withheld_problems(withheld: Mapping[str, Withheld]) -> Iterator[Problem]:
-    for reason, (why, fix) in WORDS.items():
+    for reason, (why, fix) in WHY_AND_FIX.items():
         if paths := sorted(path for path in withheld if withheld[path] is reason):
             yield Problem(f"{why}: {listed(paths)}.", fix)
 
@@ -26,7 +26,7 @@ def withheld_notes(withheld: Mapping[str, Withheld]) -> list[str]:
 
 
 def withheld_in(tree: Tree, places: Collection[str]) -> dict[str, Withheld]:
-    """`places` are files or folders."""
+    """The files that a tree withholds at or under any of `places`."""
     return {
         path: reason
         for path, reason in tree.withheld.items()

@@ -1,11 +1,8 @@
 """The `lift` part of `result.json`."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
-
-from caliper_ci.results.record import Record
-
-LIFT_REASON = "its lift was asked for"
 
 
 class LiftVerdict(StrEnum):
@@ -15,7 +12,8 @@ class LiftVerdict(StrEnum):
     INCONCLUSIVE = "INCONCLUSIVE"
 
 
-class Subject(Record):
+@dataclass(frozen=True, kw_only=True)
+class Subject:
     """The skill that a lift verdict is about."""
 
     skill: str
@@ -26,7 +24,8 @@ class Subject(Record):
     """The file of the checklist arm; null if that arm is missing."""
 
 
-class ArmFigures(Record):
+@dataclass(frozen=True, kw_only=True)
+class ArmFigures:
     """Mean, median and variance are of the tasks' success rates."""
 
     mean: float
@@ -37,7 +36,8 @@ class ArmFigures(Record):
     attempts: int
 
 
-class Estimate(Record):
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
     """The skill's success rate minus another arm's, with its 95% interval if there are two tasks or more."""
 
     lift: float
@@ -45,7 +45,8 @@ class Estimate(Record):
     high: float | None = None
 
 
-class LiftGroup(Record):
+@dataclass(frozen=True, kw_only=True)
+class LiftGroup:
     """The screening of some graded tasks. A null `model` or `task_type` stands for all of them."""
 
     model: str | None = None
@@ -56,14 +57,16 @@ class LiftGroup(Record):
     """By the arm that the skill is compared with."""
 
 
-class Triggering(Record):
+@dataclass(frozen=True, kw_only=True)
+class Triggering:
     model: str
     language: str | None = None
     precision: float | None
     recall: float | None
 
 
-class Calibration(Record):
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
     pass_without_skill: tuple[str, ...] = ()
     never_load: tuple[str, ...] = ()
     pass_on_empty_answer: tuple[str, ...] = ()
@@ -73,7 +76,8 @@ class Calibration(Record):
     attempt_cost: float | None = None
 
 
-class Lift(Record):
+@dataclass(frozen=True, kw_only=True)
+class Lift:
     verdict: LiftVerdict | None
     """Null for a calibration."""
     subject: Subject | None = None

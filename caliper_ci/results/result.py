@@ -1,22 +1,20 @@
 """`result.json`. Every report is a pure function of these types."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
-
-from pydantic import Field
-from pydantic.json_schema import SkipJsonSchema
+from typing import Any, NamedTuple
 
 from caliper_ci import __version__
 from caliper_ci.errors import ExitCode, Problem
-from caliper_ci.model import Baseline
+from caliper_ci.model import Baseline, TaskEdit
+from caliper_ci.results.json_form import NOT_STORED
 from caliper_ci.results.lift import Lift
-from caliper_ci.results.record import Record
 
 FORMAT = 1
 
 
 class Status(StrEnum):
-    """Worst first."""
+    """What became of a task. The worst comes first."""
 
     REGRESSED = "regressed"
     UNMEASURED = "unmeasured"
@@ -49,12 +47,14 @@ class Verdict(StrEnum):
     CANCELLED = "cancelled"
 
 
-class Share(Record):
+@dataclass(frozen=True, kw_only=True)
+class Share:
     passed: int
     total: int
 
 
-class Tally(Record):
+@dataclass(frozen=True, kw_only=True)
+class Tally:
     """One arm's attempts at one task, screening and confirming together."""
 
     passed: int
@@ -70,7 +70,8 @@ class Tally(Record):
     seconds: float | None = None
 
 
-class Diagnosis(Record):
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
     cause: Cause
     reason: str
     excerpt: str = ""
@@ -83,13 +84,15 @@ class Diagnosis(Record):
     """The part of the diff that shares the most words with it."""
 
 
-class CheckTally(Record):
+@dataclass(frozen=True, kw_only=True)
+class CheckTally:
     name: str
     base: Share | None
     head: Share
 
 
-class TaskResult(Record):
+@dataclass(frozen=True, kw_only=True)
+class TaskResult:
     name: str
     status: Status
     delta: float | None
@@ -101,15 +104,15 @@ class TaskResult(Record):
     token_increase: float | None = None
     wall_increase: float | None = None
     metric: str = "success"
-    """The one that moved most, which reports show."""
+    """The metric that moved most, which reports show."""
     evidence: float | None = None
     """The task's own e-value."""
     line: int | None = None
-    edit: Literal["new", "edited", "protected"] | None = None
+    edit: TaskEdit | None = None
     note: str = ""
     diagnosis: Diagnosis | None = None
     prompt: str = ""
-    """Its start."""
+    """The start of the prompt."""
     checks: tuple[CheckTally, ...] = ()
     held_out: int = 0
     """If not 0, this is no task, but the totals of that many held-out ones."""
@@ -119,7 +122,8 @@ class TaskResult(Record):
         return self.held_out or 1
 
 
-class Rates(Record):
+@dataclass(frozen=True, kw_only=True)
+class Rates:
     """Means over tasks, from screening only: confirming selects bad news."""
 
     success: float | None = None
@@ -139,7 +143,8 @@ class ThresholdState(StrEnum):
     UNMEASURED = "unmeasured"
 
 
-class ThresholdResult(Record):
+@dataclass(frozen=True, kw_only=True)
+class ThresholdResult:
     name: str
     bar: float | str
     measured: float | str | None
@@ -147,12 +152,14 @@ class ThresholdResult(Record):
     note: str = ""
 
 
-class Acceptance(Record):
+@dataclass(frozen=True, kw_only=True)
+class Acceptance:
     by: str
     reason: str
 
 
-class BlindComparison(Record):
+@dataclass(frozen=True, kw_only=True)
+class BlindComparison:
     """Screening pairs of graded tasks, by what decided them. It gates nothing."""
 
     rubric: str
@@ -166,7 +173,8 @@ class BlindComparison(Record):
     unjudged: int
 
 
-class SuiteResult(Record):
+@dataclass(frozen=True, kw_only=True)
+class SuiteResult:
     skill: str
     spec: str
     tasks: tuple[TaskResult, ...]
@@ -177,7 +185,7 @@ class SuiteResult(Record):
     regressed: bool = False
     """Whether the gate flagged the suite. It can be, with no one task to blame."""
     improved: bool = False
-    """The same for a gain, where gains are confirmed."""
+    """Whether the gate confirmed a gain. It tries only where that is asked for."""
     evidence: float | None = None
     base: Rates | None = None
     head: Rates = Rates()
@@ -194,15 +202,16 @@ class SuiteResult(Record):
     judge_unproven: bool = False
     """Whether it was graded by a judge that did not decide its trial."""
     key: str = ""
-    """Stays the same until one of its skills changes."""
+    """A hash that stays the same until one of the suite's skills changes."""
     fingerprint: str = ""
-    """Of all that a `rerun` command's verdict depends on. Empty for any other verdict."""
+    """A hash of all that a `rerun` command's verdict depends on. Empty for any other verdict."""
     accepted: Acceptance | None = None
     blind: BlindComparison | None = None
     notes: tuple[str, ...] = ()
 
 
-class Setup(Record):
+@dataclass(frozen=True, kw_only=True)
+class Setup:
     """What was compared, and by what."""
 
     base: str = ""
@@ -216,15 +225,17 @@ class Setup(Record):
     scripted: bool = False
 
 
-class EarlierVerdict(Record):
+@dataclass(frozen=True, kw_only=True)
+class EarlierVerdict:
     """A red check on an earlier run of the same pull request."""
 
-    head: str = Field(pattern=r"^[0-9a-f]{7,64}$")
+    head: str = field(metadata={"pattern": "^[0-9a-f]{7,64}$"})
     exit_code: ExitCode
     regressed: int = 0
 
 
-class PlannedRun(Record):
+@dataclass(frozen=True, kw_only=True)
+class PlannedRun:
     skill: str
     spec: str
     reason: str
@@ -237,7 +248,8 @@ class PlannedRun(Record):
     attempts: int
 
 
-class Forecast(Record):
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
     """What `plan` prints."""
 
     exit_code: ExitCode = ExitCode.OK
@@ -247,14 +259,14 @@ class Forecast(Record):
     inert: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     skipped: tuple[Problem, ...] = ()
-    other_tools: dict[str, str] = {}
+    other_tools: dict[str, str] = field(default_factory=dict)
     attempts: int = 0
-    """For screening. Confirming adds to it, up to `max_attempts`."""
+    """The attempts of screening. Confirming adds to it, up to `max_attempts`."""
     max_attempts: int = 0
-    max_cost: float = 0
+    max_cost: float = 0.0
     shards: tuple[str, ...] = ()
     cost: float | None = None
-    """Of screening, at the prices of earlier runs in the cache."""
+    """The cost of screening, at the prices of earlier runs in the cache."""
     minutes: float | None = None
     k: int = 0
     problems: tuple[Problem, ...] = ()
@@ -262,7 +274,8 @@ class Forecast(Record):
     notes: tuple[str, ...] = ()
 
 
-class Waiting(Record):
+@dataclass(frozen=True, kw_only=True)
+class Waiting:
     """Why nothing has run yet, and what would."""
 
     why: str
@@ -270,16 +283,20 @@ class Waiting(Record):
     command: str = ""
 
 
-class Shard(Record):
+@dataclass(frozen=True, kw_only=True)
+class Shard:
     number: int
     count: int
     plan: str
     suites: tuple[int, ...]
-    """Their places in the plan."""
+    """The places of its suites in the whole plan."""
     total_suites: int
+    comment_template: str | None = None
+    """The base's, for the `merge` command, which reads no repository."""
 
 
-class Versus(Record):
+@dataclass(frozen=True, kw_only=True)
+class Versus:
     """Two skills, each as its folder or URL was given. A is the base, and B the head."""
 
     a: str
@@ -296,15 +313,16 @@ class Provenance(NamedTuple):
     settings: dict[str, Any]
 
 
-class Result(Record):
+@dataclass(frozen=True, kw_only=True)
+class Result:
     format: int = FORMAT
-    version: str = Field(default_factory=lambda: __version__)
+    version: str = field(default_factory=lambda: __version__)
     exit_code: ExitCode
     verdict: Verdict
     attempts: int = 0
     """Agent runs paid for in this run."""
     cost: float | None = None
-    seconds: float = 0
+    seconds: float = 0.0
     saved_attempts: int = 0
     """Agent runs that the cache spared."""
     saved_cost: float | None = None
@@ -315,12 +333,12 @@ class Result(Record):
     inert: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     skipped: tuple[Problem, ...] = ()
-    other_tools: dict[str, str] = {}
+    other_tools: dict[str, str] = field(default_factory=dict)
     """Eval files that were not run, with the tool that each is for."""
     unread_files: tuple[str, ...] = ()
     """Changed files of measured skills that no attempt on the head read."""
     read_files: tuple[str, ...] = ()
-    faults: dict[str, int] = {}
+    faults: dict[str, int] = field(default_factory=dict)
     """Attempts that were voided, by what failed."""
     problems: tuple[Problem, ...] = ()
     """Why the exit code is 1 or 2."""
@@ -333,8 +351,8 @@ class Result(Record):
     shard: Shard | None = None
     lift: Lift | None = None
     versus: Versus | None = None
-    comment_template: SkipJsonSchema[str | None] = Field(default=None, exclude=True)
-    provenance: SkipJsonSchema[Provenance | None] = Field(default=None, exclude=True)
+    comment_template: str | None = field(default=None, metadata=NOT_STORED)
+    provenance: Provenance | None = field(default=None, metadata=NOT_STORED)
 
     def count_unaccepted(self, status: Status) -> int:
         """Tasks of that status, outside the suites that a maintainer accepted."""

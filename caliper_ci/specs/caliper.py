@@ -22,9 +22,6 @@ from caliper_ci.text.patterns import why_unusable
 
 NAME = "caliper"
 SUFFIXES = (".eval.yaml", ".eval.yml")
-ASKS_FOR_CUSTOMIZATIONS = (
-    "the spec asks for user customizations; only `run --user-customizations` loads them."
-)
 
 
 def claims(document: Document) -> bool:
@@ -100,7 +97,6 @@ class _Reader:
             extra_path=extra_path,
             mcp_servers=servers,
             forbidden_patterns=tuple(spec.sandbox.forbidden_files),
-            notes=(ASKS_FOR_CUSTOMIZATIONS,) if spec.user_customizations else (),
             asks_for_customizations=bool(spec.user_customizations),
         )
 

@@ -1,57 +1,59 @@
-"""The tasks and checks of a suite that tell little about its skill."""
+"""The tasks and checks of a suite that tell little about its skill, for `lift --calibrate`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 from caliper_ci.model import BASE, HEAD, NO_ANSWER
 from caliper_ci.results.lift import Calibration
-from caliper_ci.verdict.lift_figures import Screened
-from caliper_ci.verdict.task_result import check_passes, mean_of_known
+from caliper_ci.verdict.counts import check_passes, mean_of_known
+from caliper_ci.verdict.lift_figures import ScreenedTask
+
+Finding = tuple[ScreenedTask, str]
+"""A task, and the words that follow its name in the list."""
 
 
-def calibrate(screened: Sequence[Screened], folder: str) -> Calibration:
-    several = len({entry.model for entry in screened}) > 1
+def calibrate(screened: Sequence[ScreenedTask], folder: str) -> Calibration:
+    pass_without_skill: list[Finding] = []
+    never_load: list[Finding] = []
+    pass_on_empty_answer: list[Finding] = []
+    never_pass: list[Finding] = []
+    flaky: list[Finding] = []
+    for entry in screened:
+        task, rounds = entry.task, entry.rounds
+        if task.checks and entry.rate(BASE) == 1:
+            pass_without_skill.append((entry, ""))
+        should_load = task.trigger is None or folder in task.trigger.required
+        if should_load and not any(folder in attempts[HEAD].loaded for attempts in rounds):
+            never_load.append((entry, ""))
+        for index, check in enumerate(task.checks):
+            if 2 * check_passes(rounds, NO_ANSWER, index) > len(rounds):
+                pass_on_empty_answer.append((entry, f": “{check.name}”"))
+            if check_passes(rounds, BASE, index) + check_passes(rounds, HEAD, index) == 0:
+                never_pass.append((entry, f": “{check.name}”"))
+        passes = sum(attempts[HEAD].passed for attempts in rounds)
+        if 0 < passes < len(rounds):
+            flaky.append((entry, f" ({passes}/{len(rounds)})"))
 
-    def listed(findings: Callable[[Screened], Iterator[str]]) -> tuple[str, ...]:
-        found = [(entry, detail) for entry in screened for detail in findings(entry)]
-        hidden = sum(entry.held_out for entry, _ in found)
-        named = [
-            f"{e.task.name}{detail}{f' on {e.model}' * several}" for e, detail in found if not e.held_out
-        ]
-        return (*named, *([f"{hidden} among the held-out tasks"] if hidden else []))
-
-    def passes_without(entry: Screened) -> Iterator[str]:
-        if entry.task.checks and entry.rate(BASE) == 1:
-            yield ""
-
-    def never_loads(entry: Screened) -> Iterator[str]:
-        trigger = entry.task.trigger
-        wanted = trigger is None or folder in trigger.required
-        if wanted and not any(folder in attempts[HEAD].loaded for attempts in entry.rounds):
-            yield ""
-
-    def pass_on_nothing(entry: Screened) -> Iterator[str]:
-        for index, check in enumerate(entry.task.checks):
-            if 2 * check_passes(entry.rounds, NO_ANSWER, index) > len(entry.rounds):
-                yield f": “{check.name}”"
-
-    def never_pass(entry: Screened) -> Iterator[str]:
-        for index, check in enumerate(entry.task.checks):
-            if not check_passes(entry.rounds, BASE, index) + check_passes(entry.rounds, HEAD, index):
-                yield f": “{check.name}”"
-
-    def is_flaky(entry: Screened) -> Iterator[str]:
-        if 0 < entry.rate(HEAD) < 1:
-            yield f" ({sum(attempts[HEAD].passed for attempts in entry.rounds)}/{len(entry.rounds)})"
-
+    names_model = len({entry.model for entry in screened}) > 1
     # A probe is cut short, so it is a guide to the price only if there is nothing else.
     priced = [entry for entry in screened if entry.task.checks] or screened
-    attempts = [attempts[HEAD] for entry in priced for attempts in entry.rounds]
+    heads = [attempts[HEAD] for entry in priced for attempts in entry.rounds]
     return Calibration(
-        pass_without_skill=listed(passes_without),
-        never_load=listed(never_loads),
-        pass_on_empty_answer=listed(pass_on_nothing),
-        never_pass=listed(never_pass),
-        flaky=listed(is_flaky),
-        attempt_seconds=mean_of_known(attempt.seconds for attempt in attempts),
-        attempt_cost=mean_of_known(attempt.cost for attempt in attempts),
+        pass_without_skill=_listed(pass_without_skill, names_model=names_model),
+        never_load=_listed(never_load, names_model=names_model),
+        pass_on_empty_answer=_listed(pass_on_empty_answer, names_model=names_model),
+        never_pass=_listed(never_pass, names_model=names_model),
+        flaky=_listed(flaky, names_model=names_model),
+        attempt_seconds=mean_of_known(attempt.seconds for attempt in heads),
+        attempt_cost=mean_of_known(attempt.cost for attempt in heads),
     )
+
+
+def _listed(findings: Sequence[Finding], *, names_model: bool) -> tuple[str, ...]:
+    lines = []
+    for entry, detail in findings:
+        if not entry.held_out:
+            model = f" on {entry.model}" if names_model else ""
+            lines.append(f"{entry.task.name}{detail}{model}")
+    if hidden := len(findings) - len(lines):
+        lines.append(f"{hidden} among the held-out tasks")
+    return tuple(lines)

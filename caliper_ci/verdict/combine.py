@@ -1,47 +1,61 @@
-"""One result from the results of parts of a plan."""
+"""One result from the results of a plan's shards."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import TypeVar
 
-from caliper_ci.errors import ExitCode
+from caliper_ci.errors import BadInput
 from caliper_ci.results.result import Result, Verdict
-from caliper_ci.verdict.exit_code import measured_verdict
+from caliper_ci.verdict.exit_code import decide, still_matter
 
-LISTS = (
-    "problems",
-    "unsettled",
-    "warnings",
-    "notes",
-    "skipped",
-    "untested",
-    "deleted",
-    "inert",
-    "removed_suites",
-)
-OVERRIDING = (Verdict.CANCELLED, Verdict.BAD_INPUT, Verdict.HELD)
+Item = TypeVar("Item")
 
 
 def combine(parts: Sequence[Result]) -> Result:
     """The first part says what was compared, and how."""
-    merged: dict[str, Any] = {
-        key: tuple(dict.fromkeys(item for part in parts for item in getattr(part, key)))
-        for key in (*LISTS, "read_files", "unread_files")
-    }
-    merged["unread_files"] = tuple(
-        path for path in merged["unread_files"] if path not in merged["read_files"]
+    suites = tuple(sorted(chain.from_iterable(part.suites for part in parts), key=lambda suite: suite.spec))
+    unsettled = _joined(part.unsettled for part in parts)
+    problems = [problem for problem in _joined(part.problems for part in parts) if problem not in unsettled]
+    problems += still_matter(unsettled, suites)
+    has_bad_input = any(part.verdict is Verdict.BAD_INPUT for part in parts)
+    verdict, exit_code = decide(suites, problems, stopped_by=BadInput() if has_bad_input else None)
+    read = _joined(part.read_files for part in parts)
+    templates = [part.shard.comment_template if part.shard else part.comment_template for part in parts]
+    return Result(
+        exit_code=exit_code,
+        verdict=verdict,
+        attempts=sum(part.attempts for part in parts),
+        cost=_sum_of_known(part.cost for part in parts),
+        seconds=max(part.seconds for part in parts),
+        saved_attempts=sum(part.saved_attempts for part in parts),
+        saved_cost=_sum_of_known(part.saved_cost for part in parts),
+        suites=suites,
+        setup=replace(parts[0].setup, scripted=any(part.setup.scripted for part in parts)),
+        untested=_joined(part.untested for part in parts),
+        deleted=_joined(part.deleted for part in parts),
+        inert=_joined(part.inert for part in parts),
+        removed_suites=_joined(part.removed_suites for part in parts),
+        skipped=_joined(part.skipped for part in parts),
+        other_tools={path: tool for part in parts for path, tool in part.other_tools.items()},
+        unread_files=tuple(path for path in _joined(part.unread_files for part in parts) if path not in read),
+        read_files=read,
+        faults=dict(sum((Counter(part.faults) for part in parts), Counter())),
+        problems=tuple(problems),
+        warnings=_joined(part.warnings for part in parts),
+        notes=_joined(part.notes for part in parts),
+        unsettled=unsettled,
+        comment_template=next((template for template in templates if template is not None), None),
+        provenance=next((part.provenance for part in parts if part.provenance), None),
     )
-    for key in ("attempts", "saved_attempts", "cost", "saved_cost"):
-        known = [value for part in parts if (value := getattr(part, key)) is not None]
-        merged[key] = round(sum(known), 4) if known else None
-    merged["seconds"] = max(part.seconds for part in parts)
-    merged["faults"] = dict(sum((Counter(part.faults) for part in parts), Counter()))
-    merged["suites"] = tuple(sorted((suite for part in parts for suite in part.suites), key=lambda s: s.spec))
-    scripted = any(part.setup.scripted for part in parts)
-    merged["setup"] = parts[0].setup.model_copy(update={"scripted": scripted})
-    result = measured_verdict(parts[0].model_copy(update={**merged, "shard": None}))
-    for verdict in OVERRIDING:
-        if part := next((part for part in parts if part.verdict is verdict), None):
-            exit_code: ExitCode = part.exit_code
-            return result.model_copy(update={"verdict": verdict, "exit_code": exit_code})
-    return result
+
+
+def _joined(lists: Iterable[Iterable[Item]]) -> tuple[Item, ...]:
+    """Every item once, in order."""
+    return tuple(dict.fromkeys(chain.from_iterable(lists)))
+
+
+def _sum_of_known(amounts: Iterable[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return round(sum(known), 4) if known else None

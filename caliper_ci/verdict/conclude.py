@@ -1,157 +1,101 @@
-"""From a measurement, or the lack of one, to the result and its exit code."""
+"""The third stage: from a measurement to its result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from caliper_ci.agents.caveats import caveats, crowded_listing, hidden_descriptions, untried
-from caliper_ci.errors import Cancelled, CannotMeasure, ExpectedError, Problem
-from caliper_ci.faults import Fault
-from caliper_ci.measure.judge_trial import is_unproven, trial_problems
-from caliper_ci.measure.measure import Measurement
-from caliper_ci.measure.spend import Spend
-from caliper_ci.model import SCRIPTED_MODEL, Attempt
-from caliper_ci.prepare.planner import Prepared
-from caliper_ci.report.notes import network_notes
-from caliper_ci.report.problems import stop_problem
+from caliper_ci.errors import Problem
+from caliper_ci.grading.trial import Trial
+from caliper_ci.report import notes, problems
 from caliper_ci.results.result import Cause, Result, SuiteResult
-from caliper_ci.text.redact import listed
-from caliper_ci.verdict.coverage import changed_files_read, half_tested
-from caliper_ci.verdict.exit_code import (
-    ended_by,
-    machine_problem,
-    measured_verdict,
-    unknown_task_problems,
-    unmeasured_result,
-)
-from caliper_ci.verdict.held_out import with_totals_only
-from caliper_ci.verdict.lift import with_lift
-from caliper_ci.verdict.suite_result import measuring_problems, suite_result
+from caliper_ci.stages import Measurement, Plan
+from caliper_ci.verdict.build_result import Findings, build_result
+from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read
+from caliper_ci.verdict.exit_code import still_matter
+from caliper_ci.verdict.lift import calibration_of, judge_lift
+from caliper_ci.verdict.suite_result import conclude_suite, judges_verdicts
 
-ABOUT_LOADING = (Cause.DESCRIPTION, Cause.NEIGHBOUR, Cause.OVER_TRIGGERS)
+CAUSES_ABOUT_LOADING = (Cause.DESCRIPTION, Cause.NEIGHBOUR, Cause.OVER_TRIGGERS)
 
 
-def conclude(prepared: Prepared, measurement: Measurement, cancelled: bool) -> Result:
-    result = _gated(prepared, measurement, cancelled)
-    if prepared.request.lift:
-        result = with_lift(result, prepared, measurement)
-    return with_totals_only(result, prepared)
+def conclude(measurement: Measurement) -> Result:
+    plan = measurement.plan
+    concluded = [conclude_suite(measured, measurement) for measured in measurement.suites]
+    suites = tuple(each.result for each in concluded)
 
+    unsettled: list[Problem] = []
+    if measurement.stopped_by:
+        failures = list(measurement.stopped_by.problems)
+    else:
+        unsettled = [problem for each in concluded for problem in each.unsettled]
+        failures = [problem for each in concluded for problem in each.problems]
+        failures += _problems_of_the_run(measurement, suites)
 
-def _gated(prepared: Prepared, measurement: Measurement, cancelled: bool) -> Result:
-    stop = _why_it_stopped(prepared, measurement.spend, cancelled)
-    gated = list(zip(prepared.plan.suites, measurement.gates, strict=True))
-    suites = [
-        suite_result(prepared, planned, gate, stop is not None).model_copy(
-            update={"judge_unproven": is_unproven(measurement.judge_trial, gate)}
-        )
-        for planned, gate in gated
-    ]
-    result = unmeasured_result(prepared).model_copy(update={"suites": tuple(suites)})
-    result = _with_facts(result, prepared, measurement)
-    if stop:
-        return ended_by(stop, result)
-    problems = [
-        p
-        for (planned, gate), suite in zip(gated, suites, strict=True)
-        for p in measuring_problems(planned, gate, suite)
-    ]
-    problems += unknown_task_problems(prepared)
-    problems += trial_problems(measurement.judge_trial, measurement.gates)
-    if not any(suite.tasks for suite in suites):
-        problems.append(Problem("The budget allows no pair of attempts.", "Raise `max_attempts`."))
-    unsettled = tuple(_unsettled(prepared, measurement))
-    return measured_verdict(result.model_copy(update={"problems": tuple(problems), "unsettled": unsettled}))
+    lift = None
+    if plan.origin.lift and not plan.calibrates:
+        lift, failures = judge_lift(measurement, plan.origin.lift.subject, suites, failures, unsettled)
+    else:
+        failures += still_matter(unsettled, (*suites, *plan.settled.results))
+        if plan.origin.lift:
+            lift = calibration_of(measurement, plan.origin.lift.subject)
 
-
-def _why_it_stopped(prepared: Prepared, spend: Spend, cancelled: bool) -> ExpectedError | None:
-    cause = spend.stopped_by
-    if cancelled:
-        return Cancelled()
-    if cause is None or isinstance(cause, ExpectedError):
-        return cause
-    return CannotMeasure(
-        stop_problem(cause, prepared.key_variables) if isinstance(cause, Fault) else machine_problem(cause)
-    )
-
-
-def _with_facts(result: Result, prepared: Prepared, measurement: Measurement) -> Result:
-    spend, attempts = measurement.spend, list(_attempts(measurement))
-    served = sorted({model for a in attempts if a.usable for model in (a.model, *a.subagent_models) if model})
+    attempts = list(measurement.attempts())
+    served = {model for a in attempts if a.usable for model in (a.model, *a.subagent_models) if model}
     versions = dict.fromkeys(attempt.cli_version for attempt in attempts if attempt.cli_version)
-    read = changed_files_read(prepared.plan.suites, measurement.gates)
-    setup = {
-        "served_models": tuple(served),
-        "cli_version": ", ".join(versions) or None,
-        "isolation": measurement.isolation,
-        "scripted": result.setup.scripted or SCRIPTED_MODEL in served,
-    }
-    return result.model_copy(
-        update={
-            "attempts": spend.attempts,
-            "cost": None if spend.dollars is None else round(spend.dollars, 4),
-            "saved_attempts": spend.saved.attempts,
-            "saved_cost": None if spend.saved.dollars is None else round(spend.saved.dollars, 4),
-            "seconds": round(spend.seconds, 1),
-            "setup": result.setup.model_copy(update=setup),
-            "faults": {str(kind): count for kind, count in spend.faults.items()},
-            "read_files": tuple(path for path, seen in read.items() if seen),
-            "unread_files": tuple(path for path, seen in read.items() if not seen),
-            "notes": (
-                *network_notes(attempts, prepared.config, from_a_stranger=prepared.request.from_a_stranger),
-                *result.notes,
-                *measurement.notes,
-                *dict.fromkeys(half_tested(prepared.plan.suites, measurement.gates)),
-                *_unseen_notes(measurement),
-                *_caveats(prepared, result.suites),
-                *_budget_notes(prepared, measurement),
-            ),
-        }
+    was_read = changed_files_read(measurement.suites)
+    findings = Findings(
+        suites=suites,
+        problems=tuple(failures),
+        unsettled=tuple(unsettled),
+        stopped_by=measurement.stopped_by,
+        lift=lift,
+        spent=measurement.spent,
+        served_models=tuple(sorted(served)),
+        cli_version=", ".join(versions) or None,
+        isolation=measurement.isolation,
+        read_files=tuple(path for path in was_read if was_read[path]),
+        unread_files=tuple(path for path in was_read if not was_read[path]),
+        first_notes=tuple(notes.refused_hosts(attempts, plan.config, from_a_stranger=plan.from_a_stranger)),
+        notes=tuple(_notes(measurement, suites)),
     )
+    return build_result(plan, findings)
 
 
-def _caveats(prepared: Prepared, suites: Sequence[SuiteResult]) -> list[str]:
-    found = [note for engine in prepared.engines for note in caveats(engine)]
-    found += untried([prepared.judge.backend])
-    for planned, suite in zip(prepared.plan.suites, suites, strict=True):
-        engine = prepared.engine_of(planned)
-        found += crowded_listing(engine, [skill.description for skill in planned.head])
+def _problems_of_the_run(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[Problem]:
+    found = [problems.unknown_must_pass(name) for name in measurement.plan.impact.unknown_tasks]
+    verdicts = [verdict for _, gate in measurement.suites for verdict in judges_verdicts(gate)]
+    if verdicts and measurement.judge_trial is Trial.UNREACHED:
+        found.append(problems.JUDGE_UNREACHED)
+    # A judge that fails everything finds no difference between the arms.
+    if verdicts and not any(verdicts) and measurement.judge_trial is Trial.FAILED_A_PASS:
+        found.append(problems.JUDGE_FAILS_EVERYTHING)
+    if not any(suite.tasks for suite in suites):
+        found.append(problems.NO_PAIR_AFFORDED)
+    return found
+
+
+def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]:
+    plan = measurement.plan
+    found = [
+        *measurement.notes,
+        *map(notes.body_not_tested, bodies_not_tested(measurement.suites)),
+        *notes.unseen_evidence(measurement.attempts()),
+        *_agents_caveats(plan, suites),
+        *notes.budget_effects(plan.config, measurement.k, measurement.spent.limit_reached),
+    ]
+    if plan.calibrates and any(
+        len(log.screening) == 1 for _, gate in measurement.suites for log in gate.logs
+    ):
+        found.append(notes.RAN_ONCE)
+    return found
+
+
+def _agents_caveats(plan: Plan, suites: Sequence[SuiteResult]) -> list[str]:
+    found = [note for engine in plan.engines for note in caveats(engine)]
+    found += untried([plan.judge.backend])
+    for planned, suite in zip(plan.suites, suites, strict=True):
+        found += crowded_listing(planned.engine, [skill.description for skill in planned.head])
         for change in planned.changes:
-            found += caveats(engine, *change.descriptions)
-        if any(task.diagnosis and task.diagnosis.cause in ABOUT_LOADING for task in suite.tasks):
-            found += hidden_descriptions(engine)
+            found += caveats(planned.engine, *change.descriptions)
+        if any(task.diagnosis and task.diagnosis.cause in CAUSES_ABOUT_LOADING for task in suite.tasks):
+            found += hidden_descriptions(planned.engine)
     return list(dict.fromkeys(found))
-
-
-def _attempts(measurement: Measurement) -> Iterator[Attempt]:
-    for log in (log for gate in measurement.gates for log in gate.logs):
-        for pair in (*log.pairs, *log.void):
-            yield from pair.values()
-
-
-def _unseen_notes(measurement: Measurement) -> Iterator[str]:
-    """A break in what the judge never saw would pass for no change."""
-    unseen = list(dict.fromkeys(name for attempt in _attempts(measurement) for name in attempt.unseen))
-    if unseen:
-        yield (
-            f"Evidence was cut to fit or could not be shown, so the judge did not see all of: "
-            f"{listed(unseen)}. An `assert` can check such output whole."
-        )
-
-
-def _unsettled(prepared: Prepared, measurement: Measurement) -> Iterator[Problem]:
-    limit = measurement.spend.limit_reached
-    for planned, gate in zip(prepared.plan.suites, measurement.gates, strict=True):
-        if prepared.config.thresholds_for(planned.configured_as).regressions == "fail":
-            for index in gate.open_suspects():
-                task = gate.logs[index].task
-                ended = "the budget ran out" if limit else "an outage set in"
-                cause = f"'{task.name}' looks worse, but {ended} before that was confirmed or cleared."
-                settle = f"About {2 * gate.losses.pairs_to_settle(index)} more attempts would settle it"
-                fix = f"{settle}: {f'raise `{limit}`' if limit else 'run the check again'}."
-                yield Problem(cause, fix, planned.suite.path, task.line)
-
-
-def _budget_notes(prepared: Prepared, measurement: Measurement) -> Iterator[str]:
-    if measurement.k < prepared.config.k:
-        yield f"To fit max_attempts ({prepared.config.max_attempts}), k was lowered to {measurement.k}."
-    if measurement.spend.limit_reached:
-        yield f"The run was cut short by {measurement.spend.limit_reached}."

@@ -1,64 +1,65 @@
 """Which of a change's files the attempts read. Green must mean that the change was tested."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from caliper_ci.agents.caveats import SHOW_NO_DESCRIPTIONS
-from caliper_ci.changes.impact import PlannedSuite
 from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.model import BASE, HEAD
 from caliper_ci.specs.skill_md import SKILL_FILE
+from caliper_ci.stages import MeasuredSuite
 
 
-def changed_files_read(suites: Sequence[PlannedSuite], gates: Sequence[SuiteGate]) -> dict[str, bool]:
+def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
     """Whether each changed file of a measured skill was read: on the base, if the change deletes it."""
     read: dict[str, bool] = {}
-    for planned, gate in zip(suites, gates, strict=True):
+    for measured in suites:
+        planned, gate = measured
         pairs = [pair for log in gate.logs for pair in log.pairs]
+        if not pairs:
+            continue
         on_head = {(skill.folder, file.path) for skill in planned.head for file in skill.files}
-        for change in planned.changes if pairs else ():
+        for change in planned.changes:
             for path in change.files:
-                arm = HEAD if (change.folder, path) in on_head else BASE
-                full = posixpath.join(change.folder, path)
+                full_path = posixpath.join(change.folder, path)
                 if path == SKILL_FILE:
-                    seen = _front_matter_tested(change, planned, gate) or _body_tested(change, gate)
+                    seen = _front_matter_tested(change, measured) or _body_tested(change, gate)
                 else:
-                    seen = any(full in pair[arm].files_read for pair in pairs if arm in pair)
-                full = posixpath.normpath(full)
-                read[full] = seen or read.get(full, False)
+                    arm = HEAD if (change.folder, path) in on_head else BASE
+                    seen = any(full_path in pair[arm].files_read for pair in pairs if arm in pair)
+                full_path = posixpath.normpath(full_path)
+                read[full_path] = seen or read.get(full_path, False)
     return read
 
 
-def half_tested(suites: Sequence[PlannedSuite], gates: Sequence[SuiteGate]) -> Iterator[str]:
-    """A note for each SKILL.md that counts as read for its front matter alone."""
-    changes = [(change, p, gate) for p, gate in zip(suites, gates, strict=True) for change in p.changes]
-    followed = {change.folder for change, _, gate in changes if _body_tested(change, gate)}
-    for change, planned, gate in changes:
-        if (
-            change.body_changed
-            and change.folder not in followed
-            and _front_matter_tested(change, planned, gate)
-        ):
-            yield f"No graded attempt loaded {change.after.name}, so the change to its body was not tested."
+def bodies_not_tested(suites: Sequence[MeasuredSuite]) -> list[str]:
+    """The skills whose SKILL.md counts as read for its front matter alone, though its body changed too."""
+    changes = [(change, measured) for measured in suites for change in measured.planned.changes]
+    tested = {change.folder for change, measured in changes if _body_tested(change, measured.gate)}
+    names = [
+        change.after.name
+        for change, measured in changes
+        if change.body_changed and change.folder not in tested and _front_matter_tested(change, measured)
+    ]
+    return list(dict.fromkeys(names))
 
 
-def _front_matter_tested(change: SkillChange, planned: PlannedSuite, gate: SuiteGate) -> bool:
-    """A description is read whether or not its skill loads."""
-    is_hidden = planned.engine is not None and planned.engine.backend in SHOW_NO_DESCRIPTIONS
-    if (is_hidden and change.description_changed) or (
-        change.body_changed and not change.front_matter_changed
-    ):
+def _front_matter_tested(change: SkillChange, measured: MeasuredSuite) -> bool:
+    """An agent reads a description whether or not it loads the skill."""
+    if change.body_changed and not change.front_matter_changed:
         return False
-    lets_agent_choose = any(log.screening and log.task.names is None for log in gate.logs)
-    return lets_agent_choose or _was_followed(change, gate)
+    if change.description_changed and measured.planned.engine.backend in SHOW_NO_DESCRIPTIONS:
+        return False
+    lets_agent_choose = any(log.screening and log.task.names is None for log in measured.gate.logs)
+    return lets_agent_choose or _loaded_in_a_graded_task(change, measured.gate)
 
 
 def _body_tested(change: SkillChange, gate: SuiteGate) -> bool:
-    return change.body_changed and _was_followed(change, gate)
+    return change.body_changed and _loaded_in_a_graded_task(change, gate)
 
 
-def _was_followed(change: SkillChange, gate: SuiteGate) -> bool:
-    """A probe ends as the skill loads, and nothing that the body says is graded."""
-    graded = (log for log in gate.logs if not log.task.is_probe)
+def _loaded_in_a_graded_task(change: SkillChange, gate: SuiteGate) -> bool:
+    """A probe does not count: it ends as the skill loads, and nothing that the body says is graded."""
+    graded = [log for log in gate.logs if not log.task.is_probe]
     return any(change.folder in pair[HEAD].loaded for log in graded for pair in log.pairs)

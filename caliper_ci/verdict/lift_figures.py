@@ -1,4 +1,4 @@
-"""Each arm's figures, and the skill's lift over the others. From screening only: confirming selects news."""
+"""Each arm's figures, and the skill's lift over the others. Confirming pairs are left out, being biased."""
 
 import random
 import re
@@ -11,7 +11,8 @@ from caliper_ci.gate.suite_gate import Attempts
 from caliper_ci.gate.trends import tokens
 from caliper_ci.model import BASE, CHECKLIST, HEAD, Task
 from caliper_ci.results.lift import ArmFigures, Estimate, LiftGroup, Triggering
-from caliper_ci.verdict.task_result import mean_of_known, precision_and_recall
+from caliper_ci.stages import MeasuredSuite
+from caliper_ci.verdict.counts import mean_of_known, precision_and_recall
 
 RESAMPLES = 4000
 SEED = 0
@@ -20,18 +21,20 @@ LANGUAGE_TAG = re.compile(r"\[lang:\s*([^\]]+)\]")
 
 
 @dataclass(frozen=True)
-class Screened:
+class ScreenedTask:
     """One task on one agent."""
 
     model: str
     spec: str
     task: Task
     rounds: Sequence[Attempts]
-    held_out: bool = False
+    held_out: bool
 
     @property
     def task_type(self) -> str:
-        return "held out" if self.held_out else _tag(TYPE_TAG, self.task) or self.task.kind or "untagged"
+        if self.held_out:
+            return "held out"
+        return _tag(TYPE_TAG, self.task) or self.task.kind or "untagged"
 
     @property
     def language(self) -> str:
@@ -41,28 +44,42 @@ class Screened:
         return fmean(attempts[arm].passed for attempts in self.rounds)
 
 
+def screened_tasks(suites: Sequence[MeasuredSuite]) -> list[ScreenedTask]:
+    return [
+        ScreenedTask(
+            str(planned.engine),
+            planned.suite.path,
+            log.task,
+            log.screening,
+            log.task.name in planned.held_out,
+        )
+        for planned, gate in suites
+        for log in gate.logs
+        if log.screening
+    ]
+
+
 def _tag(pattern: re.Pattern[str], task: Task) -> str:
     found = pattern.search(task.name)
     return found[1].strip() if found else ""
 
 
-def lift_groups(screened: Sequence[Screened]) -> Iterator[LiftGroup]:
-    """All graded tasks; then, where there are several, each agent's and each type's on each agent."""
+def lift_groups(screened: Sequence[ScreenedTask]) -> Iterator[LiftGroup]:
+    """The first group holds all graded tasks. Then come each agent's, and each type's on each agent."""
     graded = [entry for entry in screened if entry.task.checks]
     models = list(dict.fromkeys(entry.model for entry in graded))
-    types = sorted({entry.task_type for entry in graded})
-    if graded:
-        yield _group(graded, models[0] if len(models) == 1 else None, None)
+    has_types = len({entry.task_type for entry in graded}) > 1
+    if len(models) > 1:
+        yield _group(graded, None, None)
     for model in models:
         own = [entry for entry in graded if entry.model == model]
-        if len(models) > 1:
-            yield _group(own, model, None)
-        for task_type in types if len(types) > 1 else ():
-            if typed := [entry for entry in own if entry.task_type == task_type]:
-                yield _group(typed, model, task_type)
+        yield _group(own, model, None)
+        if has_types:
+            for task_type in sorted({entry.task_type for entry in own}):
+                yield _group([entry for entry in own if entry.task_type == task_type], model, task_type)
 
 
-def _group(entries: Sequence[Screened], model: str | None, task_type: str | None) -> LiftGroup:
+def _group(entries: Sequence[ScreenedTask], model: str | None, task_type: str | None) -> LiftGroup:
     # A task that ran on several agents is still one task, or the interval would be too narrow.
     by_task = defaultdict(list)
     for entry in entries:
@@ -82,7 +99,7 @@ def _group(entries: Sequence[Screened], model: str | None, task_type: str | None
     )
 
 
-def _figures(rates: Sequence[float], entries: Sequence[Screened], arm: str) -> ArmFigures:
+def _figures(rates: Sequence[float], entries: Sequence[ScreenedTask], arm: str) -> ArmFigures:
     attempts = [attempts[arm] for entry in entries for attempts in entry.rounds]
     return ArmFigures(
         mean=_rounded(fmean(rates)),
@@ -105,8 +122,8 @@ def estimate(differences: Sequence[float]) -> Estimate:
     return Estimate(lift=lift, low=_rounded(low), high=_rounded(high))
 
 
-def triggering(screened: Sequence[Screened], folder: str) -> Iterator[Triggering]:
-    """On each agent: over all tasks that say whether the skill should load, and in each tagged language."""
+def triggering(screened: Sequence[ScreenedTask], folder: str) -> Iterator[Triggering]:
+    """Precision and recall of loading on each agent: over all tasks, and in each tagged language."""
     groups: dict[tuple[str, str | None], list[tuple[Task, Sequence[Attempts]]]] = defaultdict(list)
     for entry in screened:
         groups[entry.model, None].append((entry.task, entry.rounds))
@@ -119,4 +136,4 @@ def triggering(screened: Sequence[Screened], folder: str) -> Iterator[Triggering
 
 
 def _rounded(value: float) -> float:
-    return round(value, 6) + 0.0
+    return round(value, 6) + 0.0  # never -0.0

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from caliper_ci.jobs.shortcut import quick_answer
 from caliper_ci.model import Baseline
-from caliper_ci.prepare.planner import Request, prepare
+from caliper_ci.prepare.request import Request, TwoCommits
+from caliper_ci.prepare.unrelated_change import unrelated_commits
 from tests.support.repos import CONFIG, EVALS, SKILL, agentic_evals, evals, skill
+from tests.support.results import plan_diff
 
 GREET = {SKILL: skill(), EVALS: evals()}
 EDIT = {SKILL: skill(shell="echo hi")}
@@ -18,7 +19,7 @@ WITH_FILE = {"id": 2, "prompt": "Read a.csv", "files": ["evals/files/a.csv"], "e
 
 @pytest.fixture
 def plan(repo):
-    return lambda base, head: prepare(Request(repo.change(base, head).path, "main", "change")).plan
+    return lambda base, head: plan_diff(repo.change(base, head)).impact
 
 
 def tasks(plan):
@@ -29,7 +30,7 @@ def test_a_body_change_runs_the_cases_and_a_front_matter_change_adds_probes(repo
     assert tasks(plan(GREET, EDIT)) == [("1", False)]
 
     repo.commit({SKILL: skill(description="Other.")})
-    assert tasks(prepare(Request(repo.path, "main")).plan) == [("1", False), ("Loads for: 1", True)]
+    assert tasks(plan_diff(repo, head=None).impact) == [("1", False), ("Loads for: 1", True)]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_a_flaw_blocks_only_the_change_that_brings_it(repo, plan):
 
     whole = repo.commit({FIXTURE: "1"})
     repo.commit({FIXTURE: None})
-    [problem] = prepare(Request(repo.path, whole)).plan.errors
+    [problem] = plan_diff(repo, base=whole, head=None).impact.errors
     assert "evals/files/a.csv" in problem.cause
 
 
@@ -159,7 +160,7 @@ def test_other_files_that_a_skill_uses_and_does_not_get(plan, repo, link, change
     made = plan(GREET | WAVE | {SKILL: skill() + f"See {link}", changed: "Warm."}, {changed: "Cold."})
 
     assert [w.path for w in made.warnings if "greet points to" in w.cause] == [changed] * warns
-    assert quick_answer(repo.path, "main", "change") is None
+    assert unrelated_commits(Request(TwoCommits(repo.path, "main", "change"))) is None
 
 
 def test_an_agentic_evals_case_outside_its_targets_folder_runs_when_edited(plan):

@@ -5,8 +5,8 @@ import pytest
 from caliper_ci.changes.arms import size_notes
 from caliper_ci.errors import BadInput
 from caliper_ci.model import Baseline
-from caliper_ci.prepare.planner import Request, prepare
 from tests.support.repos import CONFIG, SKILL, SPEC, Executable, Link, skill, spec, task
+from tests.support.results import plan_diff
 
 GREET = {SKILL: skill(), SPEC: spec()}
 NEIGHBOUR = {
@@ -19,14 +19,14 @@ NEIGHBOUR = {
 def prepared(repo):
     def prepare_change(base, head, **flags):
         repo.change(base, head)
-        return prepare(Request(repo.path, "main", "change", flags))
+        return plan_diff(repo, flags)
 
     return prepare_change
 
 
 @pytest.fixture
 def plan(prepared):
-    return lambda base, head: prepared(base, head).plan
+    return lambda base, head: prepared(base, head).impact
 
 
 def runs(plan):
@@ -292,7 +292,7 @@ def test_the_working_tree_is_the_default_head_and_stays_untouched(repo):
         return {path: path.read_bytes() for path in repo.path.rglob("*") if path.is_file()}
 
     before = snapshot()
-    [planned] = prepare(Request(repo.path, "main")).plan.suites
+    [planned] = plan_diff(repo, head=None).suites
 
     assert set(installed(planned.head)) == {"SKILL.md", "new.md"}
     assert snapshot() == before
@@ -303,7 +303,7 @@ def test_a_branch_is_not_blamed_for_what_the_base_did_since(repo):
     repo.git("switch", "main")
     repo.commit({SKILL: skill(shell="true")})
 
-    assert prepare(Request(repo.path, "main", "change")).plan.suites == ()
+    assert plan_diff(repo).suites == ()
 
 
 def test_the_bar_is_the_bases_and_a_change_to_it_is_told_so(prepared):
@@ -320,7 +320,7 @@ def test_the_heads_config_applies_if_the_base_has_none(prepared):
 
 
 def test_a_change_that_breaks_the_config_is_bad_input(prepared):
-    [problem] = prepared({CONFIG: "k: 2"}, {CONFIG: "k: 2\nmodel: nope:x"}).plan.errors
+    [problem] = prepared({CONFIG: "k: 2"}, {CONFIG: "k: 2\nmodel: nope:x"}).impact.errors
 
     assert (problem.path, problem.line) == (CONFIG, 2)
 
@@ -344,7 +344,7 @@ def test_an_unknown_ref_is_bad_input(repo):
     repo.commit(GREET)
 
     with pytest.raises(BadInput, match="no commit '--all'"):
-        prepare(Request(repo.path, "--all"))
+        plan_diff(repo, base="--all", head=None)
 
 
 @pytest.mark.parametrize("saved", ["\n" + skill(), skill().encode("utf-16")])
@@ -361,8 +361,8 @@ def test_a_moved_skill_keeps_its_bar_and_an_entry_that_matches_nothing_is_called
 
     made = prepared(GREET | {CONFIG: config}, moved)
 
-    assert made.config.thresholds_for(made.plan.suites[0].configured_as).min_success == 1
-    assert ["'gret'" in warning.cause for warning in made.plan.warnings] == [True]
+    assert made.config.thresholds_for(made.suites[0].configured_as).min_success == 1
+    assert ["'gret'" in warning.cause for warning in made.impact.warnings] == [True]
 
 
 def test_a_skills_own_data_is_not_taken_for_a_fixture(plan):
@@ -404,7 +404,7 @@ def test_what_cannot_be_measured_is_said(repo):
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor/skills")
     repo.git("commit", "--message", "Add a submodule")
 
-    made = prepare(Request(repo.path, "main", "change")).plan
+    made = plan_diff(repo).impact
 
     assert {w.path for w in made.warnings} == {
         "vendor/skills",

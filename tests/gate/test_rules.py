@@ -10,9 +10,9 @@ from caliper_ci.faults import FaultKind
 from caliper_ci.gate.budget import Budget
 from caliper_ci.gate.suite_gate import MAX_CONFIRMING_PAIRS, SuiteGate
 from caliper_ci.jobs.simulate import CachedBase
-from caliper_ci.model import Attempt, Baseline, Check, CheckKind, CheckResult, Outcome, Suite, Task, Trigger
-from caliper_ci.verdict import task_result as summary
-from tests.support.results import failing, passing, voided
+from caliper_ci.model import Attempt, Check, CheckKind, CheckResult, Outcome, Task, Trigger
+from caliper_ci.verdict.counts import screening_rates, tally
+from tests.support.results import failing, passing, suite_result_of, voided
 from tests.support.virtual_time import run_gate
 
 CHECK = Check("expect", CheckKind.JUDGED, ("",))
@@ -34,8 +34,7 @@ def coins(rng, base, head, failure=None):
 
 
 def statuses(gate):
-    suite = Suite("", "", (), skills=("skills/greet",))
-    return [summary.task_result(gate, index, Baseline.BASE, suite).status for index in range(len(gate.logs))]
+    return [task.status for task in suite_result_of(gate).tasks]
 
 
 def flag_rate(trials, make_flip, suite_tasks, **options):
@@ -104,7 +103,7 @@ def test_a_void_pair_is_run_again_and_never_scored():
 
     gate = run_gate(tasks(1), lambda task, arm: next(head) if arm == "head" else passing())
 
-    counts = summary.tally(gate.logs[0], "head")
+    counts = tally(gate.logs[0], "head", gate.logs[0].pairs)
     assert (statuses(gate), counts.passed, counts.usable, counts.unusable) == (["unchanged"], 3, 3, 2)
 
 
@@ -123,7 +122,9 @@ def test_a_fall_that_success_cannot_show_is_caught(metric):
         checks = (CheckResult("a", False), CheckResult("b", kept or metric != "checks"))
         return failing(checks=checks, activation_passed=kept or metric != "activation")
 
-    gate = run_gate(tasks(1, checks=(CHECK, CHECK), trigger=Trigger(frozenset("x"), frozenset())), attempt)
+    gate = run_gate(
+        tasks(1, checks=(CHECK, CHECK), trigger=Trigger(frozenset(["skills/greet"]), frozenset())), attempt
+    )
 
     assert statuses(gate) == ["regressed"]
 
@@ -174,7 +175,7 @@ def test_a_suites_rate_comes_from_screening_alone_and_weighs_tasks_equally():
 
     gate = run_gate(tasks(2), lambda task, arm: next(head) if (task, arm) == (0, "head") else passing())
 
-    assert summary.screening_rates(gate, "head", "").success == pytest.approx((1 / 3 + 1) / 2, abs=1e-5)
+    assert screening_rates(gate, "head", "").success == pytest.approx((1 / 3 + 1) / 2, abs=1e-5)
 
 
 def test_throttling_backs_off_lowers_concurrency_and_repeats_only_the_refused_attempt():

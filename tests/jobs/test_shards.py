@@ -6,11 +6,10 @@ from caliper_ci.errors import CannotMeasure
 from caliper_ci.jobs import shards
 from caliper_ci.jobs.forecast import forecast
 from caliper_ci.jobs.save_reports import save_reports
-from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.report.comment import render_comment
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
-from tests.support.results import failing, passing, scripted_run
+from tests.support.results import failing, passing, plan_diff, scripted_run
 
 
 def deterministic(name, arm):
@@ -25,13 +24,12 @@ def changed_skills(repo, count, **flags):
         {f"s{n}/SKILL.md": skill(f"s{n}", shell) for n in range(count)} for shell in ("true", "false")
     )
     repo.change(base | specs | {CONFIG: GATED}, head)
-    return prepare(Request(repo.path, "main", "change", flags))
+    return plan_diff(repo, flags)
 
 
-def run_shard(prepared, shard_id, folder):
-    part, shard = shards.select(prepared, shard_id)
-    result = scripted_run(part, deterministic).model_copy(update={"shard": shard})
-    save_reports(OutFolder(folder / str(shard.number)), result)
+def run_shard(plan, shard_id, folder):
+    result = scripted_run(shards.select(plan, shard_id), deterministic)
+    save_reports(OutFolder(folder / str(result.shard.number)), result)
     return result
 
 
@@ -40,10 +38,10 @@ def verdicts(result):
 
 
 def test_200_skills_over_8_shards(repo, tmp_path):
-    prepared = changed_skills(repo, 200, max_attempts=10_000, max_cost=1000)
-    single = scripted_run(prepared, deterministic)
+    plan = changed_skills(repo, 200, max_attempts=10_000, max_cost=1000)
+    single = scripted_run(plan, deterministic)
 
-    parts = [run_shard(prepared, shard, tmp_path / "out") for shard in forecast(prepared, 8).shards]
+    parts = [run_shard(plan, shard, tmp_path / "out") for shard in forecast(plan, 8).shards]
     merged = shards.merge([tmp_path / "out"])
 
     assert (merged.exit_code, merged.attempts, verdicts(merged)) == (3, single.attempts, verdicts(single))
@@ -53,21 +51,21 @@ def test_200_skills_over_8_shards(repo, tmp_path):
 
 
 def test_a_shard_of_another_plan_is_refused(repo, tmp_path, cli):
-    prepared = changed_skills(repo, 3)
-    other = prepare(Request(repo.path, "main", "change", {"k": 2}))
-    run_shard(prepared, "1/2", tmp_path / "out")
+    plan = changed_skills(repo, 3)
+    other = plan_diff(repo, {"k": 2})
+    run_shard(plan, "1/2", tmp_path / "out")
     run_shard(other, "2/2", tmp_path / "out")
 
     assert cli("merge", tmp_path / "out").code == 2
     with pytest.raises(CannotMeasure, match="another plan"):
-        shards.select(other, forecast(prepared, 2).shards[0])
+        shards.select(other, forecast(plan, 2).shards[0])
 
 
 def test_each_model_is_gated_alone_and_gets_a_column(repo):
     repo.change({SKILL: skill(), SPEC: spec(), CONFIG: GATED}, {SKILL: skill(shell="true")})
-    prepared = prepare(Request(repo.path, "main", "change", {"model": ["big", "small"]}))
+    plan = plan_diff(repo, {"model": ["big", "small"]})
 
-    result = scripted_run(prepared, {("Greets", "head"): [failing()]})
+    result = scripted_run(plan, {("Greets", "head"): [failing()]})
 
     comment = render_comment(result)
     assert "| Task | claude-code:big | claude-code:small |" in comment
@@ -75,9 +73,9 @@ def test_each_model_is_gated_alone_and_gets_a_column(repo):
 
 
 def test_a_shard_of_a_small_budget_can_still_confirm(repo, tmp_path):
-    prepared = changed_skills(repo, 8)
+    plan = changed_skills(repo, 8)
 
-    for shard in forecast(prepared, 8).shards:
-        run_shard(prepared, shard, tmp_path / "out")
+    for shard in forecast(plan, 8).shards:
+        run_shard(plan, shard, tmp_path / "out")
 
-    assert shards.merge([tmp_path / "out"]).exit_code == scripted_run(prepared, deterministic).exit_code == 3
+    assert shards.merge([tmp_path / "out"]).exit_code == scripted_run(plan, deterministic).exit_code == 3

@@ -5,9 +5,8 @@ import pytest
 
 from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.prepare.planner import Request, prepare
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
-from tests.support.results import failing, passing, scripted_result, voided
+from tests.support.results import failing, passing, plan_diff, scripted_result, voided
 
 TASKS = [task(name) for name in "ABC"]
 EDITED = skill(shell="echo hi")
@@ -108,9 +107,9 @@ def test_a_corrupt_entry_is_a_miss(run, tmp_path, damage):
 def test_a_cache_that_the_change_committed_is_not_used(run, repo):
     repo.commit({".cache/journal/forged.json": "{}"})
 
-    prepared = prepare(Request(repo.path, "main", "change", cache=repo.path / ".cache"))
+    plan = plan_diff(repo, cache=repo.path / ".cache")
 
-    assert (prepared.request.cache, "cache was not used" in prepared.notes[0]) == (None, True)
+    assert (plan.cache, "cache was not used" in plan.notes[0]) == (None, True)
 
 
 def test_a_rename_or_a_manifests_version_buys_no_new_attempts(run, repo):

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from caliper_ci.measure.conditions import conditions_keys
-from caliper_ci.prepare.planner import Request, prepare
 from tests.support.isolations import STAND_IN, use_stand_in
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec
+from tests.support.results import plan_diff
 
 SETTINGS = "pass_env: [MODE, API_TOKEN, DB]\nskills: {skills/greet: {watch: [tools]}}\n"
 BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1"}
@@ -17,7 +17,7 @@ PINNED = {"CALIPER_CI_AGENTS": "/nowhere"}
 @pytest.fixture
 def key(repo):
     def of(**environ):
-        [found] = conditions_keys(prepare(Request(repo.path, "main", "change")), PINNED | environ)
+        [found] = conditions_keys(plan_diff(repo), PINNED | environ)
         return found
 
     return of

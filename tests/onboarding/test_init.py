@@ -10,9 +10,9 @@ import yaml
 from caliper_ci.config import Config
 from caliper_ci.onboarding.past_commits import MAX_SECONDS, plan_past_commits
 from caliper_ci.onboarding.setup_files import CACHE_FOLDER
-from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.repo.git import open_repo
 from tests.support.repos import CONFIG, SKILL, SPEC, Link, Repo, skill, spec, task
+from tests.support.results import plan_diff
 
 WORKFLOW = ".github/workflows/caliper-ci.yml"
 BOT_WORKFLOW = ".github/workflows/caliper-ci-bot.yml"
@@ -42,10 +42,10 @@ def test_the_config_gates_on_a_pinned_model_with_another_as_judge(repo, init):
 
     run = init()
 
-    prepared = prepare(Request(repo.path, "HEAD"))
-    assert (run.code, prepared.config.thresholds.regressions) == (0, "fail")
+    plan = plan_diff(repo, base="HEAD", head=None)
+    assert (run.code, plan.config.thresholds.regressions) == (0, "fail")
     assert re.fullmatch(
-        r"claude-sonnet-[\d-]+ claude-haiku-[\d-]+", f"{prepared.engines[0].model} {prepared.judge.model}"
+        r"claude-sonnet-[\d-]+ claude-haiku-[\d-]+", f"{plan.engines[0].model} {plan.judge.model}"
     )
     assert repo.git("status", "--porcelain", "--untracked-files").split() == ["??", CONFIG, "??", WORKFLOW]
     assert "replace OWNER" in run.stdout

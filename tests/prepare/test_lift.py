@@ -2,8 +2,8 @@
 
 import pytest
 
-from caliper_ci.prepare.from_one_skill import prepare_lift
-from caliper_ci.prepare.request import LiftRequest, Request
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import OneSkill, Request
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, evals, skill, spec, write_files
 
@@ -16,8 +16,7 @@ BESIDE_WAVE = {
 
 
 def plan_folder(folder):
-    asked = LiftRequest(folder)
-    return prepare_lift(Request(folder, None, lift=asked), asked)
+    return prepare(Request(OneSkill(folder)))
 
 
 def contents(skills):
@@ -28,22 +27,22 @@ def contents(skills):
 def test_outside_git_the_neighbours_stay_and_the_evals_are_withheld(tmp_path, config):
     write_files(tmp_path / "plain", BESIDE_WAVE | config)
 
-    prepared = plan_folder(tmp_path / "plain/skills/greet")
+    plan = plan_folder(tmp_path / "plain/skills/greet")
 
-    [planned] = prepared.plan.suites
+    [planned] = plan.suites
     assert contents(planned.base) == {"wave": {"SKILL.md": skill("wave")}}
     assert contents(planned.head) == {"greet": {"SKILL.md": skill()}} | contents(planned.base)
-    assert prepared.config.k == (7 if config else 3)
+    assert plan.config.k == (7 if config else 3)
 
 
 def test_the_hash_covers_every_file_wherever_the_folder_is(plan_lift, tmp_path):
     write_files(tmp_path / "plain", GREET)
     edits = [GREET, {SKILL: skill() + " "}, {SPEC: spec() + "# note"}, {"skills/greet/LICENSE": "MIT"}]
 
-    hashes = [plan_lift(files).subject.hash for files in edits]
+    hashes = [plan_lift(files).origin.lift.subject.hash for files in edits]
 
     assert len(set(hashes)) == 4
-    assert plan_folder(tmp_path / "plain/skills/greet").subject.hash == hashes[0]
+    assert plan_folder(tmp_path / "plain/skills/greet").origin.lift.subject.hash == hashes[0]
 
 
 def test_an_output_folder_inside_the_skill_is_no_part_of_it(tmp_path):
@@ -54,20 +53,20 @@ def test_an_output_folder_inside_the_skill_is_no_part_of_it(tmp_path):
     (OutFolder(folder / "out").path / "comment.md").write_text("The answers.")
 
     after = plan_folder(folder)
-    assert (after.subject, after.plan.suites[0].head) == (before.subject, before.plan.suites[0].head)
+    assert (after.origin.lift, after.suites[0].head) == (before.origin.lift, before.suites[0].head)
 
 
 def test_a_skill_that_git_ignores_is_read_from_disk(plan_lift):
-    assert plan_lift(GREET | {".gitignore": "skills\n"}).plan.suites
+    assert plan_lift(GREET | {".gitignore": "skills\n"}).suites
 
 
 def test_an_older_version_is_the_baseline_of_uncommitted_edits(repo, plan_lift):
     commit = repo.commit({"old/greet/SKILL.md": skill(shell="old")})
 
-    prepared = plan_lift(GREET | {"old/greet/SKILL.md": None}, baseline="main")
+    plan = plan_lift(GREET | {"old/greet/SKILL.md": None}, baseline="main")
 
-    [planned] = prepared.plan.suites
-    assert (prepared.base, contents(planned.base)) == (commit, {"greet": {"SKILL.md": skill(shell="old")}})
+    [planned] = plan.suites
+    assert (plan.origin.base, contents(planned.base)) == (commit, {"greet": {"SKILL.md": skill(shell="old")}})
 
 
 def test_the_checklist_has_nothing_of_the_skill_but_how_it_is_offered(plan_lift):
@@ -78,7 +77,7 @@ def test_the_checklist_has_nothing_of_the_skill_but_how_it_is_offered(plan_lift)
         "c.md": "Care.",
     }
 
-    [planned] = plan_lift(GREET | files).plan.suites
+    [planned] = plan_lift(GREET | files).suites
 
     expected = "---\nname: greet\ndescription: Greet a visitor warmly.\n---\n\nCare."
     assert contents(planned.skills_of("checklist")) == {"greet": {"SKILL.md": expected}}
@@ -87,7 +86,7 @@ def test_the_checklist_has_nothing_of_the_skill_but_how_it_is_offered(plan_lift)
 def test_cases_are_tagged_and_calibrating_probes_each_that_names_its_skill(plan_lift):
     case = {"id": 1, "prompt": "Salue.", "expectations": ["Fine."], "category": "edge", "lang": "fr"}
 
-    [planned] = plan_lift({SKILL: skill(), EVALS: evals(case)}, calibrate=True).plan.suites
+    [planned] = plan_lift({SKILL: skill(), EVALS: evals(case)}, calibrate=True).suites
 
     tasks = [(task.kind, task.language, task.is_probe) for task in planned.suite.tasks]
     assert tasks == [("edge", "fr", False), ("edge", "fr", True)]

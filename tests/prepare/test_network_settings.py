@@ -3,10 +3,10 @@
 import pytest
 
 from caliper_ci.measure.conditions import conditions_keys
-from caliper_ci.prepare.from_one_skill import prepare_lift
 from caliper_ci.prepare.planner import prepare
-from caliper_ci.prepare.request import LiftRequest, Request
+from caliper_ci.prepare.request import OneSkill, Request, SkillInPullRequest, TwoCommits
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec
+from tests.support.results import plan_diff
 
 ON_BASE, ON_HEAD = "http://wiki.test/mcp", "http://billing.test/mcp"
 
@@ -29,22 +29,24 @@ def _change(repo):
     ],
 )
 def test_a_forks_code_is_offline_unless_the_workflow_says_otherwise(repo, from_a_stranger, flags, reach):
-    prepared = prepare(Request(repo.path, "main", "change", flags, from_a_stranger=from_a_stranger))
+    plan = plan_diff(repo, flags, from_a_stranger=from_a_stranger)
 
-    assert (prepared.config.network, prepared.config.network_allow, prepared.declared_urls) == reach
+    assert (plan.config.network, plan.config.network_allow, plan.declared_urls) == reach
 
 
 def test_lift_takes_servers_from_the_base_of_a_pull_request_and_else_from_the_folder(repo):
-    in_a_pull_request = prepare_lift(Request(repo.path, "main", "change"), LiftRequest("greet"))
-    on_disk = prepare_lift(Request(repo.path, None), LiftRequest(repo.path / "skills/greet"))
+    in_a_pull_request = prepare(
+        Request(OneSkill(SkillInPullRequest(TwoCommits(repo.path, "main", "change"), "greet")))
+    )
+    on_disk = prepare(Request(OneSkill(repo.path / "skills/greet")))
 
     assert (in_a_pull_request.declared_urls, on_disk.declared_urls) == ([ON_BASE], [ON_HEAD])
 
 
 def test_attempts_made_on_another_network_are_not_reused(repo):
     def key(**flags):
-        prepared = prepare(Request(repo.path, "main", "change", flags))
-        [found] = conditions_keys(prepared, {"CALIPER_CI_AGENTS": "/nowhere"})
+        plan = plan_diff(repo, flags)
+        [found] = conditions_keys(plan, {"CALIPER_CI_AGENTS": "/nowhere"})
         return found
 
     keys = [key(), key(network="none"), key(network="public"), key(network="public", network_allow=[])]

@@ -4,12 +4,14 @@ import sys
 
 import pytest
 
-from caliper_ci.jobs.shortcut import quick_answer
-from caliper_ci.prepare.planner import Request, prepare
+from caliper_ci.jobs.job import Job
+from caliper_ci.jobs.no_skill_changed import result_if_no_skill_changed
+from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.report.terminal import render_terminal
-from caliper_ci.verdict.exit_code import unmeasured_result
+from caliper_ci.verdict.build_result import Findings, build_result
 from tests.support.cli import run_cli
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, Link, agentic_evals, evals, skill, spec, task
+from tests.support.results import plan_diff
 
 BASE = {
     SKILL: skill(),
@@ -23,11 +25,16 @@ EDIT = {"lib/a.txt": "new"}
 OUTER_SPEC = spec(task(setup='cp -r "$CALIPER_SPEC_DIR" .'), skills=[f"../{SKILL}"])
 
 
+def quick_answer(repo, head):
+    result = result_if_no_skill_changed(Job(Request(TwoCommits(repo.path, "main", head))))
+    return result and render_terminal(result, 140, colour=False)
+
+
 def whole_answer(repo, head):
-    prepared = prepare(Request(repo.path, "main", head))
-    if prepared.plan.suites or prepared.plan.errors:
+    plan = plan_diff(repo, head=head)
+    if plan.suites or plan.impact.errors:
         return "runs or fails"
-    return render_terminal(unmeasured_result(prepared), 140, colour=False)
+    return render_terminal(build_result(plan, Findings()), 140, colour=False)
 
 
 @pytest.mark.parametrize("head", ["HEAD", None])
@@ -36,7 +43,7 @@ def whole_answer(repo, head):
 )
 def test_an_unrelated_change_gets_the_same_words(repo, change, head):
     repo.change(BASE, change)
-    assert quick_answer(repo.path, "main", head) == whole_answer(repo, head)
+    assert quick_answer(repo, head) == whole_answer(repo, head)
 
 
 @pytest.mark.parametrize(
@@ -62,14 +69,16 @@ def test_an_unrelated_change_gets_the_same_words(repo, change, head):
 )
 def test_a_change_that_the_plan_remarks_on_is_left_to_it(repo, base, change):
     repo.change(BASE | base, change)
-    assert quick_answer(repo.path, "main", "HEAD") is None
+    assert quick_answer(repo, "HEAD") is None
     assert whole_answer(repo, "HEAD").partition("\n")[0] != "⚪ No skill changed."
 
 
-def test_it_loads_no_heavy_library(repo, env):
+def test_it_loads_no_heavy_library(repo, env, tmp_path):
     repo.change(BASE, EDIT)
     command = [sys.executable, "-X", "importtime", "-m", "caliper_ci"]
-    run = run_cli("diff", "--base", "main", env=env, cwd=repo.path, command=command)
+    run = run_cli(
+        "diff", "--base", "main", "--out", tmp_path / "out", env=env, cwd=repo.path, command=command
+    )
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert run.stdout.startswith("⚪ No skill changed.")
     assert imported & {"click", "pydantic", "yaml", "rich", "jinja2", "regex", "urllib3"} == {"click"}

@@ -6,10 +6,9 @@ import shlex
 import pytest
 
 from caliper_ci.errors import BadInput
-from caliper_ci.prepare.from_two_skills import prepare_versus
-from caliper_ci.prepare.request import Request
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import Request, TwoSkills
 from caliper_ci.report.headline import headline
-from caliper_ci.results.result import Versus
 from tests.support.git_remote import serve_repository
 from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, evals, skill, spec, task, write_files
 from tests.support.results import failing, passing, scripted_run
@@ -30,8 +29,7 @@ def plan(tmp_path, monkeypatch):
 
     def planned(files, a=A, b=B, spec=None, tasks=(), **flags):
         write_files(tmp_path, files)
-        specs, versus = (spec,) if spec else (), Versus(a=a, b=b)
-        return prepare_versus(Request(tmp_path, None, None, flags, specs, tasks, versus=versus), versus)
+        return prepare(Request(TwoSkills(a, b, spec), flags, tasks))
 
     return planned
 
@@ -48,20 +46,20 @@ def url(repo, monkeypatch, env):
         yield f"{server}/owner/skills"
 
 
-def bodies(prepared):
-    [planned] = prepared.plan.suites
+def bodies(made_plan):
+    [planned] = made_plan.suites
     return [arm[0].files[0].content.decode().split()[-2] for arm in (planned.base, planned.head)]
 
 
-def names(prepared):
-    return [task.name for planned in prepared.plan.suites for task in planned.suite.tasks]
+def names(made_plan):
+    return [task.name for planned in made_plan.suites for task in planned.suite.tasks]
 
 
 def test_two_folders_whose_files_differ_only_in_content(plan):
-    prepared = plan(TWO_FOLDERS)
+    made_plan = plan(TWO_FOLDERS)
 
-    assert (bodies(prepared), names(prepared)) == (["hello", "howdy"], ["One", "Two"])
-    assert (prepared.plan.suites[0].changes[0].files, prepared.notes) == (("SKILL.md",), ())
+    assert (bodies(made_plan), names(made_plan)) == (["hello", "howdy"], ["One", "Two"])
+    assert (made_plan.suites[0].changes[0].files, made_plan.notes) == (("SKILL.md",), ())
 
 
 def test_twins_are_called_out(plan):
@@ -71,9 +69,9 @@ def test_twins_are_called_out(plan):
 
 
 def test_the_evals_are_as_when_b_has_none(plan):
-    prepared = plan(TWO_FOLDERS, a=B, b=A)
+    made_plan = plan(TWO_FOLDERS, a=B, b=A)
 
-    assert (bodies(prepared), names(prepared)) == (["howdy", "hello"], ["One", "Two"])
+    assert (bodies(made_plan), names(made_plan)) == (["howdy", "hello"], ["One", "Two"])
 
 
 @pytest.mark.parametrize(
@@ -88,11 +86,11 @@ def test_the_evals_are_as_when_b_has_none(plan):
 def test_one_case_of_one_suite(plan, path, given):
     files = TWO_FOLDERS | {path: evals(*CASES), "third/SKILL.md": skill("third")}
 
-    prepared = plan(files, spec=given, tasks=("2",))
+    made_plan = plan(files, spec=given, tasks=("2",))
 
-    [only] = prepared.plan.suites[0].suite.tasks
-    assert (bodies(prepared), only.prompt) == (["hello", "howdy"], "Greet guest 2.")
-    assert only.names == prepared.plan.suites[0].base[0].folder == prepared.plan.suites[0].head[0].folder
+    [only] = made_plan.suites[0].suite.tasks
+    assert (bodies(made_plan), only.prompt) == (["hello", "howdy"], "Greet guest 2.")
+    assert only.names == made_plan.suites[0].base[0].folder == made_plan.suites[0].head[0].folder
 
 
 def test_a_rival_is_not_installed_as_a_neighbour(plan):
@@ -104,7 +102,7 @@ def test_a_rival_is_not_installed_as_a_neighbour(plan):
         "skills/wave/SKILL.md": skill("wave"),
     }
 
-    [planned] = plan(files, a="skills/rival", b="skills/greet").plan.suites
+    [planned] = plan(files, a="skills/rival", b="skills/greet").suites
 
     assert [[skill.name for skill in arm] for arm in (planned.base, planned.head)] == [
         ["rival", "wave"],
@@ -139,9 +137,9 @@ def test_bad_input(plan, options, cause):
     ],
 )
 def test_the_verdict_goes_both_ways_and_only_flags_gate(plan, fails, flags, sentence, code):
-    prepared = plan(TWO_FOLDERS | {CONFIG: "thresholds: {regressions: fail}"}, **flags)
+    made_plan = plan(TWO_FOLDERS | {CONFIG: "thresholds: {regressions: fail}"}, **flags)
 
-    result = scripted_run(prepared, lambda *run: failing() if run in fails else passing())
+    result = scripted_run(made_plan, lambda *run: failing() if run in fails else passing())
 
     assert (headline(result).sentence, result.exit_code) == (sentence, code)
 
@@ -155,10 +153,10 @@ def test_urls_name_a_commit_a_branch_with_slashes_or_the_file(plan, repo, url):
         f"{url}/tree/{first}/my%20skills/greet/",
         f"{url}/blob/try/warmer/my%20skills/greet/SKILL.md?plain=1",
     )
-    prepared = plan({}, a, b)
+    made_plan = plan({}, a, b)
 
-    assert bodies(prepared) == ["hello", "howdy"]
-    assert first[:7] in prepared.notes[0]
+    assert bodies(made_plan) == ["hello", "howdy"]
+    assert first[:7] in made_plan.notes[0]
     for wrong, cause in [("/tree/gone/greet", "'gone' could not be fetched"), ("", "has no SKILL.md")]:
         with pytest.raises(BadInput, match=cause):
             plan({}, url + wrong, b)
@@ -172,7 +170,7 @@ def test_a_url_gives_its_layout_and_gets_no_secret(plan, repo, url):
 
     by_theirs, by_mine, local = plan(mine, A, there), plan({}, there, B), plan({})
 
-    assert [task.id for task in by_theirs.plan.suites[0].suite.tasks] == ["2"]
+    assert [task.id for task in by_theirs.suites[0].suite.tasks] == ["2"]
     assert by_theirs.config.model_dump(exclude_defaults=True).keys() == {"skills", "confirm_gains"}
     assert (by_mine.config.k, by_mine.config.pass_env, local.config.pass_env) == (2, [], ["SECRET"])
 

@@ -253,6 +253,6 @@ def test_a_cloud_that_cannot_be_used_is_named_and_no_other_key_is_billed(
 
 
 def test_a_run_on_an_api_key_imports_no_clouds_library():
-    code = "import sys, caliper_ci.jobs.evaluate; print({'botocore', 'google.auth'} & sys.modules.keys())"
+    code = "import sys, caliper_ci.jobs.compare; print({'botocore', 'google.auth'} & sys.modules.keys())"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

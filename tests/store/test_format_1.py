@@ -6,6 +6,7 @@ from pathlib import Path
 
 from caliper_ci.bot.state import read_state
 from caliper_ci.report.comment import render_comment
+from caliper_ci.results.json_form import from_json, to_json_data
 from caliper_ci.results.result import Result
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
 from tests.support.results import scripted_result
@@ -25,9 +26,9 @@ def contains(whole, part):
 def test_a_result_opens_with_nothing_lost():
     text = (STORED / "result.json").read_text()
 
-    result = Result.model_validate_json(text)
+    result = from_json(Result, text)
 
-    assert contains(result.model_dump(mode="json"), json.loads(text))
+    assert contains(to_json_data(result), json.loads(text))
     assert "makes 1 task worse" in render_comment(result)
 
 

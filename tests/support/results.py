@@ -3,16 +3,24 @@
 import itertools
 import time
 from collections import defaultdict
+from pathlib import Path
 
+from caliper_ci.changes.impact import Impact
+from caliper_ci.config import Config, Thresholds
+from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.measure.cached_attempts import StoredMemory
-from caliper_ci.measure.measure import Measurement, budget_for, make_gates
+from caliper_ci.measure.measure import stop_error
 from caliper_ci.measure.scheduler import Scheduler
-from caliper_ci.model import Attempt, CheckResult, Outcome, Usage
-from caliper_ci.prepare.planner import Request, prepare
+from caliper_ci.measure.screening import budget_for, open_gates, screening_for
+from caliper_ci.model import Attempt, Baseline, CheckResult, Engine, Outcome, Skill, Suite, Usage
+from caliper_ci.prepare.planner import prepare
+from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.runner.pools import InlinePool
+from caliper_ci.stages import MeasuredSuite, Measurement, Origin, Plan, PlannedSuite, Spent
 from caliper_ci.store.cache import Cache
 from caliper_ci.verdict.conclude import conclude
+from caliper_ci.verdict.suite_result import conclude_suite
 
 GREET = ("skills/greet",)
 USUAL = {"seconds": 20.0, "cost": 0.02, "model": "some-model", "cli_version": "2.1.0"}
@@ -34,12 +42,20 @@ def voided(kind=FaultKind.PROVIDER, detail="API Error: 500"):
     return Attempt(Outcome.INFRA_ERROR, fault=Fault(kind, detail))
 
 
+def plan_diff(repo, flags=None, base="main", head="change", **request):
+    return prepare(Request(TwoCommits(repo.path, base, head), flags or {}, **request))
+
+
 def scripted_result(repo, outcomes, cache=None, clock=time.time, **flags):
     """`outcomes` has attempts to cycle through by (task name, arm), or is a function of those two."""
-    return scripted_run(prepare(Request(repo.path, "main", "change", flags)), outcomes, cache, clock)
+    return scripted_run(plan_diff(repo, flags), outcomes, cache, clock)
 
 
-def scripted_run(prepared, outcomes, cache=None, clock=time.time):
+def scripted_run(plan, outcomes, cache=None, clock=time.time):
+    return conclude(scripted_measurement(plan, outcomes, cache, clock))
+
+
+def scripted_measurement(plan, outcomes, cache=None, clock=time.time):
     if not callable(outcomes):
         cycles = defaultdict(lambda: itertools.repeat(passing()))
         cycles.update({key: itertools.cycle(attempts) for key, attempts in outcomes.items()})
@@ -47,19 +63,33 @@ def scripted_run(prepared, outcomes, cache=None, clock=time.time):
         def outcomes(name, arm):
             return next(cycles[name, arm])
 
-    gates, screening = make_gates(prepared)
-
     def run(job):
-        return outcomes(gates[job.gate].logs[job.pair.task].task.name, job.arm)
+        return outcomes(plan.suites[job.gate].suite.tasks[job.pair.task].name, job.arm)
 
-    suites, budget = prepared.plan.suites, budget_for(prepared, screening)
-    memory = cache and StoredMemory(
-        Cache(cache),
-        suites,
-        gates,
-        [str(planned.engine) for planned in suites],
-        on_claude_code=[prepared.engine_of(planned).backend == "claude-code" for planned in suites],
-        clock=clock,
-    )
+    screening = screening_for(plan)
+    suites = open_gates(plan, screening)
+    conditions = [str(planned.engine) for planned in plan.suites]
+    memory = cache and StoredMemory(Cache(cache), suites, conditions, clock=clock)
+    gates, budget = [suite.gate for suite in suites], budget_for(plan, screening)
     spend = Scheduler(gates, InlinePool(run), budget=budget, memory=memory).run()
-    return conclude(prepared, Measurement(gates, spend, screening.k, "bubblewrap"), cancelled=False)
+    return Measurement(
+        plan, suites, spend.total(), screening.k, "bubblewrap", stop_error(spend.stopped_by, plan)
+    )
+
+
+def suite_result_of(gate, thresholds=None, baseline=Baseline.BASE, skills=GREET, checks_first=False):
+    """What a gate's attempts come to, with no repository behind them."""
+    suite = Suite("a.eval.yaml", "caliper", (), skills, checks_first=checks_first)
+    head, engine = tuple(Skill(folder, "greet", ()) for folder in skills), Engine("claude-code")
+    settings = {"engine": engine, "thresholds": thresholds or Thresholds(), "held_out": frozenset()}
+    controls = dict.fromkeys(gate.controls)
+    planned = PlannedSuite(
+        suite, "greet", "", baseline, (), head, controls=controls, rubric="", rubric_key="", **settings
+    )
+    plan = Plan(
+        (planned,), Impact(), Origin(Path(), ()), Config(), (engine,), engine, (), {}, None, False, False
+    )
+    measured = MeasuredSuite(planned, gate)
+    # As after a stop, so that a task which was planned and never run is listed too.
+    measurement = Measurement(plan, [measured], Spent(), 3, "bubblewrap", stopped_by=Cancelled())
+    return conclude_suite(measured, measurement).result

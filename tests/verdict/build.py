@@ -5,18 +5,18 @@ import json
 import random
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 from caliper_ci.config import Thresholds
-from caliper_ci.errors import ExitCode
+from caliper_ci.errors import Cancelled, ExitCode
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.gate.suite_gate import Slot, SuiteGate
-from caliper_ci.gate.trends import increase, seconds, tokens
-from caliper_ci.jobs.shards import merge
-from caliper_ci.measure.measure import Measurement, budget_for, make_gates
-from caliper_ci.measure.scheduler import Scheduler
+from caliper_ci.gate.trends import seconds, tokens
+from caliper_ci.jobs.shards import merge, select
+from caliper_ci.measure.measure import stop_error
 from caliper_ci.model import (
     Attempt,
     Baseline,
@@ -24,24 +24,29 @@ from caliper_ci.model import (
     CheckKind,
     CheckResult,
     Outcome,
-    Suite,
     Task,
     Trigger,
     Usage,
 )
-from caliper_ci.prepare.from_one_skill import prepare_lift
 from caliper_ci.prepare.planner import prepare
-from caliper_ci.prepare.request import LiftRequest, Request
-from caliper_ci.results.lift import Estimate, Lift, LiftGroup, Triggering
-from caliper_ci.results.result import Acceptance, Result, Shard, SuiteResult, ThresholdResult
-from caliper_ci.runner.pools import InlinePool
-from caliper_ci.verdict import task_result as summary
+from caliper_ci.prepare.request import OneSkill, Request
+from caliper_ci.results.json_form import to_json_data
+from caliper_ci.results.lift import Estimate, LiftGroup, LiftVerdict, Triggering
+from caliper_ci.results.result import (
+    Acceptance,
+    Result,
+    Shard,
+    SuiteResult,
+    ThresholdResult,
+    ThresholdState,
+    Verdict,
+)
 from caliper_ci.verdict.combine import combine
 from caliper_ci.verdict.conclude import conclude
-from caliper_ci.verdict.exit_code import error_result, measured_verdict
 from caliper_ci.verdict.label import failed_gates
-from caliper_ci.verdict.thresholds import check_thresholds, cost_limits
+from caliper_ci.verdict.without_a_plan import error_result
 from tests.support import repos
+from tests.support.results import plan_diff, scripted_measurement, suite_result_of
 
 SKILL = "skills/greet"
 WANTED = Trigger(required=frozenset({SKILL}), forbidden=frozenset())
@@ -71,7 +76,7 @@ TIE, LOSS, WIN, VOID = pair(PASS, PASS), pair(PASS, FAIL), pair(FAIL, PASS), pai
 
 def task(screening, then=(), name="A", checks=1, **fields):
     """`then` has its confirming pairs. No screening means sampled out; a None, planned and never run."""
-    graded = tuple(Check(f"check {n}", CheckKind.JUDGED, ()) for n in range(checks))
+    graded = tuple(Check(f"check {n}", CheckKind.JUDGED, ("",)) for n in range(checks))
     return SimpleNamespace(task=Task(name, "Hi.", graded, **fields), screening=screening, then=then)
 
 
@@ -98,41 +103,26 @@ def _run(tasks, **options):
 
 
 def measure(*tasks, bars=None, baseline="base", checks_first=False, skills=(SKILL,), **gate_options):
-    """A suite's result, put together as `suite_result` does it, but with no repository."""
     bars, baseline = Thresholds(**bars or {}), Baseline(baseline)
-    gate = _run(tasks, compared=baseline.is_run, cost_limits=cost_limits(bars), **gate_options)
-    suite = Suite("a.eval.yaml", "caliper", (), skills, checks_first=checks_first)
-    head = summary.screening_rates(gate, "head", SKILL)
-    base = summary.screening_rates(gate, "base", SKILL) if gate.compared else None
-    graded = [log.screening for log in gate.logs if log.task.checks]
-    no_skill = "base" if baseline is Baseline.WITHOUT_SKILL else next(iter(gate.controls), None)
-    listed = [index for index, t in enumerate(tasks) if t.screening]
-    result = SuiteResult(
-        skill=SKILL,
-        spec=suite.path,
-        tasks=tuple(summary.task_result(gate, index, baseline, suite) for index in listed),
-        total_tasks=len(tasks),
-        baseline=baseline,
-        regressed=gate.losses.flagged,
-        head=head,
-        delta=round(head.success - base.success, 6) if base and base.success is not None else None,
-        lift=summary.lift_over(gate, no_skill),
-        token_increase=increase(graded, tokens),
-        wall_increase=increase(graded, seconds),
-    )
-    return result.model_copy(update={"thresholds": tuple(check_thresholds(bars, result, gate))})
+    limits = {tokens: bars.max_token_increase, seconds: bars.max_wall_increase}
+    limits = {measure: limit for measure, limit in limits.items() if limit is not None}
+    gate = _run(tasks, compared=baseline.is_run, cost_limits=limits, **gate_options)
+    return suite_result_of(gate, bars, baseline, skills, checks_first)
 
 
 def suite(model="one", regressed=False, accepted=False, **states):
     """One whose thresholds are already in these states."""
-    bars = tuple(ThresholdResult(name=name, bar=1, measured=None, state=s) for name, s in states.items())
+    bars = tuple(
+        ThresholdResult(name=name, bar=1, measured=None, state=ThresholdState(s))
+        for name, s in states.items()
+    )
     accepted = Acceptance(by="a maintainer", reason="meant") if accepted else None
     fields = {"model": model, "regressed": regressed, "accepted": accepted, "thresholds": bars}
     return SuiteResult(skill=SKILL, spec="a.eval.yaml", tasks=(), **fields)
 
 
 def finished(*suites, **fields):
-    return measured_verdict(Result(exit_code=ExitCode.OK, verdict="nothing_to_run", suites=suites, **fields))
+    return combine([Result(exit_code=ExitCode.OK, verdict=Verdict.NOTHING_TO_RUN, suites=suites, **fields)])
 
 
 def stopped(error):
@@ -145,13 +135,16 @@ def merged(*results):
 
 def merged_shards(folder, shards, expected_plan=None):
     """Each is (number, plan, result), of a plan of two suites in two shards. A text is written as it is."""
+    ours = _planned("diff", "{}")
     for place, (number, plan, result) in enumerate(shards):
         if plan:
-            shard = Shard(number=number, count=2, plan=plan, suites=(number - 1,), total_suites=2)
-            result = result.model_copy(update={"shard": shard})
-        text = result if isinstance(result, str) else result.model_dump_json()
+            key = select(ours, "1/2").shard.shard.plan if plan == "plan" else plan
+            result = replace(
+                result, shard=Shard(number=number, count=2, plan=key, suites=(number - 1,), total_suites=2)
+            )
+        text = result if isinstance(result, str) else json.dumps(to_json_data(result))
         repos.write_files(folder, {f"{place}/result.json": text})
-    return merge([folder], expected_plan)
+    return merge([folder], {None: None, "plan": ours, "other": _planned("diff", '{"k": 2}')}[expected_plan])
 
 
 @cache
@@ -161,23 +154,17 @@ def _planned(command, config):
     with tempfile.TemporaryDirectory() as folder:
         repo = repos.Repo(Path(folder)).change(files, {repos.SKILL: repos.skill(shell="echo hi")})
         if command == "diff":
-            return prepare(Request(repo.path, "main", "change"))
-        asked = LiftRequest(repo.path / SKILL, None, None, command == "calibrate")
-        return prepare_lift(Request(repo.path, None, lift=asked), asked)
+            return plan_diff(repo)
+        return prepare(Request(OneSkill(repo.path / SKILL, calibrate=command == "calibrate")))
 
 
 def whole_run(command, attempts, stopped_by=None, cancelled=False, **config):
     """Of tasks A and B. `attempts` has lists to cycle through, by keys like "A head". The others pass."""
-    prepared = _planned(command, json.dumps(config))
+    plan = _planned(command, json.dumps(config))
     cycles = defaultdict(lambda: itertools.repeat(PASS), {k: itertools.cycle(v) for k, v in attempts.items()})
-    gates, screening = make_gates(prepared)
-
-    def run(job):
-        return next(cycles[f"{gates[job.gate].logs[job.pair.task].task.name} {job.arm}"])
-
-    spend = Scheduler(gates, InlinePool(run), budget=budget_for(prepared, screening)).run()
-    spend.stopped_by = stopped_by or spend.stopped_by
-    return conclude(prepared, Measurement(gates, spend, screening.k, "bubblewrap"), cancelled)
+    measurement = scripted_measurement(plan, lambda name, arm: next(cycles[f"{name} {arm}"]))
+    stop = Cancelled() if cancelled else stop_error(stopped_by, plan)
+    return conclude(replace(measurement, stopped_by=stop or measurement.stopped_by))
 
 
 def unmet_for_stable(verdict="PASS", tasks=5, low=0.01, lifts=None, triggering=None, suites=None):
@@ -192,5 +179,4 @@ def unmet_for_stable(verdict="PASS", tasks=5, low=0.01, lifts=None, triggering=N
     groups += [group(over, model=model) for model, over in lifts.items()]
     groups += [group({"base": -1}, model=model, task_type="edge") for model in lifts]
     figures = Triggering(**{"model": "one", "precision": 0.9, "recall": 0.9} | (triggering or {}))
-    lift = Lift(verdict=verdict, groups=tuple(groups), triggering=(figures,))
-    return list(failed_gates(lift, suites or [suite()]))
+    return list(failed_gates(LiftVerdict(verdict), groups, [figures], suites or [suite()]))

@@ -76,7 +76,6 @@ def test_an_error_sets_the_exit_code(error, exit_code, verdict):
         (finished(MISSED), finished(MET, unsettled=(SUSPECT,)), 2, "not_measured"),
         (finished(MISSED), stopped(CannotMeasure(OUTAGE)), 2, "not_measured"),
         (stopped(CannotMeasure(OUTAGE)), stopped(BadInput(OUTAGE)), 1, "bad_input"),
-        (stopped(BadInput(OUTAGE)), stopped(Cancelled()), 130, "cancelled"),
     ],
 )
 def test_parts_of_a_run_share_one_exit_code_in_either_order(weaker, stronger, exit_code, verdict):

@@ -10,7 +10,7 @@ EDIT = {SKILL: skill(shell="echo hello there")}
 
 
 def everything_reported(result):
-    reports = [result.model_dump_json(), render_terminal(result, 140, False), *report_files(result).values()]
+    reports = [render_terminal(result, 140, colour=False), *report_files(result).values()]
     return "\n".join(reports).lower()
 
 

@@ -16,7 +16,7 @@ def test_each_arm_is_described_by_type_from_screening_alone(lifted):
 
     whole, edge, untagged = lifted({SKILL: skill(), SPEC: spec(*tasks)}, outcomes, k=2).lift.groups
 
-    assert whole.arms["base"].model_dump() == {
+    assert vars(whole.arms["base"]) == {
         "mean": 0.5,
         "median": 0.5,
         "variance": 0.25,
@@ -24,7 +24,7 @@ def test_each_arm_is_described_by_type_from_screening_alone(lifted):
         "tokens": 35_000,
         "attempts": 6,
     }
-    assert (edge.task_type, edge.over["base"].model_dump()) == ("edge", {"lift": 0.75, "low": 0.5, "high": 1})
+    assert (edge.task_type, vars(edge.over["base"])) == ("edge", {"lift": 0.75, "low": 0.5, "high": 1})
     assert (untagged.over["base"].lift, untagged.over["base"].low) == (0, None)
 
 

@@ -103,7 +103,7 @@ def test_missing_or_inconsistent_evidence_is_inconclusive(lifted, outcomes, flag
 
 
 def test_a_skill_with_no_effect_rarely_passes(plan_lift):
-    prepared, rng = (
+    plan, rng = (
         plan_lift({SKILL: skill(), SPEC: spec(task("A"), task("B"))}, min_success=0),
         random.Random(1),
     )
@@ -112,7 +112,7 @@ def test_a_skill_with_no_effect_rarely_passes(plan_lift):
         attempt = passing(tokens=rng.randint(20_000, 40_000))
         return attempt if rng.random() < 0.7 else failing()
 
-    verdicts = [scripted_run(prepared, coin).lift.verdict for _ in range(100)]
+    verdicts = [scripted_run(plan, coin).lift.verdict for _ in range(100)]
 
     assert verdicts.count("PASS") <= 10 < verdicts.count("NO_LIFT")
 
@@ -182,7 +182,7 @@ def test_calibrating_lists_what_tells_little_and_confirms_nothing(lifted):
     result = lifted({SKILL: skill(), SPEC: spec(*map(task, names))}, outcomes, calibrate=True)
 
     assert (result.exit_code, result.lift.verdict, result.attempts) == (0, None, 4 * 3 * 3)
-    assert result.lift.calibration.model_dump() == {
+    assert vars(result.lift.calibration) == {
         "pass_without_skill": ("Easy",),
         "never_load": ("Hard",),
         "pass_on_empty_answer": ("Easy: “expect”",),

@@ -3,9 +3,8 @@
 import pytest
 
 from caliper_ci.jobs.forecast import forecast
-from caliper_ci.prepare.planner import Request, prepare
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
-from tests.support.results import failing, scripted_result
+from tests.support.results import failing, plan_diff, scripted_result
 
 BASE = {SKILL: skill(), SPEC: spec(task("A"), task("B")), CONFIG: "thresholds: {min_lift: 40%}"}
 EDIT = {SKILL: skill(shell="echo hello there")}
@@ -21,9 +20,9 @@ def test_a_third_arm_without_the_skill_is_screened(repo, outcomes, lift, code):
 
 
 def test_the_plan_counts_that_arm_and_it_has_no_skill(repo):
-    prepared = prepare(Request(repo.change(BASE, EDIT).path, "main", "change"))
+    plan = plan_diff(repo.change(BASE, EDIT))
 
-    assert (forecast(prepared).attempts, prepared.plan.suites[0].skills_of("none")) == (18, ())
+    assert (forecast(plan).attempts, plan.suites[0].skills_of("none")) == (18, ())
 
 
 def test_a_new_skills_base_is_that_arm(repo):

@@ -2,10 +2,9 @@ import random
 
 import pytest
 
-from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.report.comment import render_comment
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
-from tests.support.results import failing, passing, scripted_result
+from tests.support.results import failing, passing, plan_diff, scripted_result
 
 TASKS = [task("A", activates=["greet"], expect="x"), task("B")]
 EDIT = {SKILL: skill(shell="echo hi")}
@@ -170,6 +169,6 @@ def test_tasks_are_protected_from_a_gutted_fixture_and_from_losing_their_skill(r
     }
     repo.change(files | {CONFIG: "thresholds: {protect_tasks: true}"}, EDIT | dodge)
 
-    [protected] = [p for p in prepare(Request(repo.path, "main", "change")).plan.suites if p.is_protected]
+    [protected] = [p for p in plan_diff(repo).suites if p.is_protected]
 
     assert ([file.content for file in protected.fixtures], protected.baseline) == ([b"x"], "base")

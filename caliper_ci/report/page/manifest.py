@@ -21,9 +21,9 @@ def protocol_hash(result: Result) -> str:
 
 def render_manifest(result: Result, artifacts: Mapping[str, str]) -> str:
     suites, skills, settings = result.provenance or NO_PROVENANCE
-    versions = {"caliper_ci": result.version, **result.setup.model_dump()}
+    versions = {"caliper_ci": result.version, **vars(result.setup)}
     if result.lift and result.lift.subject:
-        versions["subject"] = result.lift.subject.model_dump()
+        versions["subject"] = vars(result.lift.subject)
     manifest = {
         "format": FORMAT,
         "protocol_hash": protocol_hash(result) if suites else None,

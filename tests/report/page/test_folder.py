@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
-from caliper_ci.prepare.planner import Request, prepare
 from caliper_ci.report.junit import render_junit
 from caliper_ci.report.page.chart import Score, difference
 from caliper_ci.results.result import Result
-from caliper_ci.verdict.provenance import provenance
+from caliper_ci.verdict.build_result import provenance
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
+from tests.support.results import plan_diff
 
 
 def manifest_of(out):
@@ -72,7 +72,7 @@ def test_the_protocol_follows_the_tasks_and_a_skills_hash_its_files(repo):
 
     def after(files):
         repo.commit(files)
-        return provenance(prepare(Request(repo.path, "main", "change")))
+        return provenance(plan_diff(repo))
 
     first, new_skill = after({}), after({SKILL: skill(shell="echo hey")})
     new_task = after({SPEC: spec(task(prompt="Wave."))})
@@ -85,7 +85,10 @@ def test_the_manifest_names_no_task_of_the_config(repo, diff):
     config = "skills: {skills/greet: {thresholds: {must_pass: [Greets]}}}"
     repo.change({SKILL: skill(), SPEC: spec(), CONFIG: config}, {"README.md": "Hello"})
 
-    assert manifest_of(diff().out)["settings"]["skills"]["skills/greet"]["thresholds"]["must_pass"] == 1
+    assert (
+        manifest_of(diff("--k", "2").out)["settings"]["skills"]["skills/greet"]["thresholds"]["must_pass"]
+        == 1
+    )
 
 
 def test_files_that_were_already_in_the_folder_are_not_evidence(folder):

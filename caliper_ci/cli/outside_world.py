@@ -1,16 +1,17 @@
-"""Progress on standard error: a bar in a terminal, a line for each attempt in a log."""
+"""What a command hands to its job: variables, and progress on standard error as a bar or as lines."""
 
 import contextlib
-import sys
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import click
 
-from caliper_ci.measure.outside_world import Progress
-from caliper_ci.model import Attempt
+from caliper_ci.measure.outside_world import OutsideWorld, Progress
+from caliper_ci.model import Attempt, Outcome
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import plural
+from caliper_ci.system.cancellation import Cancellation
 
 if TYPE_CHECKING:
     import rich.progress
@@ -26,9 +27,11 @@ class Lines:
     def expect(self, screening_attempts: int) -> None:
         self.say(f"Screening with {plural(screening_attempts, 'attempt')}; suspects then get more.")
 
-    def advance(self, label: str, attempt: Attempt, confirming: bool) -> None:
+    def advance(self, label: str, attempt: Attempt, *, confirming: bool) -> None:
         self._done += 1
-        word = "pass" if attempt.passed else "fail" if attempt.outcome == "not_checked" else attempt.outcome
+        word: str = attempt.outcome
+        if attempt.outcome is Outcome.NOT_CHECKED:  # a probe, which passes by its activation
+            word = "pass" if attempt.passed else "fail"
         self.say(f"[{self._done}] {'confirm' if confirming else 'screen'} {label}: {word}")
 
 
@@ -59,13 +62,36 @@ class Bar(Lines):
         self._screening = self._bar.add_task("Screening", total=screening_attempts, last="")
         self._confirming = self._bar.add_task("Confirming", total=None, last="", visible=False)
 
-    def advance(self, label: str, attempt: Attempt, confirming: bool) -> None:
+    def advance(self, label: str, attempt: Attempt, *, confirming: bool) -> None:
         if self._bar:
             phase = self._confirming if confirming else self._screening
             self._bar.update(phase, advance=1, last=log(label), visible=True)
 
 
+class Counter(Lines):
+    """Caliper's form of a line for each attempt, for `run`."""
+
+    _total = 0
+
+    def expect(self, screening_attempts: int) -> None:
+        self._total = screening_attempts
+
+    def advance(self, label: str, attempt: Attempt, *, confirming: bool) -> None:
+        self._done += 1
+        self._total = max(self._total, self._done)  # throttled attempts come round again
+        activation = {True: ", right skills", False: ", wrong skills", None: ""}[attempt.activation_passed]
+        self.say(f"[{self._done}/{self._total}] {label}: {attempt.outcome}{activation}")
+
+
 @contextlib.contextmanager
-def show_progress() -> Iterator[Progress]:
-    with contextlib.ExitStack() as stack:
-        yield Bar(stack) if sys.stderr.isatty() else Lines()
+def outside_world(
+    cancellation: Cancellation, progress: Progress, environ: Mapping[str, str] = os.environ, *, rehearse: bool
+) -> Iterator[OutsideWorld]:
+    """For a rehearsal, its variables point to a scripted model that lives until the block ends."""
+    if not rehearse:
+        yield OutsideWorld(environ, cancellation, progress)
+        return
+    from caliper_ci.rehearsal.server import RehearsalServer
+
+    with RehearsalServer() as server:
+        yield OutsideWorld(server.environment(environ), cancellation, progress)

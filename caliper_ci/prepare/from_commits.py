@@ -1,0 +1,128 @@
+"""The arms of `diff`: the skills that a change affects, as its base and its head have them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from caliper_ci.changes.find_impact import find_impact
+from caliper_ci.changes.impact import Impact
+from caliper_ci.config import CONFIG_FILE
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.model import Baseline
+from caliper_ci.prepare.arms import Found
+from caliper_ci.prepare.other_repos import OtherRepos
+from caliper_ci.prepare.request import Request, TwoCommits
+from caliper_ci.prepare.settings import Settings, read_settings, under_request
+from caliper_ci.prepare.unrelated_change import resolve_commits
+from caliper_ci.repo.git import GitTree, open_repo
+from caliper_ci.repo.tree import Withheld, parents
+from caliper_ci.report.withheld import withheld_in, withheld_notes
+from caliper_ci.specs.skills import Skills
+from caliper_ci.stages import Origin
+from caliper_ci.text.decoding import to_text
+
+
+def from_commits(source: TwoCommits, request: Request) -> Found:
+    with open_repo(source.repo) as repo, OtherRepos(repo.root, request.remote) as others:
+        head = repo.commit(source.head) if source.head else None
+        head_tree = repo.tree(head) if head else repo.working_tree()
+        if source.base is None:
+            base, base_tree = None, GitTree(repo, "", {}, {})
+            settings = read_settings(head_tree, head_tree, head_tree, trusted=True)
+            notes = list(settings.notes)
+        else:
+            tip, base, _ = resolve_commits(repo, source, source.base)
+            base_tree = repo.tree(base)
+            tip_tree = base_tree if base == tip else repo.tree(tip)
+            settings = read_settings(tip_tree, base_tree, head_tree, trusted=head is None)
+            notes = list(settings.notes)
+            if base != tip:
+                notes.append(f"Compared with {base[:7]}, where this branch left {source.base[:40]}.")
+
+        config = under_request(settings.config, request)
+        fetch_evals = partial(others.fetch_evals, config.evals_repo) if config.evals_repo else None
+        impact = find_impact(base_tree, head_tree, config, fetch_evals)
+        template = _comment_template(settings)
+        notes += others.notes("Evals were also read")
+        notes += withheld_notes(_withheld_nearby(head_tree, impact))
+        cache_is_committed = bool(head and request.cache and _has_files(head_tree, repo.root, request.cache))
+
+    if cache_is_committed:  # a journal that a pull request wrote could hold any verdict that it likes
+        notes.append("The cache was not used, because the repository has files in its folder.")
+    for old, new in impact.moved.items():
+        notes.append(f"{old or '.'} moved to {new or '.'}, and is followed there.")
+    if config.comment_template and template is None:
+        cause = f"The base has no comment template '{config.comment_template}'."
+        impact = replace(
+            impact, warnings=(*impact.warnings, Problem(cause, "Correct the path.", CONFIG_FILE))
+        )
+    if base is None:
+        impact = _without_a_base(impact)
+    elif source.head_only:
+        impact = _head_alone(impact, "seeding the baseline")
+    if settings.errors and (settings.changed or impact.suites):
+        impact = replace(impact, errors=(*settings.errors, *impact.errors))
+    if source.specs:
+        impact = _only_specs(source.specs, impact)
+
+    shown_head = source.reported_head or head
+    command = ["diff", "--base", base[:12]] if base else ["diff", "--all"]
+    if shown_head:
+        command += ["--head", shown_head[:12]]
+    return Found(
+        impact,
+        Origin(repo.root, (repo.root,), tuple(command), base, shown_head, comment_template=template),
+        config,
+        tuple(notes),
+        config_is_the_bases=settings.source is not head_tree,
+        cache_is_committed=cache_is_committed,
+        only_fills_the_cache=source.head_only,
+    )
+
+
+def _without_a_base(impact: Impact) -> Impact:
+    """No change is to blame for any flaw, and the head's own MCP servers are the user's."""
+    suites = tuple(replace(each, declared_urls=each.suite.server_urls) for each in impact.suites)
+    impact = replace(impact, suites=suites, errors=(), warnings=(*impact.errors, *impact.warnings))
+    return _head_alone(impact, "every suite was asked for")
+
+
+def _head_alone(impact: Impact, reason: str) -> Impact:
+    alone = [
+        replace(s, baseline=Baseline.SAME_SKILLS, base=(), changes=(), reason=reason) for s in impact.suites
+    ]
+    return replace(impact, suites=tuple(alone))
+
+
+def _only_specs(paths: tuple[str, ...], impact: Impact) -> Impact:
+    unknown = set(paths) - {affected.suite.path for affected in impact.suites}
+    if unknown and not impact.errors:
+        cause = f"This change runs no spec called '{min(unknown)}'."
+        raise BadInput(Problem(cause, "`caliper-ci plan` lists the specs that it runs."))
+    return replace(impact, suites=tuple(each for each in impact.suites if each.suite.path in paths))
+
+
+def _withheld_nearby(head: GitTree, impact: Impact) -> Mapping[str, Withheld]:
+    """The untracked credentials that are worth a note. When nothing runs, only those in a skill are."""
+    if not head.withheld or impact.suites or impact.errors:
+        return head.withheld
+    return withheld_in(head, Skills(head).folders)
+
+
+def _comment_template(settings: Settings) -> str | None:
+    name = settings.config.comment_template
+    if name and (path := settings.source.find_file(name)):
+        return to_text(settings.source.read(path))
+    return None
+
+
+def _has_files(tree: GitTree, root: Path, folder: Path) -> bool:
+    """Whether a commit has files in a folder on disk, or a file or link on the way to it."""
+    for spelling in (Path(os.path.abspath(folder)), folder.resolve()):
+        if spelling.is_relative_to(root):
+            path = "/".join(spelling.relative_to(root).parts)
+            if tree.under(path) or any(map(tree.entry, (path, *parents(path)))):
+                return True
+    return False

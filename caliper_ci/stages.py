@@ -1,0 +1,176 @@
+"""What the three stages hand over: `prepare` makes a Plan, and `measure` makes a Measurement of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from caliper_ci.agents.registry import agent_for
+from caliper_ci.changes.impact import Impact
+from caliper_ci.changes.impact import PlannedSuite as AffectedSuite
+from caliper_ci.config import Config, Thresholds
+from caliper_ci.errors import ExpectedError
+from caliper_ci.gate.budget import Screening
+from caliper_ci.gate.suite_gate import SuiteGate
+from caliper_ci.grading.trial import Trial
+from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Attempt, Baseline, Engine, Skill
+from caliper_ci.proxy.upstream import PROVIDERS
+from caliper_ci.results.lift import Subject
+from caliper_ci.results.result import Setup, Shard, SuiteResult, Versus
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedSuite(AffectedSuite):
+    """A suite on one engine, with the settings that apply to it."""
+
+    engine: Engine
+    thresholds: Thresholds
+    controls: Mapping[str, Skill | None]
+    """The arms beside base and head. Each has a stand-in for the suite's own skill, or None."""
+    held_out: frozenset[str]
+    """Names of the tasks that no report may single out."""
+    rubric: str
+    """What a blind comparison judges by."""
+    rubric_key: str
+    """A hash of the rubric, or empty if nothing is compared blind."""
+    fingerprint: str = ""
+    """Set by a `rerun` command, so that a later run can tell whether this verdict still stands."""
+
+    @property
+    def arm_names(self) -> tuple[str, ...]:
+        return (BASE, *self.controls, HEAD) if self.baseline.is_run else (*self.controls, HEAD)
+
+    @property
+    def arms(self) -> int:
+        """The agent runs in one screening round of a task."""
+        return len(set(self.arm_names) - {NO_ANSWER})
+
+    @property
+    def arm_without_skill(self) -> str | None:
+        if self.baseline is Baseline.WITHOUT_SKILL:
+            return BASE
+        return NO_SKILL if NO_SKILL in self.controls else None
+
+    def skills_of(self, arm: str) -> tuple[Skill, ...]:
+        if arm == BASE:
+            return self.base
+        if arm == HEAD:
+            return self.head
+        stand_in, neighbours = self.controls[arm], self.head[1:]
+        return (stand_in, *neighbours) if stand_in else neighbours
+
+
+class LiftGoal(NamedTuple):
+    subject: Subject
+    calibrates: bool
+    """Whether the run lists weak tasks and checks, in place of giving a verdict."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the arms' files came from."""
+
+    root: Path
+    checkouts: tuple[Path, ...]
+    """Folders that hold the answers, and that no attempt may see."""
+    command: tuple[str, ...] = ()
+    """The words after `caliper-ci` that would compare the same files again."""
+    base: str | None = None
+    head: str | None = None
+    """The commits, as a reader knows them."""
+    lift: LiftGoal | None = None
+    versus: Versus | None = None
+    has_fetched_code: bool = False
+    """Whether a skill or its evals came from a URL."""
+    comment_template: str | None = None
+
+
+@dataclass(frozen=True)
+class Settled:
+    """Suites that need not run, since a maintainer accepted them or an earlier verdict stands.
+
+    They count when the 5% chance of a false alarm is divided among suites.
+    """
+
+    planned: tuple[PlannedSuite, ...] = ()
+    results: tuple[SuiteResult, ...] = ()
+    setup: Setup | None = None
+    """How they were measured, if they were."""
+
+
+class ShardPlan(NamedTuple):
+    shard: Shard
+    screening: Screening
+    """This shard's part of the whole plan's screening."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    suites: tuple[PlannedSuite, ...]
+    """The suites to run, once for each engine."""
+    impact: Impact
+    origin: Origin
+    config: Config
+    engines: tuple[Engine, ...]
+    judge: Engine
+    notes: tuple[str, ...]
+    flags: Mapping[str, object]
+    """The settings that the user gave as flags, which a command to reproduce a failure has to repeat."""
+    cache: Path | None
+    rehearse: bool
+    from_a_stranger: bool
+    settled: Settled = field(default_factory=Settled)
+    shard: ShardPlan | None = None
+
+    @property
+    def calibrates(self) -> bool:
+        return self.origin.lift is not None and self.origin.lift.calibrates
+
+    @property
+    def declared_urls(self) -> list[str]:
+        return [url for planned in self.suites for url in planned.declared_urls]
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        """The variables that hold the keys of its agents and its judge."""
+        apis = [agent_for(engine).api(engine) for engine in (*self.engines, self.judge)]
+        return tuple(dict.fromkeys(PROVIDERS[api].usual_key for api in apis if api))
+
+
+class MeasuredSuite(NamedTuple):
+    planned: PlannedSuite
+    gate: SuiteGate
+    """Holds every attempt of the suite, and the evidence that they add up to."""
+
+
+@dataclass(frozen=True)
+class Spent:
+    attempts: int = 0
+    dollars: float | None = None
+    seconds: float = 0.0
+    saved_attempts: int = 0
+    saved_dollars: float | None = None
+    """What the cache spared."""
+    faults: Mapping[str, int] = field(default_factory=dict)
+    limit_reached: str | None = None
+    """The config key of the budget that left work undone."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    plan: Plan
+    suites: Sequence[MeasuredSuite]
+    spent: Spent
+    k: int
+    """The screening rounds that the budget allowed."""
+    isolation: str
+    stopped_by: ExpectedError | None = None
+    judge_trial: Trial | None = None
+    notes: tuple[str, ...] = ()
+
+    def attempts(self) -> Iterator[Attempt]:
+        """Every attempt, also those of void pairs."""
+        for _, gate in self.suites:
+            for log in gate.logs:
+                for pair in (*log.pairs, *log.void):
+                    yield from pair.values()
