@@ -61,8 +61,7 @@ class WayOut:
                 self._proxy(client)
 
     def _proxy(self, client: socket.socket) -> None:
-        request = egress.read_request(client)
-        if request is None:
+        if not (request := egress.read_request(client)):
             client.sendall(egress.error_reply("400 Bad Request", "This is the sandbox's HTTP proxy."))
             return
         try:

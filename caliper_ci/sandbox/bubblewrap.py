@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from caliper_ci.network.layout import Door, Layout
@@ -119,9 +120,7 @@ class Bubblewrap:
             binds += ["--ro-bind", self._write_hosts(folders), HOSTS]
         argv = [*self._options, *map(str, binds), *self._programs, "--chdir", "/", *self._shell]
         shell = process.spawn(argv, env=box_environment(ROOT, self.search_path, "/tmp"))
-
-        def members() -> set[int]:
-            return with_descendants({shell.pid})
+        members = partial(with_descendants, {shell.pid})
 
         def listen() -> list[socket.socket]:
             inside = children_of(shell.pid)  # bubblewrap's own first process stays outside

@@ -1,11 +1,10 @@
 """Which sandbox a run gets, and when it gets none."""
 
-import contextlib
 import stat
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +43,7 @@ class Exposure:
         return " and ".join(parts)
 
 
-@contextlib.contextmanager
+@contextmanager
 def open_sandbox(
     config: Config,
     programs: Mapping[str, Path],
@@ -67,14 +66,13 @@ def open_sandbox(
             config, programs, network, hidden=hidden, environ=environ, stopping=stopping, say=say
         )
 
-    with contextlib.ExitStack() as stack:
+    with ExitStack() as stack:
         if config.sandbox == "docker" or (may_use_docker and in_our_image):
             yield stack.enter_context(docker())  # its failure is the run's: nothing weaker steps in
             return
 
-        local = stack.enter_context(
-            open_local(programs, network, hidden=hidden, environ=environ, stopping=stopping)
-        )
+        opening = open_local(programs, network, hidden=hidden, environ=environ, stopping=stopping)
+        local = stack.enter_context(opening)
         docker_failure = None
         if may_use_docker and local.isolation != Bubblewrap.name:
             try:
@@ -90,7 +88,7 @@ def open_sandbox(
             notes.append("No Docker socket is mounted, so attempts ran in caliper-ci's own container.")
         if config.sandbox_image or config.sandbox_packages:
             notes.append("sandbox_image and sandbox_packages were ignored: they need the docker sandbox.")
-        exposed = stack.enter_context(_exposure(local.isolation, network, hidden, environ))
+        exposed = _close_off(stack, local.isolation, network, hidden, environ)
         if exposed != Exposure():
             if not config.allow_unisolated:
                 raise CannotMeasure(_refusal(exposed, local, docker_failure, in_our_image=in_our_image))
@@ -99,24 +97,20 @@ def open_sandbox(
         yield local
 
 
-@contextlib.contextmanager
-def _exposure(
-    isolation: str, network: Layout, hidden: Sequence[Path], environ: Mapping[str, str]
-) -> Iterator[Exposure]:
-    """Closes what can be closed for the length of the block, and gives what an attempt can still reach."""
+def _close_off(
+    stack: ExitStack, isolation: str, network: Layout, hidden: Sequence[Path], environ: Mapping[str, str]
+) -> Exposure:
+    """Closes what can be closed until `stack` unwinds, and returns what an attempt can still reach."""
     if isolation == Bubblewrap.name:
-        yield Exposure()
-        return
+        return Exposure()
     if isolation == PlainProcess.name:
-        yield Exposure(everything=True)
-        return
-    with contextlib.ExitStack() as stack:
-        if in_ci(environ):
-            still_open = stack.enter_context(closed_to_others(hidden))
-        else:  # permissions on a person's own folders are not ours to change
-            still_open = [path for path in hidden if is_open(path)]
-        engines = [path for path in engine_sockets(environ) if is_open(path, stat.S_IWOTH)]
-        yield Exposure(network=not network.is_open, paths=tuple(dict.fromkeys([*still_open, *engines])))
+        return Exposure(everything=True)
+    if in_ci(environ):
+        still_open = stack.enter_context(closed_to_others(hidden))
+    else:  # permissions on a person's own folders are not ours to change
+        still_open = [path for path in hidden if is_open(path)]
+    engines = [path for path in engine_sockets(environ) if is_open(path, stat.S_IWOTH)]
+    return Exposure(network=not network.is_open, paths=tuple(dict.fromkeys([*still_open, *engines])))
 
 
 def _refusal(

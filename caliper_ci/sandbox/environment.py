@@ -17,12 +17,9 @@ CLOUD_CREDENTIAL_PATHS = (
 )
 
 
-def _is_on(environ: Mapping[str, str], name: str) -> bool:
-    return environ.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
-
-
 def in_ci(environ: Mapping[str, str]) -> bool:
-    return _is_on(environ, "CI") or _is_on(environ, "GITHUB_ACTIONS")
+    values = [environ.get(name, "").strip().lower() for name in ("CI", "GITHUB_ACTIONS")]
+    return any(value not in ("", "0", "false", "no", "off") for value in values)
 
 
 def sockets_volume(environ: Mapping[str, str]) -> Path | None:

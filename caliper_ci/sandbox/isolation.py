@@ -88,10 +88,7 @@ class PlainProcess:
     def start(self, folders: Folders) -> Iterator[StartedShell]:
         tag = secrets.token_hex(8)
         shell = _guarded_shell(folders, self.search_path, tag, uid=None)
-
-        def members() -> set[int]:
-            return started_under(shell.pid, warden.TAG_VARIABLE, tag)
-
+        members = partial(started_under, shell.pid, warden.TAG_VARIABLE, tag)
         with ending_afterwards(shell, members):
             yield StartedShell(shell, str(folders.root), str(folders.io), None, members)
 
@@ -131,9 +128,9 @@ def _processes_of(uid: int) -> set[int]:
 def _free_uid() -> Iterator[int]:
     """Gives a uid with no account and no process, locked against other boxes and other runs."""
     for uid in random.SystemRandom().sample(UNASSIGNED_UIDS, len(UNASSIGNED_UIDS)):
-        path = f"/tmp/caliper-ci-uid-{uid}.lock"
+        lock = Path(f"/tmp/caliper-ci-uid-{uid}.lock")
         try:
-            lock = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
+            lock.touch(0o600, exist_ok=False)
         except FileExistsError:
             continue
         try:
@@ -141,8 +138,7 @@ def _free_uid() -> Iterator[int]:
                 yield uid
                 return
         finally:
-            os.close(lock)
-            os.unlink(path)
+            lock.unlink()
     raise BoxBroken("No uid is free. Remove /tmp/caliper-ci-uid-*.lock, which killed runs leave behind.")
 
 

@@ -46,16 +46,13 @@ class LocalSandbox:
     def open(self, files: Iterable[File]) -> Iterator[Box]:
         with tempfile.TemporaryDirectory(prefix="", dir=self._scratch, ignore_cleanup_errors=True) as name:
             folders = _make_folders(Path(name), files)
-            with self._isolation.start(folders) as shell:
-                way_out = WayOut(self._isolation.network)
-                box = LocalBox(
-                    shell, folders.io, self._isolation.search_path, self._tool, way_out, self._stopping
-                )
-                if not shell.listen:
-                    yield box
-                    return
-                with way_out.serving(shell.listen()):
-                    yield box
+            isolation = self._isolation
+            with isolation.start(folders) as shell, contextlib.ExitStack() as stack:
+                way_out = WayOut(isolation.network)
+                box = LocalBox(shell, folders.io, isolation.search_path, self._tool, way_out, self._stopping)
+                if shell.listen:
+                    stack.enter_context(way_out.serving(shell.listen()))
+                yield box
 
     def _tool(self, name: str) -> list[str]:
         return self._isolation.argv(self._installs[name])

@@ -72,7 +72,8 @@ class LocalBox(Box):
         return self.find_tool(name)
 
     def run(self, command: Command) -> Finished:
-        self._check_cancelled(command)
+        if command.is_cancelled(self.stopping):
+            raise Cancelled
         self._least_free = LEAST_FREE_BYTES  # a tool that fills the disk may clean up before it ends
         name = secrets.token_hex(8)
         with (
@@ -91,8 +92,8 @@ class LocalBox(Box):
                 self._kept_processes = self.shell.members() - self._own_processes
             else:
                 self._end_leftovers(await_shell=exit_code is None)
-            if exit_code is None:
-                self._check_cancelled(command)
+            if exit_code is None and command.is_cancelled(self.stopping):
+                raise Cancelled
             check_space(min(self._least_free, shutil.disk_usage(self.io_folder).free))
             _drain(stdout, output)
             stderr.seek(max(0, _size(stderr) - command.output_limit))
@@ -133,10 +134,6 @@ class LocalBox(Box):
                 return
             if time.monotonic() > deadline:
                 raise BoxBroken("A command in the sandbox could not be ended.")
-
-    def _check_cancelled(self, command: Command) -> None:
-        if command.is_cancelled(self.stopping):
-            raise Cancelled
 
     def _order(self, line: str) -> None:
         with contextlib.suppress(BrokenPipeError):  # the reply that never comes tells why

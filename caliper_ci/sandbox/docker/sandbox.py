@@ -8,7 +8,6 @@ import socket
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,16 +61,13 @@ class DockerSandbox:
     isolation: str = DOCKER
     private_tmp: bool = True
 
-    def open(self, files: Iterable[File]) -> AbstractContextManager[Box]:
-        return self._open(files, self._socket_names())
-
     def try_out(self) -> None:
         """Checks that a box has its tools and sockets, or every attempt would fail, and misleadingly."""
         names = self._socket_names()
         tests = [f"test -x {shlex.quote(argv[0])}" for argv in self.shared.tools.values()]
         tests += [f"test -S {self.shared.sockets}/{name}" for name in names]
         script = "\n".join(["command -v tar", *tests])
-        with self._open([], names) as box:
+        with self.open([], names) as box:
             finished = box.run(Command(["sh", "-exc", script], REPLY_SECONDS))
         if finished.exit_code != 0:
             failed = finished.message.rpartition("\n")[2].removeprefix("+ ")
@@ -81,7 +77,8 @@ class DockerSandbox:
         return [secrets.token_hex(8) for _ in self.network.doors]
 
     @contextlib.contextmanager
-    def _open(self, files: Iterable[File], socket_names: Sequence[str]) -> Iterator[Box]:
+    def open(self, files: Iterable[File], socket_names: Sequence[str] = ()) -> Iterator[Box]:
+        socket_names = socket_names or self._socket_names()
         top = ROOT.lstrip("/")
         files = [File(f"{top}/{file.path}", file.content, file.executable) for file in confined(files)]
         archive = pack(files, folders=[top, f"{top}/{HOME}", f"{top}/{WORK}"], owner=NOBODY)
