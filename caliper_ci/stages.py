@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from caliper_ci.agents.registry import agent_for
-from caliper_ci.changes.impact import Impact
-from caliper_ci.changes.impact import PlannedSuite as AffectedSuite
+from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.config import Config, Thresholds
 from caliper_ci.errors import ExpectedError
 from caliper_ci.gate.budget import Screening

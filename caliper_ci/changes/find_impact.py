@@ -7,7 +7,7 @@ from dataclasses import replace
 from caliper_ci.changes.arms import Arms, load_fixtures
 from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.changes.history import History
-from caliper_ci.changes.impact import Impact, PlannedSuite
+from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.changes.installed import installed_files, is_shareable
 from caliper_ci.changes.probes import as_probes, with_probes
 from caliper_ci.changes.protection import with_protection
@@ -115,7 +115,7 @@ class _ImpactFinder:
         by_path = {reading.path: reading for reading in readings}
         return [by_path[path] for path in sorted(by_path)]
 
-    def plan_reading(self, reading: Reading) -> PlannedSuite | None:
+    def plan_reading(self, reading: Reading) -> AffectedSuite | None:
         old_path = self.history.base_path(reading.path)
         suite = reading.suite
         if suite is None:
@@ -134,7 +134,7 @@ class _ImpactFinder:
             return None
         return self.plan_suite(self.head, suite, old, evals_changed=evals_changed)
 
-    def plan_external(self, evals: Catalog) -> Iterable[PlannedSuite | None]:
+    def plan_external(self, evals: Catalog) -> Iterable[AffectedSuite | None]:
         """Plans the suites in the evals' own repository. The change did not write them, so no flaw blocks."""
         for reading in evals.all_readings():
             if reading.suite and self.changes_for(reading.suite):
@@ -176,7 +176,7 @@ class _ImpactFinder:
 
     def plan_suite(
         self, source: Catalog, suite: Suite, old: Suite | None, *, evals_changed: bool
-    ) -> PlannedSuite | None:
+    ) -> AffectedSuite | None:
         if not suite.tasks:
             return None
         changes = self.changes_for(suite)
@@ -196,7 +196,7 @@ class _ImpactFinder:
             compared.remove(own.folder)
             suite = replace(suite, notes=(*suite.notes, OWN_SKILL_NOT_COMPARED))
         declaring = old if source is self.head else suite  # a change cannot write to the evals' repository
-        planned = PlannedSuite(
+        planned = AffectedSuite(
             suite=suite,
             skill=posixpath.basename(suite.path).partition(".")[0],
             reason=_reason(own, changes, watched=self.is_watching(suite)),

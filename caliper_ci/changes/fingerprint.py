@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from operator import attrgetter
 
-from caliper_ci.changes.impact import PlannedSuite
+from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.changes.skill_change import INERT_FILES, essence, substance
 from caliper_ci.model import FETCHED, File, Skill, Task
 from caliper_ci.repo.tree import Tree, relative_to
@@ -44,13 +44,13 @@ def files_key(tree: Tree, paths: Sequence[str]) -> str:
     return digest([(path, tree.submodules.get(path) or tree.read(path)) for path in paths])
 
 
-def suite_key(planned: PlannedSuite) -> str:
+def suite_key(planned: AffectedSuite) -> str:
     """A key that stays the same until one of the suite's skills changes."""
     own = [skill for skill in planned.head if not skill.folder.startswith(FETCHED)]
     return digest(planned.suite.path, planned.is_protected, skills_key(own))[:24]
 
 
-def task_key(planned: PlannedSuite, task: Task) -> str:
+def task_key(planned: AffectedSuite, task: Task) -> str:
     """A key for a task, with the files that it can reach."""
     suite = planned.suite
     sources = {item.source for item in task.inputs}

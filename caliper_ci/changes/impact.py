@@ -9,7 +9,7 @@ from caliper_ci.model import Baseline, File, Skill, Suite, Task, TaskEdit
 
 
 @dataclass(frozen=True)
-class PlannedSuite:
+class AffectedSuite:
     """A suite that should run, with the skills of its base and of its head."""
 
     suite: Suite
@@ -45,7 +45,7 @@ class PlannedSuite:
 
 @dataclass(frozen=True)
 class Impact:
-    suites: tuple[PlannedSuite, ...] = ()
+    suites: tuple[AffectedSuite, ...] = ()
     untested: tuple[str, ...] = ()
     """Names of changed skills that have no evals to run."""
     untested_folders: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from caliper_ci.changes.arms import Arms, load_fixtures
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
-from caliper_ci.changes.impact import Impact, PlannedSuite
+from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite, TaskEdit
 
@@ -45,7 +45,7 @@ def _must_pass_in(suite: Suite, folder: str, config: Config) -> set[str]:
     return {name for name in names if any(task.is_called([name]) for task in suite.tasks)}
 
 
-def _protected(impact: Impact, history: History, arms: Arms) -> Iterator[PlannedSuite]:
+def _protected(impact: Impact, history: History, arms: Arms) -> Iterator[AffectedSuite]:
     """Each protected eval file's edited and removed tasks, as a suite of their own."""
     base = history.base
     head = history.head
@@ -68,7 +68,7 @@ def _protected(impact: Impact, history: History, arms: Arms) -> Iterator[Planned
         suite = replace(old, tasks=tuple(tasks), skills=skills, skipped=(), notes=())
         changes = {change.folder: change for change in map(history.change_of, skills) if change.files}
         # Even a broken base is compared, since some agents load it, and mending it must not lift protection.
-        yield PlannedSuite(
+        yield AffectedSuite(
             suite=suite,
             skill=head.skills[skills[0]].name,
             reason=REASON,

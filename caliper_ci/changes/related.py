@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from caliper_ci.changes.impact import PlannedSuite
+from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.text.decoding import to_text
 
 MAX_FILE_LINES = 5000
@@ -12,7 +12,7 @@ SHOWN_LINES = 12
 SHOWN_CHARACTERS = 200
 
 
-def related_change(planned: PlannedSuite, subject: str) -> str:
+def related_change(planned: AffectedSuite, subject: str) -> str:
     """The hunk that shares the most words with `subject`, as a diff. It is empty if the arms are alike."""
     words = _words(subject)
 
@@ -28,7 +28,7 @@ def related_change(planned: PlannedSuite, subject: str) -> str:
     return "\n".join([f"@@ {place}", *shown])
 
 
-def _hunks(planned: PlannedSuite) -> Iterator[tuple[str, list[str]]]:
+def _hunks(planned: AffectedSuite) -> Iterator[tuple[str, list[str]]]:
     """Yields the place and the lines of each difference between the arms' text files."""
     base = {(skill.folder, file.path): file.content for skill in planned.base for file in skill.files}
     head = {(skill.folder, file.path): file.content for skill in planned.head for file in skill.files}

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from caliper_ci.changes.arms import load_fixtures, load_skill
 from caliper_ci.changes.catalog import Catalog
-from caliper_ci.changes.impact import Impact
-from caliper_ci.changes.impact import PlannedSuite as AffectedSuite
+from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Skill, Suite
 from caliper_ci.stages import Origin

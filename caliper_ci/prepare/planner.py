@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from caliper_ci.agents.registry import configured_engines, parse_engine
 from caliper_ci.changes.fingerprint import digest
-from caliper_ci.changes.impact import PlannedSuite as AffectedSuite
+from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.config import Config
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.grading.blind import DEFAULT_RUBRIC, INSTRUCTIONS

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from caliper_ci.changes.impact import PlannedSuite as AffectedSuite
+from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.config import Config
 from caliper_ci.model import Task
 from caliper_ci.specs.settings import is_listed
