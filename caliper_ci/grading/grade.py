@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from caliper_ci.faults import Fault, FaultKind
+from caliper_ci.grading.builtin_checks import grade_builtin
 from caliper_ci.grading.outputs import Outputs
-from caliper_ci.grading.typed import grade_typed
 from caliper_ci.model import Check, CheckKind, CheckResult, Task, Transcript
 from caliper_ci.sandbox.base import PYTHON, Box, Command
 from caliper_ci.text.redact import Redactor
@@ -52,7 +52,7 @@ def grade_without_judge(
         if check.kind is CheckKind.SCRIPT:
             results[check] = _run_assert(check, box, env, work.instructions, redact)
         elif check.kind is not CheckKind.JUDGED:
-            results[check] = grade_typed(check, work.transcript, work.outputs, redact)
+            results[check] = grade_builtin(check, work.transcript, work.outputs, redact)
     return results
 
 

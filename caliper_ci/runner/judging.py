@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from caliper_ci.faults import FaultKind
+from caliper_ci.grading.builtin_checks import answer_parts
 from caliper_ci.grading.grade import Ungraded
-from caliper_ci.grading.typed import answer_parts
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.runner.session import Session
 

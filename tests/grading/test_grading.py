@@ -7,8 +7,8 @@ import pytest
 from caliper_ci.agents.events import TurnLog
 from caliper_ci.errors import BadInput
 from caliper_ci.grading.activation import Places, loaded_skills
+from caliper_ci.grading.builtin_checks import grade_builtin
 from caliper_ci.grading.outputs import Outputs
-from caliper_ci.grading.typed import grade_typed
 from caliper_ci.model import Check, CheckKind, Role, Skill, Transcript, Turn
 from caliper_ci.text.redact import Redactor
 
@@ -20,7 +20,7 @@ def ran(command):
 
 
 def passes(kind, operands, transcript=Transcript(), outputs=Outputs()):  # noqa: B008
-    result = grade_typed(Check("check", kind, operands), transcript, outputs, Redactor())
+    result = grade_builtin(Check("check", kind, operands), transcript, outputs, Redactor())
     assert bool(result.evidence) != result.passed
     return result.passed
 

@@ -23,7 +23,7 @@ INTERPRETER = re.compile(
 ONLY_CHECKS_SYNTAX = ("-n", "-c", "--check", "check", "fmt", "lint", "vet")
 
 
-def grade_typed(check: Check, transcript: Transcript, outputs: Outputs, redact: Redactor) -> CheckResult:
+def grade_builtin(check: Check, transcript: Transcript, outputs: Outputs, redact: Redactor) -> CheckResult:
     operands = [_composed(operand) for operand in check.operands]
     match check.kind:
         case CheckKind.TOOL_USE:
