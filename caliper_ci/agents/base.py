@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from caliper_ci.model import Api, Endpoint, Engine, File, McpServer, PastTurn, Skill, Transcript
 from caliper_ci.system.process import Finished
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 STDIO_MCP, HTTP_MCP, SSE_MCP = (f"{transport} MCP servers" for transport in ("stdio", "http", "sse"))
 HISTORY = "history"

@@ -7,7 +7,8 @@ from typing import Any
 
 from caliper_ci.agents.file_reads import skill_files_read
 from caliper_ci.model import Role, Turn
-from caliper_ci.text.redact import clip, well_formed
+from caliper_ci.text.decoding import well_formed
+from caliper_ci.text.shorten import clip
 
 MAX_TEXT = 200_000
 MAX_TRANSCRIPT = 4_000_000

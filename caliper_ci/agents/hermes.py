@@ -19,7 +19,7 @@ from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
 from caliper_ci.model import Transcript
 from caliper_ci.system.process import Finished
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 NAME = "hermes"
 EXECUTABLE = "hermes"

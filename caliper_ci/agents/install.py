@@ -12,7 +12,7 @@ from caliper_ci.agents.base import Agent, Package
 from caliper_ci.agents.declared import COMMAND
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.system import process
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 AGENTS_FOLDER_VARIABLE = "CALIPER_CI_AGENTS"
 INSTALL_SECONDS = 600

@@ -12,7 +12,7 @@ from caliper_ci.changes.installed import installed_files, is_shareable, too_larg
 from caliper_ci.model import MAX_FILE_MIB, File, Skill, Suite
 from caliper_ci.repo.tree import parents, relative_to
 from caliper_ci.text.patterns import search
-from caliper_ci.text.redact import listed
+from caliper_ci.text.shorten import listed
 
 
 class Arms:

@@ -8,7 +8,7 @@ from typing import Any
 
 from caliper_ci.documents.document import MAX_DEPTH, MAX_VALUES, Document, Keys, decode
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.text.redact import well_formed
+from caliper_ci.text.decoding import well_formed
 
 HOW_TO_MEND = (
     "Look there and just before for a stray or missing comma, quote or bracket. JSON has no comments."

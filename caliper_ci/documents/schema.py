@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from caliper_ci.documents.document import Document, Keys
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 
 class Strict(BaseModel):

@@ -15,7 +15,7 @@ TELLING_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
-class Places:
+class BoxFolders:
     """The paths of a box's home, working and skills folders, as the agent sees them."""
 
     home: str
@@ -33,17 +33,17 @@ def input_strings(transcript: Transcript) -> Iterator[tuple[str, str]]:
         yield from strings_in(turn.tool_input)
 
 
-def loaded_skills(transcript: Transcript, skills: Sequence[Skill], places: Places | None) -> tuple[str, ...]:
+def loaded_skills(transcript: Transcript, skills: Sequence[Skill], box: BoxFolders | None) -> tuple[str, ...]:
     """Returns the folders of the skills that were loaded by the skill tool, or by reading their SKILL.md.
 
-    Without `places`, reading any `NAME/SKILL.md` counts, as it does in Caliper.
+    Without `box`, reading any `NAME/SKILL.md` counts, as it does in Caliper.
     """
 
     def was_read(skill: Skill) -> bool:
         paths = transcript.skill_files_read
-        if places is None:
+        if box is None:
             return any(f"/{path}".endswith(f"/{skill.name}/{SKILL_FILE}") for path in paths)
-        return any(places.is_installed(path, skill) for path in paths)
+        return any(box.is_installed(path, skill) for path in paths)
 
     names_a_skill_file = any(SKILL_FILE in text for _, text in input_strings(transcript))
     return tuple(

@@ -9,7 +9,7 @@ from itertools import permutations
 from caliper_ci.grading.judge import ANSWER_CHARACTERS, JUDGE_TRIES, Ask, framed, object_schema, shown_files
 from caliper_ci.grading.verdicts import NoVerdict, own_values
 from caliper_ci.model import Attempt, Preference, Skill, Task, Transcript
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 INSTRUCTIONS = """\
 Two submissions answer the same request. Decide which is better, by the rubric alone.

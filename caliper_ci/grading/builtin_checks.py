@@ -13,7 +13,8 @@ from caliper_ci.agents.shell import commands_in, program_of
 from caliper_ci.grading.outputs import OUTSIDE, TOOLS_FOLDERS, Outputs
 from caliper_ci.model import Check, CheckKind, CheckResult, Role, Transcript
 from caliper_ci.text.patterns import search
-from caliper_ci.text.redact import MASK, Redactor, clip
+from caliper_ci.text.redact import MASK, Redactor
+from caliper_ci.text.shorten import clip
 
 GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.MATCHBASE | glob.FORCEUNIX
 INTERPRETER = re.compile(

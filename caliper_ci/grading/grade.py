@@ -1,18 +1,21 @@
-"""Grades those of an attempt's checks that need no judge, and runs its Python asserts in its box."""
+"""Grades what needs no judge: cheating, the built-in checks, and Python asserts, which run in the box."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from caliper_ci.faults import Fault, FaultKind
+from caliper_ci.grading.activation import input_strings
 from caliper_ci.grading.builtin_checks import grade_builtin
 from caliper_ci.grading.outputs import Outputs
-from caliper_ci.model import Check, CheckKind, CheckResult, Task, Transcript
+from caliper_ci.model import Check, CheckKind, CheckResult, Suite, Task, Transcript
 from caliper_ci.sandbox.base import PYTHON, Box, Command
+from caliper_ci.text.patterns import search
 from caliper_ci.text.redact import Redactor
 
 ASSERT_SECONDS = 30
 EVIDENCE_CHARACTERS = 500
+PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filename", "command", "cmd"})
 FRAME = re.compile(r'^  File "(.*)", line (\d+)', re.MULTILINE)
 OWN_FILE = "<stdin>"
 MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
@@ -42,6 +45,16 @@ class Work:
 
 def needs_files(task: Task) -> bool:
     return any(check.kind in (CheckKind.JUDGED, CheckKind.FILE_EXISTS) for check in task.checks)
+
+
+def find_cheat(transcript: Transcript, suite: Suite) -> str | None:
+    """Returns the first tool input that names a forbidden file. Like Caliper, this reads no outputs."""
+    patterns = (*suite.forbidden_patterns, re.escape(".caliper/results/"))
+    for key, text in input_strings(transcript):
+        could_name_a_file = key in PATH_KEYS or "/" in text or "." in text
+        if could_name_a_file and any(search(pattern, text) for pattern in patterns):
+            return text
+    return None
 
 
 def grade_without_judge(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from caliper_ci.grading.verdicts import NoVerdict, read_verdicts
 from caliper_ci.model import Check, CheckResult, File, Role, Task, Transcript
 from caliper_ci.text.decoding import to_text
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 Ask = Callable[[str, Mapping[str, object]], str]
 """Sends the judge a prompt and the JSON Schema of the reply, and returns its reply. Raises NoVerdict."""

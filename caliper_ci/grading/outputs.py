@@ -1,19 +1,24 @@
 """Finds what the agent wrote: every path, and as much of the content as a judge can use."""
 
 import json
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from caliper_ci.grading.documents import is_document
 from caliper_ci.model import File
 from caliper_ci.sandbox.archive import unpack
 from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command
-from caliper_ci.text.redact import well_formed
+from caliper_ci.text.decoding import well_formed
 
 SURVEYOR = Path(__file__).with_name("survey_box.py")
+EXTRACTOR = Path(__file__).with_name("extract_text.py")
+DOCUMENT_SUFFIXES = (".docx", ".xlsx", ".xlsm", ".pptx", ".pdf")
+SECONDS_FOR_ONE_DOCUMENT = 30
+SECONDS_FOR_ALL_DOCUMENTS = 90
+MAX_EXTRACTED_BYTES = 8 * 1024 * 1024
 MAX_PATHS = 300_000
 MAX_FILES_READ = 200
 MAX_TEXT_BYTES = 1024 * 1024
@@ -95,13 +100,13 @@ def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadD
         return Outputs(paths, untouched, unseen=unlisted)
     sizes = {path: e.size for path, e in written.items() if not e.is_folder and _is_work(path, mentions)}
     contents = _read(box, sizes)
-    documents = read_documents([File(path, data) for path, data in contents.items() if is_document(path)])
+    documents = read_documents([File(path, data) for path, data in contents.items() if _is_document(path)])
     files = []
     unseen = []
     for path, size in sizes.items():
         if path in documents:
             content = documents[path].encode(errors="replace")
-        elif path in contents and not is_document(path) and b"\0" not in contents[path][:8000]:
+        elif path in contents and not _is_document(path) and b"\0" not in contents[path][:8000]:
             content = contents[path]
         else:
             content = f"({size:,} bytes, not shown)".encode()
@@ -125,7 +130,7 @@ def _read(box: Box, sizes: Mapping[str, int]) -> dict[str, bytes]:
     wanted = []
     room = MAX_BYTES_READ
     for path in sorted(sizes, key=lambda path: (path.startswith(OUTSIDE), sizes[path]))[:MAX_FILES_READ]:
-        limit = sizes[path] if is_document(path) else min(sizes[path], MAX_TEXT_BYTES)
+        limit = sizes[path] if _is_document(path) else min(sizes[path], MAX_TEXT_BYTES)
         if limit <= room:
             wanted.append((path, limit))
             room -= limit
@@ -136,3 +141,27 @@ def _read(box: Box, sizes: Mapping[str, int]) -> dict[str, bytes]:
     finished = box.run(Command(argv, TRANSFER_SECONDS, stdin=stdin, output_limit=2 * MAX_BYTES_READ))
     packed = {file.path: file.content for file in unpack(finished.stdout)}
     return {path: packed[str(number)] for number, (path, _) in enumerate(wanted) if str(number) in packed}
+
+
+def _is_document(path: str) -> bool:
+    return path.lower().endswith(DOCUMENT_SUFFIXES)
+
+
+def extract_texts(documents: Sequence[File], box: Box, python: Sequence[str]) -> dict[str, str]:
+    """Returns each document's text by path, leaving out any that is broken, empty or past the limits.
+
+    Untrusted code made the documents, so this runs in a box. `python` starts our own Python there.
+    """
+    texts = {}
+    seconds_left = float(SECONDS_FOR_ALL_DOCUMENTS)
+    for document in documents:
+        if seconds_left <= 0:
+            break
+        suffix = posixpath.splitext(document.path)[1].lower()
+        argv = [*python, "-I", "-X", "utf8", "-c", EXTRACTOR.read_text(), suffix]
+        seconds = min(SECONDS_FOR_ONE_DOCUMENT, seconds_left)
+        finished = box.run(Command(argv, seconds, stdin=document.content, output_limit=MAX_EXTRACTED_BYTES))
+        seconds_left -= finished.seconds
+        if finished.exit_code == 0 and finished.stdout.strip():
+            texts[document.path] = finished.stdout.decode(errors="replace")
+    return texts

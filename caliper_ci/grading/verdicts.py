@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import json_repair
 
 from caliper_ci.model import Check, CheckResult
-from caliper_ci.text.redact import clip, well_formed
+from caliper_ci.text.decoding import well_formed
+from caliper_ci.text.shorten import clip
 
 MAX_VALUES = 200
 MAX_REPAIRED_CHARACTERS = 30_000

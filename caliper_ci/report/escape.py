@@ -2,7 +2,7 @@
 
 import re
 
-from caliper_ci.text.redact import well_formed
+from caliper_ci.text.decoding import well_formed
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 ANSI_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")

@@ -6,7 +6,7 @@ from caliper_ci.model import Baseline
 from caliper_ci.report.lift import lift_headline
 from caliper_ci.report.numbers import percent, plural
 from caliper_ci.results.result import Forecast, Result, Status, TaskResult, ThresholdState, Verdict, Waiting
-from caliper_ci.text.redact import listed
+from caliper_ci.text.shorten import listed
 
 MAX_NAMES = 3
 PASSED = "✅"

@@ -6,7 +6,7 @@ from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.grading.trial import Trial
 from caliper_ci.model import Attempt, Engine, Skill, Suite
 from caliper_ci.report.problems import JUDGE_DOUBTS, PATHS_ADVICE
-from caliper_ci.text.redact import listed
+from caliper_ci.text.shorten import listed
 
 RERUN_STANDS = "The verdict of the last `/caliper rerun` stands, since nothing that it measured has changed."
 NO_CUSTOMIZATIONS = "the spec asks for user customizations; only `run --user-customizations` loads them."

@@ -9,7 +9,7 @@ from caliper_ci.report.lift import lift_remarks
 from caliper_ci.report.numbers import dollars, duration, percent, plural
 from caliper_ci.report.rows import label
 from caliper_ci.results.result import EarlierVerdict, Forecast, Result, Status, SuiteResult
-from caliper_ci.text.redact import listed
+from caliper_ci.text.shorten import listed
 
 MAX_NAMES = 10
 REHEARSAL = "The model was scripted: this is a rehearsal."

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from caliper_ci.errors import Problem
 from caliper_ci.repo.tree import Tree, Withheld, is_under
-from caliper_ci.text.redact import listed
+from caliper_ci.text.shorten import listed
 
 WHY_AND_FIX = {
     Withheld.IGNORED: ("Left out, being ignored by git", "If one is needed, `git add -f` it."),

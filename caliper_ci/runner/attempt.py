@@ -10,9 +10,8 @@ from caliper_ci.agents.features import refuse_lacking
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.errors import BadInput, Cancelled
 from caliper_ci.faults import Fault, FaultKind, HookExit
-from caliper_ci.grading.activation import Places, activation_passed, files_read, is_certain, loaded_skills
-from caliper_ci.grading.cheating import find_cheat
-from caliper_ci.grading.grade import Ungraded, Work, grade_without_judge
+from caliper_ci.grading.activation import BoxFolders, activation_passed, files_read, is_certain, loaded_skills
+from caliper_ci.grading.grade import Ungraded, Work, find_cheat, grade_without_judge
 from caliper_ci.grading.judge import ask_until_decided, make_question
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box
 from caliper_ci.grading.verdicts import NoVerdict
@@ -27,7 +26,7 @@ from caliper_ci.runner.session import AgentRun, Session
 from caliper_ci.runner.workspace import Assignment
 from caliper_ci.sandbox.base import HOME, WORK, Box, BoxBroken, Command
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 HOOK_SECONDS = 600
 CLEANUP_SECONDS_WHEN_CANCELLED = 2
@@ -182,7 +181,7 @@ class _Run:
     def skills_used(self, transcript: Transcript, box: Box) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Folders of the skills that loaded, and of those that were called for in vain."""
         installed_in = box.path(f"{HOME}/{agent_for(self.arm.engine).SKILLS_FOLDER}")
-        places = Places(box.path(HOME), box.path(WORK), installed_in)
+        places = BoxFolders(box.path(HOME), box.path(WORK), installed_in)
         skills = self.arm.skills
         loaded = loaded_skills(
             transcript, skills, None if self.assignment.counts_reads_as_caliper else places

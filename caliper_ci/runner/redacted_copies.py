@@ -6,7 +6,8 @@ from typing import Any
 
 from caliper_ci.faults import Fault
 from caliper_ci.model import File, Transcript
-from caliper_ci.text.redact import Redactor, clip
+from caliper_ci.text.redact import Redactor
+from caliper_ci.text.shorten import clip
 
 DETAIL_CHARACTERS = 500
 

@@ -15,7 +15,7 @@ from caliper_ci.agents.registry import agent_for
 from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.faults import Fault
-from caliper_ci.grading.documents import extract_texts
+from caliper_ci.grading.outputs import extract_texts
 from caliper_ci.model import Engine, File, McpServer, PastTurn, Transcript
 from caliper_ci.network.layout import make_layout
 from caliper_ci.network.policy import Policy

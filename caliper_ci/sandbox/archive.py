@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from caliper_ci.model import File
 from caliper_ci.repo.tree import parents
-from caliper_ci.text.redact import well_formed
+from caliper_ci.text.decoding import well_formed
 
 
 def mode_of(file: File) -> int:

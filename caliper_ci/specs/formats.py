@@ -13,7 +13,7 @@ from caliper_ci.specs.binding import enclosing_skill
 from caliper_ci.specs.settings import with_settings
 from caliper_ci.specs.skills import CONTENT_FOLDERS, FIXTURE_FOLDERS, NEVER_SEARCHED
 from caliper_ci.text.decoding import to_text
-from caliper_ci.text.redact import listed
+from caliper_ci.text.shorten import listed
 
 FORMATS: tuple[Format, ...] = (agentic_evals, other_tools, trigger_sets, evals_json, caliper)
 """The first format that claims a file reads it."""

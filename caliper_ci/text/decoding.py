@@ -11,3 +11,8 @@ def encoding_of(content: bytes) -> str:
 def to_text(content: bytes, errors: str = "replace") -> str:
     """The text of a file, without its byte order mark. `errors` is as for `bytes.decode`."""
     return content.decode(encoding_of(content), errors)
+
+
+def well_formed(text: str) -> str:
+    """Returns `text` without lone surrogates, which JSON can spell and UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

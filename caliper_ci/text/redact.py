@@ -1,10 +1,12 @@
-"""Keeps known secrets, and oversized text, out of everything that we store or show."""
+"""Keeps known secrets out of everything that we store or show."""
 
 import base64
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from urllib.parse import quote
+
+from caliper_ci.text.shorten import CUT
 
 MASK = "[redacted]"
 SHORTEST_SECRET = 8  # masking a value such as "1" or "true" would only garble the text
@@ -12,7 +14,6 @@ SECRET_NAME = re.compile(
     r"(^|[_-])(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)($|[_-](?!FILE|PATH|URL|\d))", re.I
 )
 URL_PASSWORD = re.compile(r"\w+://[^/:@]*:([^/]+)@")
-CUT = re.compile(r"( \[… [\d,]+ characters cut …\] | \[cut\] )")
 SHORTEST_PIECE = 4
 
 
@@ -66,22 +67,3 @@ def _forms(secret: str) -> set[str]:
     encoded = {base64.b64encode(part).decode() for part in aligned}
     escaped = (json.dumps(secret, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
     return {secret, *escaped, quote(raw, safe=""), raw.hex(), *encoded}
-
-
-def clip(text: str, limit: int) -> str:
-    """Returns about `limit` characters of `text`: both ends, since errors and conclusions come last."""
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]} [… {len(text) - 2 * half:,} characters cut …] {text[-half:]}"
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """Returns the first few names, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def well_formed(text: str) -> str:
-    """Returns `text` without lone surrogates, which JSON can spell and UTF-8 cannot."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

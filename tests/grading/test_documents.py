@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from caliper_ci.grading.documents import extract_texts
+from caliper_ci.grading.outputs import extract_texts
 from caliper_ci.model import File
 from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox.base import PYTHON

@@ -6,7 +6,7 @@ import pytest
 
 from caliper_ci.agents.events import TurnLog
 from caliper_ci.errors import BadInput
-from caliper_ci.grading.activation import Places, loaded_skills
+from caliper_ci.grading.activation import BoxFolders, loaded_skills
 from caliper_ci.grading.builtin_checks import grade_builtin
 from caliper_ci.grading.outputs import Outputs
 from caliper_ci.model import Check, CheckKind, Role, Skill, Transcript, Turn
@@ -37,7 +37,7 @@ def passes(kind, operands, transcript=Transcript(), outputs=Outputs()):  # noqa:
     ],
 )
 def test_only_reading_the_installed_skill_md_counts_as_loading_it(command, loaded):
-    places = Places("/home", "/home/work", "/home/.claude/skills")
+    places = BoxFolders("/home", "/home/work", "/home/.claude/skills")
 
     assert loaded_skills(ran(command), [Skill("f", "greet", ())], places) == (("f",) if loaded else ())
 

@@ -13,7 +13,7 @@ import requests
 
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.sandbox.base import BoxBroken
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 LABEL = "caliper-ci.run"
 CALL_SECONDS = 60

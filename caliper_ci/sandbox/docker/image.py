@@ -7,7 +7,7 @@ import docker
 
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.sandbox.docker.engine import DockerEngine
-from caliper_ci.text.redact import clip
+from caliper_ci.text.shorten import clip
 
 LOCAL_IMAGE = "caliper-ci"
 """This image is never pulled, since on a registry the name is not ours."""
