@@ -82,3 +82,14 @@ def test_it_loads_no_heavy_library(repo, env, tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert run.stdout.startswith("⚪ No skill changed.")
     assert imported & {"click", "pydantic", "yaml", "rich", "jinja2", "regex", "urllib3"} == {"click"}
+
+
+@pytest.mark.parametrize("config", ["model: command", "model: nope:x", "k: many", "k: ["])
+def test_a_config_that_the_change_does_not_need_blocks_it_by_no_route(repo, cli, tmp_path, config):
+    repo.change(BASE | {CONFIG: config}, {"README.md": "new"})
+    routes = [["diff"], ["diff", "--out", tmp_path / "out"], ["diff", "--workers", 2], ["plan"]]
+
+    runs = [cli(*route, "--base", "main", cwd=repo.path) for route in routes]
+
+    assert [run.code for run in runs] == [0, 0, 0, 0]
+    assert [run.stdout.splitlines()[0] for run in runs] == [*["⚪ No skill changed."] * 3, "Nothing to run."]

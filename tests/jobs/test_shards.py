@@ -2,11 +2,15 @@
 
 import pytest
 
+from caliper_ci.changes.fingerprint import suite_key
 from caliper_ci.errors import CannotMeasure
 from caliper_ci.jobs import shards
 from caliper_ci.jobs.forecast import forecast
+from caliper_ci.jobs.job import History, Job
 from caliper_ci.jobs.save_reports import save_reports
+from caliper_ci.jobs.skipped_suites import without_settled_suites
 from caliper_ci.report.comment import render_comment
+from caliper_ci.results.result import Acceptance
 from caliper_ci.store.out_folder import OutFolder
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
 from tests.support.results import failing, passing, plan_diff, scripted_run
@@ -79,3 +83,39 @@ def test_a_shard_of_a_small_budget_can_still_confirm(repo, tmp_path):
         run_shard(plan, shard, tmp_path / "out")
 
     assert shards.merge([tmp_path / "out"]).exit_code == scripted_run(plan, deterministic).exit_code == 3
+
+
+@pytest.mark.parametrize("change", [{"README.md": "new"}, {"skills/other/SKILL.md": skill("other")}])
+def test_shards_with_nothing_to_run_merge_to_a_pass(repo, cli, tmp_path, change):
+    repo.change({SKILL: skill(), SPEC: spec(), CONFIG: GATED}, change)
+    whole = cli("diff", "--base", "main", cwd=repo.path)
+
+    for number in (1, 2):
+        out = tmp_path / "out" / str(number)
+        assert cli("diff", "--base", "main", "--shard", f"{number}/2", "--out", out, cwd=repo.path).code == 0
+    merged = cli("merge", tmp_path / "out")
+
+    assert (merged.code, merged.stdout) == (0, whole.stdout)
+
+
+def test_the_merged_comment_follows_the_bases_template(repo, cli, tmp_path):
+    own = {CONFIG: "comment_template: comment.j2", "comment.j2": "Ours: {{ result.exit_code }}"}
+    repo.change({"s0/SKILL.md": skill("s0"), "s0/s.eval.yaml": spec(task("s0-1"))} | own, {"s0/a.md": "new"})
+    run_shard(plan_diff(repo), "1/2", tmp_path / "out")
+    cli("diff", "--base", "main", "--head", "change", "--shard", "2/2", "--out", tmp_path / "out/2", cwd=repo.path)
+
+    merged = cli("merge", tmp_path / "out", "--out", tmp_path / "merged", out=tmp_path / "merged")
+
+    assert "Ours: 0" in merged.comment
+
+
+def test_an_accepted_suite_is_listed_once_however_many_shards_ran(repo, tmp_path):
+    plan = changed_skills(repo, 3)
+    accepted = {suite_key(plan.suites[0]): Acceptance(by="maintainer", reason="Meant.")}
+    plan = without_settled_suites(plan, Job(None, history=History(acceptances=accepted)), {})
+    for shard in ("1/2", "2/2"):
+        run_shard(plan, shard, tmp_path / "out")
+
+    merged = shards.merge([tmp_path / "out"], plan)
+
+    assert (merged.exit_code, [suite.skill for suite in merged.suites]) == (0, ["s0", "s1", "s2"])

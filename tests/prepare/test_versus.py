@@ -46,20 +46,20 @@ def url(repo, monkeypatch, env):
         yield f"{server}/owner/skills"
 
 
-def bodies(made_plan):
-    [planned] = made_plan.suites
+def bodies(made):
+    [planned] = made.suites
     return [arm[0].files[0].content.decode().split()[-2] for arm in (planned.base, planned.head)]
 
 
-def names(made_plan):
-    return [task.name for planned in made_plan.suites for task in planned.suite.tasks]
+def names(made):
+    return [task.name for planned in made.suites for task in planned.suite.tasks]
 
 
 def test_two_folders_whose_files_differ_only_in_content(plan):
-    made_plan = plan(TWO_FOLDERS)
+    made = plan(TWO_FOLDERS)
 
-    assert (bodies(made_plan), names(made_plan)) == (["hello", "howdy"], ["One", "Two"])
-    assert (made_plan.suites[0].changes[0].files, made_plan.notes) == (("SKILL.md",), ())
+    assert (bodies(made), names(made)) == (["hello", "howdy"], ["One", "Two"])
+    assert (made.suites[0].changes[0].files, made.notes) == (("SKILL.md",), ())
 
 
 def test_twins_are_called_out(plan):
@@ -69,9 +69,9 @@ def test_twins_are_called_out(plan):
 
 
 def test_the_evals_are_as_when_b_has_none(plan):
-    made_plan = plan(TWO_FOLDERS, a=B, b=A)
+    made = plan(TWO_FOLDERS, a=B, b=A)
 
-    assert (bodies(made_plan), names(made_plan)) == (["howdy", "hello"], ["One", "Two"])
+    assert (bodies(made), names(made)) == (["howdy", "hello"], ["One", "Two"])
 
 
 @pytest.mark.parametrize(
@@ -86,11 +86,23 @@ def test_the_evals_are_as_when_b_has_none(plan):
 def test_one_case_of_one_suite(plan, path, given):
     files = TWO_FOLDERS | {path: evals(*CASES), "third/SKILL.md": skill("third")}
 
-    made_plan = plan(files, spec=given, tasks=("2",))
+    made = plan(files, spec=given, tasks=("2",))
 
-    [only] = made_plan.suites[0].suite.tasks
-    assert (bodies(made_plan), only.prompt) == (["hello", "howdy"], "Greet guest 2.")
-    assert only.names == made_plan.suites[0].base[0].folder == made_plan.suites[0].head[0].folder
+    [only] = made.suites[0].suite.tasks
+    assert (bodies(made), only.prompt) == (["hello", "howdy"], "Greet guest 2.")
+    assert only.names == made.suites[0].base[0].folder == made.suites[0].head[0].folder
+
+
+@pytest.mark.parametrize("holders", [[A], [B], [A, B]])
+@pytest.mark.parametrize("path", ["references/cases.json", "cases.json", "checks/deep/mine.json"])
+def test_the_named_eval_file_is_installed_on_neither_arm(plan, path, holders):
+    copies = {f"{folder}/{path}": evals(*CASES) for folder in holders}
+    references = {f"{folder}/references/tone.md": "Warm." for folder in (A, B)}
+
+    [planned] = plan(TWO_FOLDERS | copies | references, spec=f"{holders[-1]}/{path}").suites
+
+    for arm in (planned.base, planned.head):
+        assert sorted(file.path for file in arm[0].files) == ["SKILL.md", "references/tone.md"]
 
 
 def test_a_rival_is_not_installed_as_a_neighbour(plan):
@@ -137,9 +149,9 @@ def test_bad_input(plan, options, cause):
     ],
 )
 def test_the_verdict_goes_both_ways_and_only_flags_gate(plan, fails, flags, sentence, code):
-    made_plan = plan(TWO_FOLDERS | {CONFIG: "thresholds: {regressions: fail}"}, **flags)
+    made = plan(TWO_FOLDERS | {CONFIG: "thresholds: {regressions: fail}"}, **flags)
 
-    result = scripted_run(made_plan, lambda *run: failing() if run in fails else passing())
+    result = scripted_run(made, lambda *run: failing() if run in fails else passing())
 
     assert (headline(result).sentence, result.exit_code) == (sentence, code)
 
@@ -153,10 +165,10 @@ def test_urls_name_a_commit_a_branch_with_slashes_or_the_file(plan, repo, url):
         f"{url}/tree/{first}/my%20skills/greet/",
         f"{url}/blob/try/warmer/my%20skills/greet/SKILL.md?plain=1",
     )
-    made_plan = plan({}, a, b)
+    made = plan({}, a, b)
 
-    assert bodies(made_plan) == ["hello", "howdy"]
-    assert first[:7] in made_plan.notes[0]
+    assert bodies(made) == ["hello", "howdy"]
+    assert first[:7] in made.notes[0]
     for wrong, cause in [("/tree/gone/greet", "'gone' could not be fetched"), ("", "has no SKILL.md")]:
         with pytest.raises(BadInput, match=cause):
             plan({}, url + wrong, b)
