@@ -9,15 +9,15 @@ import click
 
 from caliper_ci import __version__
 from caliper_ci.cli.action import action
+from caliper_ci.cli.caliper_runs import compare, list_runs, report
+from caliper_ci.cli.comparisons import diff
 from caliper_ci.cli.demo import demo
-from caliper_ci.cli.diff import diff
-from caliper_ci.cli.doctor import doctor
 from caliper_ci.cli.init import init
 from caliper_ci.cli.lift import lift
 from caliper_ci.cli.merge import merge
+from caliper_ci.cli.onboarding import doctor
 from caliper_ci.cli.plan import plan
 from caliper_ci.cli.run import run_command
-from caliper_ci.cli.saved_runs import compare, list_runs, report
 from caliper_ci.cli.schema import schema
 from caliper_ci.cli.simulate import simulate
 from caliper_ci.cli.validate import validate
