@@ -102,7 +102,18 @@ def test_the_merged_comment_follows_the_bases_template(repo, cli, tmp_path):
     own = {CONFIG: "comment_template: comment.j2", "comment.j2": "Ours: {{ result.exit_code }}"}
     repo.change({"s0/SKILL.md": skill("s0"), "s0/s.eval.yaml": spec(task("s0-1"))} | own, {"s0/a.md": "new"})
     run_shard(plan_diff(repo), "1/2", tmp_path / "out")
-    cli("diff", "--base", "main", "--head", "change", "--shard", "2/2", "--out", tmp_path / "out/2", cwd=repo.path)
+    cli(
+        "diff",
+        "--base",
+        "main",
+        "--head",
+        "change",
+        "--shard",
+        "2/2",
+        "--out",
+        tmp_path / "out/2",
+        cwd=repo.path,
+    )
 
     merged = cli("merge", tmp_path / "out", "--out", tmp_path / "merged", out=tmp_path / "merged")
 
