@@ -234,9 +234,8 @@ class Config(PerSkill):
 
 def matches(pattern: str, path: str) -> bool:
     """Whether a folder or glob in the config matches `path`, or a folder around it."""
-    pattern = pattern.removeprefix("./").rstrip("/").removesuffix("/**") or "."
-    # The root is spelled ".", and is around every path.
-    if fnmatch.fnmatchcase(".", pattern):
+    pattern = pattern.removeprefix("./").rstrip("/").removesuffix("/**")
+    if pattern in ("", "."):  # the root, which is around every path
         return True
     return any(matches_exactly(pattern, place) for place in (path, *parents(path)))
 

@@ -4,10 +4,10 @@ import json
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from caliper_ci.config import matches_exactly
 from caliper_ci.model import File
 from caliper_ci.sandbox.archive import unpack
 from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command
@@ -119,7 +119,7 @@ def _is_work(path: str, mentions: str) -> bool:
     """Returns whether a file is the agent's work. One among the tools' own files must have been mentioned."""
     if not TOOLS_FOLDERS.isdisjoint(path.split("/")):
         return False
-    if any(fnmatchcase(path, pattern) for pattern in HOUSEKEEPING):
+    if any(matches_exactly(pattern, path) for pattern in HOUSEKEEPING):
         folder_and_name = "/".join(path.split("/")[1:][-2:])
         return folder_and_name in mentions and not path.endswith(".output")
     return True

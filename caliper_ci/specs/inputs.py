@@ -3,9 +3,8 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 
-from caliper_ci.config import Config
+from caliper_ci.config import Config, matches_exactly
 from caliper_ci.documents.document import LFS_POINTER
 from caliper_ci.model import Input
 from caliper_ci.repo.tree import is_secret, is_under, parents, relative_to
@@ -95,7 +94,7 @@ class InputFinder:
         if exact and self._tree.is_folder(exact):
             return exact
         folders = {parent for path in self._tree.under(root) for parent in parents(path)}
-        found = [folder for folder in sorted(folders) if fnmatchcase(relative_to(folder, root), pattern)]
+        found = sorted(folder for folder in folders if matches_exactly(pattern, relative_to(folder, root)))
         if not found:
             raise Unrunnable(f"its start folder '{pattern}' does not exist", "Correct `start_folder`.")
         return min(found, key=lambda folder: not is_under(folder, self._skill))

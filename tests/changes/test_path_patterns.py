@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from caliper_ci.config import Config, matches, matches_exactly
+from tests.support.repos import CONFIG, EVALS, SKILL, evals, skill
+from tests.support.results import plan_diff
 
 
 @pytest.mark.parametrize(
@@ -28,6 +30,8 @@ from caliper_ci.config import Config, matches, matches_exactly
         ("skills/{a,b}", "skills/a", False),
         ("*", "", True),
         (".", "skills/x", True),
+        (".*", ".claude/skills/x", True),
+        (".*", "skills/x", False),
     ],
 )
 def test_a_pattern_covers_a_path_or_a_folder_around_it(pattern, path, expected):
@@ -60,3 +64,24 @@ def test_every_path_setting_matches_alike():
 
     assert config.ignores("vendor/x")
     assert config.binds("qa/x.json")
+
+
+@pytest.mark.parametrize(
+    ("config", "tasks"),
+    [
+        ('skills: {"**/skills/*": {skip: [b]}}', ["live/a/b"]),
+        ('start_folder: "**/templates/web"', ["live/a/b", "b"]),
+        ('start_folder: "*/web"', ["live/a/b", "b"]),
+        ('ignore: [".*"]', ["live/a/b", "b"]),
+        ('skip: ["live*"]', ["b"]),
+        ('skip: ["**/b"]', ["b"]),
+    ],
+)
+def test_a_plan_matches_paths_as_paths_and_task_names_as_text(repo, config, tasks):
+    case = {"prompt": "Go.", "expectations": ["Is warm"]}
+    cases = evals(case | {"name": "live/a/b"}, case | {"name": "b"})
+    base = {SKILL: skill(), EVALS: cases, "templates/web/app.js": "", CONFIG: config}
+
+    [affected] = plan_diff(repo.change(base, {SKILL: skill(shell="true")}), {}).impact.suites
+
+    assert [task.name for task in affected.suite.tasks] == tasks

@@ -40,6 +40,16 @@ def test_a_broken_body_is_confirmed_explained_and_reproducible(repo, diff, cli):
     assert cli(*shlex.split(greets["diagnosis"]["reproduce"])[1:], cwd=repo.path).code == 3
 
 
+def test_mending_a_neighbour_does_not_hide_a_broken_body(repo, diff):
+    wave = "skills/wave/SKILL.md"
+    base = {SPEC: spec(skills=["./SKILL.md", "../wave/SKILL.md"]), wave: "No front matter.", CONFIG: GATED}
+    repo.change(GREET | base, BROKEN | {wave: skill("wave", description="Flag down a taxi.")})
+
+    run = diff()
+
+    assert (run.code, run.tasks["Greets"]["status"]) == (3, "regressed")
+
+
 def test_a_broken_description_is_blamed_and_without_thresholds_only_reported(repo, diff):
     graded = spec(task(setup="true", script="open('done')"))
     repo.change(
