@@ -85,7 +85,7 @@ class Mishap(Enum):
 
 @dataclass(frozen=True)
 class CliError:
-    """What an agent's CLI reported about its own run. `runner/blame.py` decides whose failure that is."""
+    """What an agent's CLI reported about its own run. `runner/fault_rules.py` says whose fault it is."""
 
     mishap: Mishap
     message: str

@@ -22,10 +22,10 @@ from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.model import HEAD, SCRIPTED_MODEL, Arm, Attempt
 from caliper_ci.report.notes import refused_hosts
 from caliper_ci.report.problems import described
+from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.pools import Job, StepAside, ThreadPool
 from caliper_ci.runner.session import Session
-from caliper_ci.runner.workspace import Assignment
 from caliper_ci.verdict.exit_code import decide
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from caliper_ci.grading.activation import activation_passed
 from caliper_ci.measure.outside_world import Progress
 from caliper_ci.model import BASE, HEAD, Arm, Attempt, Outcome, Task
+from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.comparing import Comparer
-from caliper_ci.runner.judging import Judge
+from caliper_ci.runner.judge import Judge
 from caliper_ci.runner.pools import Job, StepAside
 from caliper_ci.runner.session import Session
-from caliper_ci.runner.workspace import Assignment
 from caliper_ci.stages import Plan, PlannedSuite
 from caliper_ci.store.out_folder import OutFolder
 

@@ -3,9 +3,9 @@
 from caliper_ci.errors import Problem
 from caliper_ci.faults import FaultKind
 from caliper_ci.model import HEAD, Arm, Check, CheckKind, Engine, File, Outcome, Skill, Suite, Task
+from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.session import Session
-from caliper_ci.runner.workspace import Assignment
 
 NAME = "self-check"
 BODY = f"""\

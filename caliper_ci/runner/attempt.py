@@ -16,14 +16,14 @@ from caliper_ci.grading.judge import ask_until_decided, make_question
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import NO_ANSWER, Attempt, Check, CheckKind, CheckResult, Outcome, Skill, Transcript
+from caliper_ci.runner.assignment import Assignment
+from caliper_ci.runner.box_obstacles import refused_hosts
 from caliper_ci.runner.full_disk import full_disk_fault
-from caliper_ci.runner.judging import Judge
+from caliper_ci.runner.judge import Judge
 from caliper_ci.runner.mcp_servers import expanded, first_silent, placed
 from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.redacted_copies import redacted_fault, redacted_files, redacted_transcript
-from caliper_ci.runner.refused_hosts import refused_hosts
 from caliper_ci.runner.session import AgentRun, Session
-from caliper_ci.runner.workspace import Assignment
 from caliper_ci.sandbox.base import HOME, WORK, Box, BoxBroken, Command
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 from caliper_ci.text.shorten import clip

@@ -9,7 +9,7 @@ from caliper_ci.grading.blind import checks_decide, prefer
 from caliper_ci.grading.grade import Ungraded
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import BASE, HEAD, Attempt, Skill, Task, Transcript
-from caliper_ci.runner.judging import Judge
+from caliper_ci.runner.judge import Judge
 from caliper_ci.runner.pools import Job
 from caliper_ci.sandbox.base import BoxBroken
 

@@ -9,7 +9,7 @@ from caliper_ci.agents.features import VARIABLE
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.model import IN_REPOSITORY, Arm, McpServer, PastTurn, Skill
-from caliper_ci.runner.workspace import SUPPORT
+from caliper_ci.runner.assignment import SUPPORT
 from caliper_ci.sandbox.base import HOME, PYTHON, Box, Command
 from caliper_ci.specs.skill_md import SKILL_FILE
 

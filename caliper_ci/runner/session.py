@@ -23,8 +23,8 @@ from caliper_ci.network.way_out import allow_more_descriptors
 from caliper_ci.proxy.clouds import upstream_for
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.runner.access import Access, Service, own_access, proxied_access, service_of
-from caliper_ci.runner.blame import Observed, find_fault
-from caliper_ci.runner.launching import Versions, read_back
+from caliper_ci.runner.agent_run import Versions, read_back
+from caliper_ci.runner.fault_rules import Observed, find_fault
 from caliper_ci.runner.passed_env import passed_variables, passing_notes, sparing_loopback
 from caliper_ci.runner.reach import network_policy
 from caliper_ci.runner.redacted_copies import redacted_fault

@@ -7,9 +7,9 @@ import pytest
 from benchmarks import caliper_eval
 from caliper_ci.config import Config
 from caliper_ci.model import Arm, Check, CheckKind, Engine, Outcome, Suite, Task
+from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.session import open_session
-from caliper_ci.runner.workspace import Assignment
 from tests.support.results import failing, passing
 from tests.support.virtual_time import run_gate
 

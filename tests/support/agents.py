@@ -17,10 +17,10 @@ from caliper_ci.model import Arm, File, Skill, Suite, Usage
 from caliper_ci.proxy.calls import Calls
 from caliper_ci.rehearsal.server import RehearsalServer
 from caliper_ci.rehearsal.wire import tokens
+from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
-from caliper_ci.runner.blame import Observed, find_fault
+from caliper_ci.runner.fault_rules import Observed, find_fault
 from caliper_ci.runner.session import open_session
-from caliper_ci.runner.workspace import Assignment
 from caliper_ci.sandbox.installs import own_python
 from tests.support.cli import ROOT
 from tests.support.requirements import unavailable

@@ -10,7 +10,7 @@ from caliper_ci.model import Api, Attempt, Check, CheckKind, Outcome, Role, Task
 from caliper_ci.proxy.calls import CallLog, Calls
 from caliper_ci.proxy.replies import Failure, Trouble
 from caliper_ci.proxy.upstream import find_upstream
-from caliper_ci.runner.blame import Observed, find_fault, kind_of_error
+from caliper_ci.runner.fault_rules import Observed, find_fault, kind_of_error
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec
 from tests.support.results import failing, passing, scripted_result, voided
 from tests.support.virtual_time import run_gate
