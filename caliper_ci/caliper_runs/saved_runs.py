@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from caliper_ci.caliper_runs.results_file import RunResults
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.git import find_root
-from caliper_ci.store.files import make_own_folder
+from caliper_ci.store.safe_writes import make_own_folder
 from caliper_ci.text.decoding import to_text
 
 RESULTS = ".caliper/results"

@@ -7,7 +7,7 @@ from pathlib import Path
 from caliper_ci.agents.customizations import user_customizations
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.caliper_runs.saved_runs import spec_name
-from caliper_ci.changes.arms import size_notes
+from caliper_ci.changes.load_skills import size_notes
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import File, Skill, Suite
 from caliper_ci.prepare.git_skills import with_git_skills

@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from caliper_ci.changes.arms import Arms, load_fixtures
 from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.changes.installed import installed_files, is_shareable
+from caliper_ci.changes.load_skills import Arms, load_fixtures
 from caliper_ci.changes.probes import as_probes, with_probes
 from caliper_ci.changes.protection import with_protection
 from caliper_ci.changes.skill_change import SkillChange, without_trailing_space

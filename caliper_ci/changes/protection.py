@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
-from caliper_ci.changes.arms import Arms, load_fixtures
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import AffectedSuite, Impact
+from caliper_ci.changes.load_skills import Arms, load_fixtures
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite, TaskEdit
 

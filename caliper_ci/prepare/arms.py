@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from caliper_ci.changes.arms import load_fixtures, load_skill
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.impact import AffectedSuite, Impact
+from caliper_ci.changes.load_skills import load_fixtures, load_skill
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Skill, Suite
 from caliper_ci.stages import Origin

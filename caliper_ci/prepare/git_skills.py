@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from caliper_ci.changes.arms import load_skill
 from caliper_ci.changes.catalog import Catalog
+from caliper_ci.changes.load_skills import load_skill
 from caliper_ci.config import Config
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import FETCHED, GitSkill, Skill, Suite, Task, Trigger, fetched_folder

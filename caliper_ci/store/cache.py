@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from caliper_ci.store.entries import Baseline, Journal, JudgeTrial, Prices
-from caliper_ci.store.files import make_ignored_folder, write_ignored
+from caliper_ci.store.safe_writes import make_ignored_folder, write_ignored
 
 FORMAT = 1
 

@@ -14,7 +14,7 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Attempt, Suite, Task, Transcript
 from caliper_ci.results.result import FORMAT
 from caliper_ci.store.earlier_output import MANIFEST_FILE, TRANSCRIPTS, find_reports, find_transcripts
-from caliper_ci.store.files import make_ignored_folder, write_atomically, write_ignored
+from caliper_ci.store.safe_writes import make_ignored_folder, write_atomically, write_ignored
 from caliper_ci.text.shorten import listed
 
 SUITE_NAME_BYTES = 200

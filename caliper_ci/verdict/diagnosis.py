@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from caliper_ci.changes.related import related_change
+from caliper_ci.changes.related_change import related_change
 from caliper_ci.gate.suite_gate import Attempts, TaskLog
 from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
 from caliper_ci.report.notes import wrong_skills_loaded

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from caliper_ci.changes.arms import size_notes
 from caliper_ci.changes.fingerprint import suite_key
+from caliper_ci.changes.load_skills import size_notes
 from caliper_ci.errors import Problem
 from caliper_ci.gate.suite_gate import Attempts, SuiteGate
 from caliper_ci.grading.blind import checks_decide

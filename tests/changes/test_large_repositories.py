@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from caliper_ci.changes import arms, renames
+from caliper_ci.changes import load_skills, renames
 from caliper_ci.changes.find_impact import find_impact
 from caliper_ci.changes.fingerprint import digest, skills_key
 from caliper_ci.config import Config
@@ -103,7 +103,7 @@ def skills(prefix, bodies):
 
 
 def test_under_all_neighbours_each_skill_is_loaded_once(impact, monkeypatch):
-    loads = calls_to(monkeypatch, arms, "skill_key")
+    loads = calls_to(monkeypatch, load_skills, "skill_key")
     head = {"s00/SKILL.md": skill("s0", description="Other.")}
 
     found = impact(skills("s", [("", "")] * 12), head, neighbours="all")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from caliper_ci.changes.arms import size_notes
+from caliper_ci.changes.load_skills import size_notes
 from caliper_ci.errors import BadInput
 from caliper_ci.model import Baseline
 from tests.support.repos import CONFIG, SKILL, SPEC, Executable, Link, skill, spec, task
