@@ -15,12 +15,12 @@ from caliper_ci.gate.suite_gate import Pair
 from caliper_ci.measure.memory import Memory, Recalled
 from caliper_ci.model import BASE, Attempt, Engine, Outcome, Task
 from caliper_ci.stages import MeasuredSuite
-from caliper_ci.store.cache import Cache
-from caliper_ci.store.entries import (
+from caliper_ci.store.cache import (
     BASELINE_ATTEMPTS_KEPT,
     BASELINES,
     JOURNAL,
     Baseline,
+    Cache,
     Journal,
     JournalPair,
     Sample,

@@ -15,7 +15,7 @@ from caliper_ci.proxy.clouds import cloud_of, model_variables
 from caliper_ci.proxy.upstream import PROVIDERS, is_web_address, without_credentials
 from caliper_ci.runner.passed_env import passed_variables
 from caliper_ci.stages import Plan
-from caliper_ci.store.format_1 import JUDGING_RULES
+from caliper_ci.store.cache import JUDGING_RULES
 from caliper_ci.system import process
 from caliper_ci.text.redact import SECRET_NAME, URL_PASSWORD
 

@@ -10,8 +10,7 @@ from caliper_ci.model import CheckKind, Suite
 from caliper_ci.report import problems
 from caliper_ci.runner.judge import Judge
 from caliper_ci.stages import Plan
-from caliper_ci.store.cache import Cache
-from caliper_ci.store.entries import JUDGES, JudgeTrial
+from caliper_ci.store.cache import JUDGES, Cache, JudgeTrial
 
 
 def try_the_judge(

@@ -6,8 +6,7 @@ from statistics import fmean
 from caliper_ci.changes.fingerprint import digest
 from caliper_ci.model import Engine
 from caliper_ci.stages import MeasuredSuite, Plan
-from caliper_ci.store.cache import Cache
-from caliper_ci.store.entries import PRICES, Price, Prices
+from caliper_ci.store.cache import PRICES, Cache, Price, Prices
 
 
 def save_prices(cache: Cache, plan: Plan, suites: Sequence[MeasuredSuite]) -> None:
