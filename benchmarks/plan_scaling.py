@@ -18,7 +18,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from caliper_ci.cli.plan import plan
+from caliper_ci.cli.comparisons import plan
 from tests.support.repos import CONFIG, Repo, evals, skill, spec, task
 
 ROUNDS = 3

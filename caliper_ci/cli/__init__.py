@@ -1,1 +1,1 @@
-"""Commands. Each parses, calls a job and prints; heavy modules are imported only by those that use them."""
+"""The commands. Each imports its job only when it runs, so that the others start quickly."""

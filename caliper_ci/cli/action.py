@@ -1,7 +1,10 @@
+"""The command that the GitHub Action runs."""
+
 import os
 
 import click
 
+from caliper_ci.cli.running import print_result, run_job
 from caliper_ci.errors import ExitCode
 from caliper_ci.system.cancellation import Cancellation
 
@@ -13,7 +16,6 @@ def action(cancellation: Cancellation) -> int:
     from caliper_ci.bot.bot import Bot
     from caliper_ci.bot.events import handle_event
     from caliper_ci.bot.step import Step
-    from caliper_ci.cli.running import print_result, run_job
 
     step = Step(os.environ)
     result = handle_event(Bot(step, lambda job, out: run_job(job, out, cancellation), click.echo))

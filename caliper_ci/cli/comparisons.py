@@ -1,10 +1,22 @@
+"""The commands that compare arms (`diff`, `lift`, `versus`), and the two around them (`plan`, `merge`)."""
+
+import json
 from pathlib import Path
 from typing import Any
 
 import click
 
 from caliper_ci.cli import options
+from caliper_ci.cli.running import print_result, run_locally
+from caliper_ci.errors import ExpectedError
+from caliper_ci.jobs.job import Job, Sharding
+from caliper_ci.prepare.request import OneSkill, Request, TwoCommits, TwoSkills
+from caliper_ci.results.json_form import to_json_data
+from caliper_ci.results.result import Forecast, Result
+from caliper_ci.store.out_folder import OutFolder
 from caliper_ci.system.cancellation import Cancellation
+
+BESIDE_THE_VERDICT = ("exit_code", "attempts", "cost", "setup", "problems", "warnings")
 
 
 @click.command()
@@ -12,7 +24,7 @@ from caliper_ci.system.cancellation import Cancellation
 @options.out
 @options.cache
 @click.option("--spec", "specs", multiple=True, metavar="PATH", help="Run only this eval file. Repeatable.")
-@click.option("--task", "tasks", multiple=True, metavar="NAME", help="Run only this name or id. Repeatable.")
+@options.tasks
 @options.rehearse
 @click.option("--fresh", is_flag=True, help="Take no attempt from the cache.")
 @click.option("--shard", metavar="ID", help="Run one of the shards from `plan --shards`, or N/COUNT.")
@@ -35,11 +47,124 @@ def diff(
     **flags: Any,
 ) -> int:
     """Run the changed skills' evals on base and head, and compare."""
-    from caliper_ci.cli.running import run_locally
-    from caliper_ci.jobs.job import Job, Sharding
-    from caliper_ci.prepare.request import Request, TwoCommits
-
     specs = tuple(spec.removeprefix("./") for spec in specs)
     commits = TwoCommits(repo, options.checked_base(base, everything), head, specs)
     request = Request(commits, options.given(flags), tasks, rehearse=rehearse, cache=cache)
     return run_locally(Job(request, fresh=fresh, sharding=Sharding(shard=shard)), out, cancellation).exit_code
+
+
+@click.command()
+@click.argument("skill_dir", type=options.PATH)
+@click.option("--checklist", type=options.PATH, metavar="FILE", help="Generic advice, as a third arm.")
+@click.option("--baseline", metavar="REF", help="Compare with that commit's version, and not with no skill.")
+@click.option("--calibrate", is_flag=True, help="No verdict: list the tasks and checks that tell little.")
+@options.out
+@options.cache
+@options.rehearse
+@options.as_json
+@options.settings
+@click.pass_obj
+def lift(
+    cancellation: Cancellation,
+    /,
+    skill_dir: Path,
+    checklist: Path | None,
+    baseline: str | None,
+    calibrate: bool,
+    out: Path | None,
+    cache: Path | None,
+    rehearse: bool,
+    as_json: bool,
+    **flags: Any,
+) -> int:
+    """Does a skill earn its context? Runs its evals with it and without it.
+
+    Exit codes: 0 PASS, 3 FAIL or NO_LIFT, 2 INCONCLUSIVE.
+    """
+    if calibrate and (checklist or baseline):
+        raise click.UsageError("--calibrate compares with no skill, so takes no --checklist or --baseline.")
+    skill = OneSkill(skill_dir, checklist, baseline, calibrate)
+    job = Job(Request(skill, options.given(flags), rehearse=rehearse, cache=cache))
+    show = _print_lift_as_json if as_json else print_result
+    return run_locally(job, out, cancellation, show=show).exit_code
+
+
+def _print_lift_as_json(result: Result) -> None:
+    data = to_json_data(result)
+    click.echo(json.dumps(data["lift"] | {key: data[key] for key in BESIDE_THE_VERDICT}, indent=2))
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "--spec", metavar="FILE", help="An eval file on disk, or one of theirs by name. [default: B's, else A's]"
+)
+@options.tasks
+@options.out
+@options.rehearse
+@options.settings
+@click.pass_obj
+def versus(
+    cancellation: Cancellation,
+    /,
+    a: str,
+    b: str,
+    spec: str | None,
+    tasks: tuple[str, ...],
+    out: Path | None,
+    rehearse: bool,
+    **flags: Any,
+) -> int:
+    """Compare skill B with skill A, with no pull request.
+
+    Each is a skill's folder, or its URL: https://github.com/OWNER/REPO/tree/REF/FOLDER.
+    """
+    request = Request(TwoSkills(a, b, spec), options.given(flags), tasks, rehearse=rehearse)
+    return run_locally(Job(request), out, cancellation).exit_code
+
+
+@click.command()
+@options.commits
+@options.cache
+@click.option("--shards", type=click.IntRange(1), metavar="N", help="Split the plan over this many jobs.")
+@options.as_json
+@options.settings
+def plan(
+    base: str | None,
+    everything: bool,
+    shards: int | None,
+    head: str | None,
+    repo: Path,
+    cache: Path | None,
+    as_json: bool,
+    **flags: Any,
+) -> int:
+    """Show what a diff would run, and why. Starts no agent."""
+    from caliper_ci.jobs.forecast import forecast
+    from caliper_ci.prepare.planner import prepare
+    from caliper_ci.report.forecast import render_forecast
+
+    commits = TwoCommits(repo, options.checked_base(base, everything), head)
+    try:
+        expected = forecast(prepare(Request(commits, options.given(flags), cache=cache)), shards)
+    except ExpectedError as error:
+        expected = Forecast(exit_code=error.exit_code, problems=error.problems)
+    click.echo(json.dumps(to_json_data(expected), indent=2) if as_json else render_forecast(expected))
+    return expected.exit_code
+
+
+@click.command()
+@click.argument("folders", nargs=-1, required=True, type=options.PATH, metavar="DIR...")
+@click.option("--out", type=options.PATH, metavar="DIR", help="For the joined reports.")
+def merge(folders: tuple[Path, ...], out: Path | None) -> int:
+    """Join the results of `diff --shard` into one comment and one exit code."""
+    from caliper_ci.jobs import shards
+    from caliper_ci.jobs.save_reports import save_reports
+
+    result = shards.merge(folders)
+    folder = OutFolder(out) if out else None  # only now: it may be one of the shards' own
+    print_result(result)
+    if folder:
+        save_reports(folder, result)
+    return result.exit_code

@@ -9,44 +9,21 @@ import click
 
 from caliper_ci import __version__
 from caliper_ci.cli.action import action
-from caliper_ci.cli.caliper_runs import compare, list_runs, report
-from caliper_ci.cli.comparisons import diff
-from caliper_ci.cli.demo import demo
-from caliper_ci.cli.init import init
-from caliper_ci.cli.lift import lift
-from caliper_ci.cli.merge import merge
-from caliper_ci.cli.onboarding import doctor
-from caliper_ci.cli.plan import plan
-from caliper_ci.cli.run import run_command
-from caliper_ci.cli.schema import schema
+from caliper_ci.cli.caliper_runs import compare, list_runs, report, run_command
+from caliper_ci.cli.comparisons import diff, lift, merge, plan, versus
+from caliper_ci.cli.onboarding import demo, doctor, init
 from caliper_ci.cli.simulate import simulate
-from caliper_ci.cli.validate import validate
-from caliper_ci.cli.versus import versus
+from caliper_ci.cli.validate import schema, validate
 from caliper_ci.errors import Cancelled, ExitCode, ExpectedError
 from caliper_ci.report.escape import log
 from caliper_ci.system.cancellation import Cancellation
 
+OUR_COMMANDS = [init, doctor, demo, diff, lift, versus, plan, merge, validate, schema, simulate, action]
+CALIPERS_COMMANDS = [run_command, list_runs, report, compare]
+
 
 @click.group(
-    commands=[
-        init,
-        doctor,
-        diff,
-        lift,
-        versus,
-        plan,
-        merge,
-        validate,
-        simulate,
-        schema,
-        action,
-        demo,
-        run_command,
-        list_runs,
-        report,
-        compare,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    commands=OUR_COMMANDS + CALIPERS_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(__version__, prog_name="caliper-ci")
 def cli() -> None:

@@ -1,4 +1,10 @@
+"""The commands for a first run: `init`, `doctor` and `demo`."""
+
 import json
+import os
+import shlex
+import shutil
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -6,9 +12,47 @@ from typing import Any
 import click
 
 from caliper_ci.cli import options
+from caliper_ci.cli.running import run_locally
 from caliper_ci.errors import ExitCode
+from caliper_ci.jobs.job import Job
+from caliper_ci.prepare.request import Request, TwoCommits
+from caliper_ci.repo.git import find_root
+from caliper_ci.repo.tree import FolderTree
 from caliper_ci.report.escape import log
 from caliper_ci.system.cancellation import Cancellation
+
+
+@click.command()
+@options.repo
+@click.option("--bot", is_flag=True, help="Serve forks and `/caliper` commands, through one commit status.")
+@click.option("--merge-queue", is_flag=True, help="Also run in GitHub's merge queue.")
+@click.option("--seed-baseline", is_flag=True, help="Also run changed skills once merged, to fill the cache.")
+@click.option("--schedule", is_flag=True, help="Also run every skill weekly, and on request.")
+@click.option("--action", metavar="OWNER/caliper-ci@REF", help="Where the workflows find the action.")
+@click.option("--skill", type=options.PATH, metavar="DIR", help="Write only a starter spec.")
+def init(repo: Path, action: str | None, skill: Path | None, **flows: bool) -> None:
+    """Write the workflows and a config, and say what they will cost. Overwrites nothing."""
+    if skill:
+        if action or any(flows.values()):
+            raise click.UsageError("--skill writes no workflow. Run init again, without it, for those.")
+        _start_spec(repo / skill)
+        return
+
+    from caliper_ci.onboarding.init import set_up
+    from caliper_ci.onboarding.next_steps import render_next_steps
+    from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION, Setup
+
+    setup = Setup(PLACEHOLDER_ACTION if action is None else action, **flows)
+    click.echo("Reading the repository and its recent history...", err=True)
+    click.echo(render_next_steps(set_up(repo, setup)))
+
+
+def _start_spec(folder: Path) -> None:
+    from caliper_ci.onboarding.starter_spec import write_starter_spec
+
+    spec = log(shlex.quote(str(write_starter_spec(folder))))
+    click.echo(f"Wrote {spec}. It tests only when the skill loads: fill in its other tasks.")
+    click.echo(f"Then run it: caliper-ci run {spec}")
 
 
 @click.command()
@@ -23,7 +67,7 @@ from caliper_ci.system.cancellation import Cancellation
 @click.option("--judge-model", metavar="ENGINE", help="[default: the config's]")
 @options.sandbox
 @click.option("--timeout", metavar="SECONDS", help="For the round trip. [default: the config's]")
-@click.option("--rehearse", is_flag=True, help="Use the scripted model, which needs no key.")
+@options.rehearse
 @options.as_json
 @click.pass_obj
 def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: bool, **flags: Any) -> int:
@@ -32,8 +76,6 @@ def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: b
     from caliper_ci.cli.outside_world import Lines, outside_world
     from caliper_ci.config import config_of
     from caliper_ci.onboarding.doctor import examine
-    from caliper_ci.repo.git import find_root
-    from caliper_ci.repo.tree import FolderTree
 
     root = find_root(repo) or repo.resolve()
     config = config_of(FolderTree(root), parse_engine).overridden(options.given(flags))
@@ -48,3 +90,32 @@ def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: b
     if as_json:
         click.echo(json.dumps({"checks": list(map(vars, findings))}, indent=2))
     return ExitCode.NOT_MEASURED if any(finding.state == "failed" for finding in findings) else ExitCode.OK
+
+
+@click.command()
+@options.out
+@click.pass_obj
+def demo(cancellation: Cancellation, out: Path | None) -> int:
+    """Try it with no key, on a bundled repository and a scripted model.
+
+    Uses Claude Code from PATH, or else installs it in the cache folder.
+    """
+    from caliper_ci.agents import claude_code
+    from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE
+    from caliper_ci.rehearsal.demo import BASE_BRANCH, HEAD_BRANCH, build_demo_repo
+
+    environ = dict(os.environ)
+    if not shutil.which(claude_code.EXECUTABLE):
+        cache = Path(environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        environ.setdefault(AGENTS_FOLDER_VARIABLE, str(cache / "caliper-ci"))
+    repo = Path(tempfile.mkdtemp(prefix="caliper-ci-demo-"))
+    build_demo_repo(repo)
+    click.echo(f"A pull request to the skills in {repo} breaks a task, steals a prompt and fixes a task.\n")
+    # Every command that these skills and the scripted model run is our own, so any machine will do.
+    settings = {"confirm_gains": True, "sandbox": "local", "allow_unisolated": True}
+    request = Request(TwoCommits(repo, BASE_BRANCH, HEAD_BRANCH), settings, rehearse=True)
+    result = run_locally(Job(request), out, cancellation, environ)
+    if result.exit_code is not ExitCode.BAR_MISSED:
+        return result.exit_code
+    click.echo("On a pull request this would be a red check (exit 3). The demo itself worked.")
+    return ExitCode.OK

@@ -8,6 +8,7 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+PATH = click.Path(path_type=Path)
 
 
 def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -19,15 +20,14 @@ def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
+repo = click.option("--repo", type=PATH, default=".", metavar="DIR", help="The repository.")
 commits = _all_of(
     click.option("--base", metavar="REF", help="What to compare with, such as origin/main."),
     click.option(
         "--all", "everything", is_flag=True, help="In place of --base: every suite, on the head alone."
     ),
     click.option("--head", metavar="REF", help="The change. [default: the working tree]"),
-    click.option(
-        "--repo", type=click.Path(path_type=Path), default=".", metavar="DIR", help="The repository."
-    ),
+    repo,
 )
 
 judge_model = click.option(
@@ -82,12 +82,13 @@ settings = _all_of(
 
 out = click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="DIR",
-    help="For comment.md, result.json and transcripts. [default: a new temporary folder]",
+    help="For the reports and transcripts. [default: a new temporary folder]",
 )
-cache = click.option(
-    "--cache", type=click.Path(path_type=Path), metavar="DIR", help="Keeps attempts from one run to the next."
+cache = click.option("--cache", type=PATH, metavar="DIR", help="Keeps attempts from one run to the next.")
+tasks = click.option(
+    "--task", "tasks", multiple=True, metavar="NAME", help="Only this name or id. Repeatable."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, whatever the exit code.")
 rehearse = click.option("--rehearse", is_flag=True, help="Use the scripted model, which needs no key.")

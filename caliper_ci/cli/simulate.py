@@ -1,3 +1,5 @@
+"""The command `simulate`."""
+
 import json
 
 import click

@@ -1,3 +1,5 @@
+"""The commands that help to write our files: `validate`, and `schema` for editors."""
+
 import json
 from pathlib import Path
 
@@ -7,10 +9,11 @@ from caliper_ci.cli import options
 from caliper_ci.errors import ExitCode
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import plural
+from caliper_ci.results.result import Result
 
 
 @click.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="PATH...")
+@click.argument("paths", nargs=-1, type=options.PATH, metavar="PATH...")
 @options.as_json
 def validate(paths: tuple[Path, ...], as_json: bool) -> int:
     """Check eval files, skills and config. Folders are searched."""
@@ -34,3 +37,21 @@ def validate(paths: tuple[Path, ...], as_json: bool) -> int:
                 for problem in problems:
                     click.echo(f"{level}: {log(str(problem))}")
     return ExitCode.BAD_INPUT if any(file.errors for file in files) else ExitCode.OK
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["config", "result"]))
+def schema(name: str) -> None:
+    """Print the JSON Schema of .caliper-ci.yml or of result.json."""
+    from pydantic import TypeAdapter
+
+    from caliper_ci.config import Config
+
+    if name == "config":
+        generated = Config.model_json_schema()
+    else:
+        generated = TypeAdapter(Result).json_schema()
+        # Reports read these two, but result.json does not hold them.
+        del generated["properties"]["comment_template"]
+        del generated["properties"]["provenance"], generated["$defs"]["Provenance"]
+    click.echo(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **generated}, indent=2))

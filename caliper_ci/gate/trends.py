@@ -15,7 +15,7 @@ def tokens(attempt: Attempt) -> float | None:
     return attempt.usage.total if attempt.usage else None
 
 
-def thrift(attempt: Attempt) -> float | None:
+def inverse_tokens(attempt: Attempt) -> float | None:
     """The inverse of the tokens used. It grows as they fall, so its trend is the test for a saving."""
     used = tokens(attempt)
     return 1 / used if used else None

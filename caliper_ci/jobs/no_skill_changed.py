@@ -17,6 +17,5 @@ def result_if_no_skill_changed(job: Job) -> Result | None:
         return None
     if commits is None:
         return None
-    return no_skill_changed(
-        Setup(base=commits.base, head=commits.head, scripted=job.request.rehearse), job.notes
-    )
+    setup = Setup(base=commits.base, head=commits.head, scripted=job.request.rehearse)
+    return no_skill_changed(setup, job.notes)

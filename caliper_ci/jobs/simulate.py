@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from caliper_ci.gate.budget import UNLIMITED, Demand, plan_screening
 from caliper_ci.gate.suite_gate import Pair, SuiteGate
-from caliper_ci.measure.memory import Memory, Recalled
-from caliper_ci.measure.scheduler import Scheduler
+from caliper_ci.measure.scheduler import Memory, Recalled, Scheduler
 from caliper_ci.model import BASE, HEAD, Attempt, Check, CheckKind, CheckResult, Outcome, Task
 from caliper_ci.runner.pools import InlinePool
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from caliper_ci.agents import claude_code
 from caliper_ci.changes.fingerprint import digest, skills_key, task_key
 from caliper_ci.gate.suite_gate import Pair
-from caliper_ci.measure.memory import Memory, Recalled
+from caliper_ci.measure.scheduler import Memory, Recalled
 from caliper_ci.model import BASE, Attempt, Engine, Outcome, Task
 from caliper_ci.stages import MeasuredSuite
 from caliper_ci.store.cache import (

@@ -2,14 +2,14 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.gate.breakdowns import blamed_on_one_arm
 from caliper_ci.gate.budget import SCREENING_SHARE, Budget
 from caliper_ci.gate.suite_gate import Pair, SuiteGate
-from caliper_ci.measure.memory import Memory
 from caliper_ci.measure.spend import Spend
 from caliper_ci.measure.throttle import Throttle
 from caliper_ci.model import NO_ANSWER, Attempt
@@ -19,6 +19,33 @@ FAULTS_IN_A_ROW_TO_STOP = 10
 JUDGE_FAULTS_IN_A_ROW_TO_STOP = 4
 """Fewer than for other faults, since each has wasted a whole run of the agent."""
 RETRIES_WHEN_THROTTLED = 3
+
+
+class Recalled(NamedTuple):
+    """The part of a pair that need not be run."""
+
+    attempts: Mapping[str, Attempt]
+    from_journal: bool = False
+    """Whether an earlier run of this same comparison paid for it, so that it comes out of the budget."""
+
+
+class Memory:
+    """The scheduler's view of earlier runs. This base class remembers nothing. `gate` is an index."""
+
+    def has_screening(self, gate: int, task: int) -> bool:
+        """Whether the journal holds this task's next screening pair."""
+        return False
+
+    def next_confirming(self, gate: int) -> int | None:
+        """The task of the journal's next confirming pair."""
+        return None
+
+    def recall(self, gate: int, pair: Pair) -> Recalled | None:
+        """Called once as each pair is launched."""
+        return None
+
+    def remember(self, gate: int, pair: Pair, attempts: Mapping[str, Attempt]) -> None:
+        """Called with a pair's attempts so far, each time that one finishes."""
 
 
 class Scheduler:

@@ -5,7 +5,7 @@ import random
 from caliper_ci.changes.fingerprint import digest, skills_key, suite_key
 from caliper_ci.gate.budget import Budget, Demand, Screening, plan_screening
 from caliper_ci.gate.suite_gate import SuiteGate
-from caliper_ci.gate.trends import Measure, seconds, thrift, tokens
+from caliper_ci.gate.trends import Measure, inverse_tokens, seconds, tokens
 from caliper_ci.stages import MeasuredSuite, Plan, PlannedSuite
 
 
@@ -60,7 +60,7 @@ def _demand(planned: PlannedSuite) -> Demand:
 def _cost_limits(plan: Plan, planned: PlannedSuite) -> dict[Measure, float]:
     """The growth in each measure that the gate should try to confirm. For `lift`, that is any saving."""
     if plan.origin.lift:
-        return {thrift: 0}
+        return {inverse_tokens: 0}
     bars = planned.thresholds
     limits: dict[Measure, float | None] = {tokens: bars.max_token_increase, seconds: bars.max_wall_increase}
     return {measure: limit for measure, limit in limits.items() if limit is not None}

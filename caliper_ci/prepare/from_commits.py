@@ -55,9 +55,8 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
         notes.append(f"{old or '.'} moved to {new or '.'}, and is followed there.")
     if config.comment_template and template is None:
         cause = f"The base has no comment template '{config.comment_template}'."
-        impact = replace(
-            impact, warnings=(*impact.warnings, Problem(cause, "Correct the path.", CONFIG_FILE))
-        )
+        warning = Problem(cause, "Correct the path.", CONFIG_FILE)
+        impact = replace(impact, warnings=(*impact.warnings, warning))
     if base is None:
         impact = _without_a_base(impact)
     elif source.head_only:

@@ -53,6 +53,5 @@ def _layout(tree: GitTree) -> Config:
         pattern: settings.model_dump(include=LAYOUT_KEYS, exclude_unset=True)
         for pattern, settings in config.skills.items()
     }
-    return Config.model_validate(
-        config.model_dump(include=LAYOUT_KEYS, exclude_unset=True) | {"skills": skills}
-    )
+    shared = config.model_dump(include=LAYOUT_KEYS, exclude_unset=True)
+    return Config.model_validate(shared | {"skills": skills})

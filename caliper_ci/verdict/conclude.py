@@ -82,9 +82,8 @@ def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]
         *_agents_caveats(plan, suites),
         *notes.budget_effects(plan.config, measurement.k, measurement.spent.limit_reached),
     ]
-    if plan.calibrates and any(
-        len(log.screening) == 1 for _, gate in measurement.suites for log in gate.logs
-    ):
+    rounds = [len(log.screening) for _, gate in measurement.suites for log in gate.logs]
+    if plan.calibrates and 1 in rounds:
         found.append(notes.RAN_ONCE)
     return found
 

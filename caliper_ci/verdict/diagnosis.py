@@ -27,9 +27,8 @@ def diagnose(
     if not failed:
         return None
     # A failure that the base shares says less about the change.
-    telling = [
-        pair for pair in failed if BASE in pair and _grades(pair[BASE]) != _grades(pair[HEAD])
-    ] or failed
+    new_failures = [pair for pair in failed if BASE in pair and _grades(pair[BASE]) != _grades(pair[HEAD])]
+    telling = new_failures or failed
     blames = [_blame(task, planned, pair) for pair in telling]
     blame = max(blames, key=blames.count)
     attempt = telling[blames.index(blame)][HEAD]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from caliper_ci.errors import Problem
 from caliper_ci.gate.suite_gate import SuiteGate
-from caliper_ci.gate.trends import thrift
+from caliper_ci.gate.trends import inverse_tokens
 from caliper_ci.model import BASE, HEAD
 from caliper_ci.report import problems
 from caliper_ci.results.lift import Lift, LiftVerdict, Subject
@@ -76,7 +76,7 @@ def _gains(gated: SuitesWithGates) -> Iterator[str]:
     for suite, gate in gated:
         if suite.improved:
             yield f"outcomes are better on {suite.model}"
-        if _takes_fewer_tokens(suite) and gate.trends[thrift].confirmed:
+        if _takes_fewer_tokens(suite) and gate.trends[inverse_tokens].confirmed:
             yield f"it takes fewer tokens on {suite.model}"
 
 
@@ -88,7 +88,9 @@ def _why_no_lift_is_unproven(gated: SuitesWithGates, limit_reached: str | None) 
     """Having shown no gain is a finding only once every graded task has had its chance."""
     open_gains = []
     for suite, gate in gated:
-        looks_cheaper = _takes_fewer_tokens(suite) and can_still_be_confirmed(gate.trends[thrift], gate)
+        looks_cheaper = _takes_fewer_tokens(suite) and can_still_be_confirmed(
+            gate.trends[inverse_tokens], gate
+        )
         if looks_cheaper or gate.open_suspects(gate.gains):
             open_gains.append(problems.unsettled_gain(suite.spec))
     if open_gains:

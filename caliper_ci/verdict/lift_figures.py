@@ -45,18 +45,14 @@ class ScreenedTask:
 
 
 def screened_tasks(suites: Sequence[MeasuredSuite]) -> list[ScreenedTask]:
-    return [
-        ScreenedTask(
-            str(planned.engine),
-            planned.suite.path,
-            log.task,
-            log.screening,
-            log.task.name in planned.held_out,
-        )
-        for planned, gate in suites
-        for log in gate.logs
-        if log.screening
-    ]
+    screened = []
+    for planned, gate in suites:
+        model, spec = str(planned.engine), planned.suite.path
+        for log in gate.logs:
+            if log.screening:
+                held_out = log.task.name in planned.held_out
+                screened.append(ScreenedTask(model, spec, log.task, log.screening, held_out))
+    return screened
 
 
 def _tag(pattern: re.Pattern[str], task: Task) -> str:
