@@ -7,8 +7,7 @@ from caliper_ci.measure.outside_world import Progress
 from caliper_ci.model import BASE, HEAD, Arm, Attempt, Outcome, Task
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
-from caliper_ci.runner.comparing import Comparer
-from caliper_ci.runner.judge import Judge
+from caliper_ci.runner.judge import BlindComparer, Judge
 from caliper_ci.runner.pools import Job, StepAside
 from caliper_ci.runner.session import Session
 from caliper_ci.stages import Plan, PlannedSuite
@@ -21,7 +20,7 @@ class AttemptRunner:
     session: Session
     out: OutFolder
     progress: Progress
-    comparer: Comparer = field(default_factory=Comparer)
+    comparer: BlindComparer = field(default_factory=BlindComparer)
 
     def __post_init__(self) -> None:
         for planned in self.plan.suites:  # so that the plan, and not a race, decides who gets a folder's name
@@ -42,8 +41,8 @@ class AttemptRunner:
         )
         attempt, transcript = run_attempt(self.session, assignment, step_aside)
         if is_blind:
-            judge, skills = Judge(self.session), planned.base + planned.head
-            attempt = self.comparer.finish(job, attempt, transcript, judge, task, planned.rubric, skills)
+            judge = Judge(self.session)
+            attempt = self.comparer.finish(job, assignment, attempt, transcript, judge, planned.rubric)
         if task.name not in planned.held_out:
             title, pair = self._title(planned), job.pair.number + 1
             self.out.save_attempt(title, planned.suite, task, pair, job.arm, attempt, transcript)

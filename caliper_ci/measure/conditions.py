@@ -13,7 +13,7 @@ from caliper_ci.grading.trial import QUESTION
 from caliper_ci.model import Engine
 from caliper_ci.proxy.clouds import cloud_of, model_variables
 from caliper_ci.proxy.upstream import PROVIDERS, is_web_address, without_credentials
-from caliper_ci.runner.passed_env import passed_variables
+from caliper_ci.sandbox.base import passed_variables
 from caliper_ci.stages import Plan
 from caliper_ci.store.cache import JUDGING_RULES
 from caliper_ci.system import process

@@ -19,9 +19,9 @@ from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.measure.screening import budget_for, open_gates, screening_for
 from caliper_ci.report import notes, problems
 from caliper_ci.runner.judge import Judge
-from caliper_ci.runner.passed_env import passed_variables
 from caliper_ci.runner.pools import ThreadPool
 from caliper_ci.runner.session import Session, open_session
+from caliper_ci.sandbox.base import passed_variables
 from caliper_ci.stages import MeasuredSuite, Measurement, Plan
 from caliper_ci.store.cache import Cache
 from caliper_ci.store.out_folder import OutFolder

@@ -16,8 +16,7 @@ from caliper_ci.model import Engine
 from caliper_ci.onboarding.round_trip import round_trip
 from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
 from caliper_ci.proxy.upstream import PROVIDERS
-from caliper_ci.runner.access import service_of
-from caliper_ci.runner.session import Session, open_session
+from caliper_ci.runner.session import Session, open_session, service_of
 from caliper_ci.sandbox.isolation import PlainProcess
 
 
@@ -114,7 +113,7 @@ def _sandbox(session: Session) -> Finding:
 
 def _version(engine: Engine, session: Session) -> Finding:
     agent = agent_for(engine)
-    version = session.versions.of(agent, session.sandbox)
+    version = session.version_of(agent)
     fix = (
         f"Install {agent.PACKAGE}, or set {AGENTS_FOLDER_VARIABLE} to a folder for it."
         if agent.PACKAGE

@@ -1,1 +1,1 @@
-"""One attempt, and the scheduler that decides which to run next."""
+"""Runs one attempt, from opening its box to its grade."""

@@ -1,33 +1,125 @@
-"""The steps around an agent's run that some CLIs need."""
+"""Runs an agent's CLI once in a box, for an attempt or as its judge."""
 
-import re
-import threading
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
-from caliper_ci.agents.base import Agent, Launch
-from caliper_ci.sandbox.base import HOME, PYTHON, Box, Command, Sandbox
+from caliper_ci.agents.base import MAX_ARGUMENT_BYTES, Call, Launch, Reader
+from caliper_ci.agents.registry import agent_for
+from caliper_ci.faults import Fault
+from caliper_ci.model import Endpoint, Engine, McpServer, PastTurn, Transcript
+from caliper_ci.proxy.calls import Calls
+from caliper_ci.runner.assignment import in_folder
+from caliper_ci.runner.fault_rules import Observed, find_fault
+from caliper_ci.runner.redacted_copies import redacted_fault
+from caliper_ci.runner.session import Session, service_of
+from caliper_ci.sandbox.base import HOME, PYTHON, Box, Command
 
-STEP_SECONDS = 120
-VERSION = re.compile(r"\d+\.\d+[\w.+-]{0,40}")
-
-
-class Versions:
-    """Asks each CLI once, in an empty box."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._known: dict[str, str | None] = {}
-
-    def of(self, agent: Agent, sandbox: Sandbox) -> str | None:
-        with self._lock:
-            if agent.NAME not in self._known:
-                with sandbox.open([]) as box:
-                    finished = box.run(Command([*box.tool(agent.NAME), "--version"], STEP_SECONDS))
-                found = VERSION.search(finished.message) if finished.exit_code == 0 else None
-                self._known[agent.NAME] = found[0] if found else None
-            return self._known[agent.NAME]
+EXPORT_SECONDS = 120
+BACKGROUND_SHARE = 0.1
+"""The share of the timeout for which an agent that has answered may wait on a background shell."""
 
 
-def read_back(box: Box, launch: Launch) -> dict[str, bytes]:
+@dataclass(frozen=True)
+class AgentRun:
+    transcript: Transcript
+    """This is not redacted."""
+    fault: Fault | None
+    timed_out: bool = False
+    seconds: float = 0
+    """The time until it answered, less what it spent waiting out the provider's failures."""
+    prompt_was_cut: bool = False
+
+
+@dataclass
+class _Follower:
+    """Feeds a CLI's output to its reader, and says when there is no more to wait for."""
+
+    reader: Reader
+    seen_enough: Callable[[Transcript], bool] | None
+    grace_seconds: float
+    answered_at: float | None = None
+    cut_short: bool = False
+
+    def on_line(self, line: str) -> bool:
+        self.reader.feed(line)
+        if not self.reader.has_answered():
+            self.answered_at = None
+        elif self.answered_at is None:
+            self.answered_at = time.monotonic()
+        self.cut_short |= self.seen_enough is not None and self.seen_enough(self.reader.skill_use())
+        return self.cut_short
+
+    def has_lingered(self) -> bool:
+        return self.answered_at is not None and time.monotonic() - self.answered_at > self.grace_seconds
+
+
+def run_agent(
+    session: Session,
+    box: Box,
+    engine: Engine,
+    prompt: str,
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    reply_schema: Mapping[str, object] | None = None,
+    seen_enough: Callable[[Transcript], bool] | None = None,
+    mcp_servers: tuple[McpServer, ...] = (),
+    history: tuple[PastTurn, ...] = (),
+) -> AgentRun:
+    """With a `reply_schema` it runs as a judge. `seen_enough` can end it, by the skills used so far."""
+    agent, judging = agent_for(engine), reply_schema is not None
+    follower = _Follower(agent.reader(), seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)
+    service = service_of(engine, session.environ)
+    proxy = session.proxies[service] if service else None
+    with contextlib.ExitStack() as stack:
+        endpoint = Endpoint("", "")
+        if proxy:
+            grant = stack.enter_context(proxy.grant())
+            endpoint = Endpoint(proxy.url, grant.token)
+        call = Call(engine, prompt, endpoint, box.path(HOME), judging, mcp_servers, history, reply_schema)
+        launch = agent.launch(call)
+        if launch.home_files:
+            box.put(in_folder(HOME, launch.home_files))
+        version = None if judging or launch.states_version else session.version_of(agent)
+        env = dict(env or {})
+        if proxy:
+            env |= proxy.upstream.agent_environment(launch.env, endpoint)
+        else:  # it calls its maker's service with a key from `pass_env`, also when it judges
+            env |= {**session.passed, **launch.env}
+        env |= {name: session.environ[name] for name in launch.user_settings if session.environ.get(name)}
+        env |= _loopback_exemption(env)
+        argv, stdin = [*box.tool(agent.NAME), *launch.arguments], launch.stdin.encode(errors="replace")
+        started = time.monotonic()
+        finished = box.run(Command(argv, timeout, env, stdin, follower.on_line, until=follower.has_lingered))
+        calls, upstream = Calls(), None
+        if proxy:
+            calls, upstream = proxy.calls_of(grant), proxy.upstream
+    transcript = follower.reader.transcript(finished, _read_back(box, launch))
+    model, version = transcript.model or launch.model, transcript.cli_version or version
+    transcript = replace(transcript, model=model, cli_version=version)
+    timed_out = finished.timed_out and follower.answered_at is None
+    observed = Observed(transcript, calls, upstream, timeout if timed_out else None, follower.cut_short)
+    if fault := find_fault(observed):
+        fault = redacted_fault(fault, session.redact)
+    seconds = follower.answered_at - started if follower.answered_at else finished.seconds
+    prompt_was_cut = launch.prompt_is_argument and len(prompt.encode(errors="replace")) > MAX_ARGUMENT_BYTES
+    return AgentRun(transcript, fault, timed_out, max(0.0, seconds - observed.seconds_waited), prompt_was_cut)
+
+
+def _loopback_exemption(env: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that keep an agent from asking the user's HTTP proxy for our key proxy."""
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in env):
+        return {}
+    exempt = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
+    return {"NO_PROXY": exempt, "no_proxy": exempt}
+
+
+def _read_back(box: Box, launch: Launch) -> dict[str, bytes]:
+    """Returns the files in which the CLI recorded its run, for one whose output does not say it all."""
     if launch.export:
-        box.run(Command([*box.tool(PYTHON), "-I", "-c", launch.export], STEP_SECONDS))
-    return {file.path: file.content for file in box.read(HOME, launch.read_back)} if launch.read_back else {}
+        box.run(Command([*box.tool(PYTHON), "-I", "-c", launch.export], EXPORT_SECONDS))
+    if not launch.read_back:
+        return {}
+    return {file.path: file.content for file in box.read(HOME, launch.read_back)}

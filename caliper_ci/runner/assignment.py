@@ -1,21 +1,26 @@
-"""Which files a box holds, and when."""
+"""What one attempt is to do, and which files its box holds at each step."""
 
+import hashlib
 import posixpath
+import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.grading.grade import needs_files
-from caliper_ci.model import Arm, CheckKind, File, Skill, Suite, Task
+from caliper_ci.model import Arm, CheckKind, File, PastTurn, Skill, Suite, Task
 from caliper_ci.repo.tree import is_under
-from caliper_ci.runner.home import GIT_IDENTITY, empty_repository, runs_inline_commands
-from caliper_ci.runner.session import in_folder
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
 from caliper_ci.specs.skill_md import SKILL_FILE, without_paths
 
 SUPPORT = "support"
-"""Mirrors the parts of the repository that hooks and asserts use."""
+"""The folder of a box that mirrors the parts of the repository that hooks and asserts use."""
+NAME, EMAIL = "Agent", "agent@example.invalid"
+GIT_IDENTITY = File(".gitconfig", f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n".encode())
+INLINE_COMMAND = re.compile(rb"(?<![^\s])!`|^\s*```!", re.MULTILINE)
+"""Claude Code runs such a command as it loads the skill, and gives up if it fails, as git would here."""
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,9 @@ class Assignment:
     home_files: Sequence[File] = ()
     keeps_files: bool = False
     base: Sequence[Skill] = ()
-    """With `head`, it decides what both arms' boxes need."""
+    """What a box is given depends on both `base` and `head`, so that the arms start alike."""
     counts_reads_as_caliper: bool = False
-    """Reading any `NAME/SKILL.md` then counts as loading that skill, wherever the file is."""
+    """Whether reading any `NAME/SKILL.md` counts as loading that skill, wherever the file is."""
 
     @property
     def reads_files(self) -> bool:
@@ -42,11 +47,14 @@ class Assignment:
         return self.keeps_files or any(check.kind is CheckKind.JUDGED for check in self.task.checks)
 
     @property
+    def skills_folder(self) -> str:
+        return f"{HOME}/{agent_for(self.arm.engine).SKILLS_FOLDER}"
+
+    @property
     def named_skill(self) -> Skill | None:
         """The skill that the prompt starts with as `/name`, or else the one that the task is about."""
-        command, skills = self.task.prompt.partition(" ")[0], self.arm.skills
-        typed = next((skill for skill in skills if command == f"/{skill.name}"), None)
-        return typed or next((skill for skill in skills if skill.folder == self.task.names), None)
+        typed = self._skill_called(self.task.prompt.partition(" ")[0])
+        return typed or next((skill for skill in self.arm.skills if skill.folder == self.task.names), None)
 
     @property
     def instructions(self) -> str:
@@ -54,33 +62,46 @@ class Assignment:
         pages = (f.content for skill in self.arm.skills for f in skill.files if f.path.endswith(".md"))
         return "\n".join([self.task.prompt, *(page.decode(errors="replace") for page in pages)])
 
+    def history(self, box: Box) -> tuple[PastTurn, ...]:
+        """Returns the task's earlier turns, with a user's `/name` expanded to the arm's version of it."""
+        turns = []
+        for turn in self.task.history:
+            command = next(iter(turn.text.split()), "")
+            if turn.by_user and (skill := self._skill_called(command)):
+                body = _skill_page(skill).decode(errors="replace")
+                if body.startswith("---"):  # front matter
+                    body = body.partition("\n---")[2].partition("\n")[2].strip()
+                if "$ARGUMENTS" not in body:
+                    body += "\n\n$ARGUMENTS"
+                body = body.replace("$ARGUMENTS", turn.text.strip().removeprefix(command).strip())
+                folder = box.path(f"{self.skills_folder}/{skill.name}")
+                turn = replace(turn, text=f"Base directory for this skill: {folder}\n\n{body}")
+            turns.append(turn)
+        return tuple(turns)
+
     def starting_files(self) -> list[File]:
-        """Support files that only an assert needs are not here: the agent could read its answers there."""
-        skills_folder = posixpath.join(HOME, agent_for(self.arm.engine).SKILLS_FOLDER)
-        files = [
-            file
-            for skill in self.arm.skills
-            for file in in_folder(f"{skills_folder}/{skill.name}", self._as_installed(skill))
-        ]
+        """Leaves out the support files that only an assert needs: the agent could read its answers there."""
+        files = []
+        for skill in self.arm.skills:
+            files += in_folder(f"{self.skills_folder}/{skill.name}", self._as_installed(skill))
         files += in_folder(HOME, [GIT_IDENTITY, *self.home_files])
-        if runs_inline_commands([*self.arm.skills, *self.base, *self.head]):
-            files += in_folder(HOME, empty_repository(posixpath.relpath(WORK, HOME)))
+        if any(INLINE_COMMAND.search(_skill_page(s)) for s in (*self.arm.skills, *self.base, *self.head)):
+            files += in_folder(HOME, _empty_repository())
         if SPEC_DIR in (self.task.setup or ""):
             files += (file for file in self.support_files() if not self._is_on_path(file.path, SUPPORT))
-        served = {path for server in self.suite.mcp_servers for path in server.files}
-        if self.task.inputs or self.suite.extra_path or served:
+        if self.task.inputs or self.suite.extra_path or self.suite.mcp_servers:
             # What the agent itself is handed comes in the arm's version, where it is the skill's own.
             sources = self._by_path(self.arm.skills)
-            files += in_folder(
-                SUPPORT, [file for path, file in sources.items() if path in served or self._is_on_path(path)]
-            )
+            files += in_folder(SUPPORT, [file for path, file in sources.items() if self._agent_uses(path)])
             for item in self.task.inputs:
-                if found := sources.get(item.source) if item.source else File("", item.content):
-                    files.append(replace(found, path=f"{WORK}/{item.path}"))
+                if not item.source:
+                    files.append(File(f"{WORK}/{item.path}", item.content))
+                elif item.source in sources:
+                    files.append(replace(sources[item.source], path=f"{WORK}/{item.path}"))
         return files
 
     def _as_installed(self, skill: Skill) -> Sequence[File]:
-        """A task that names a skill starts where its `paths` has let it in, or the name would be unknown."""
+        """Takes `paths` out of a skill that the task names, or the agent would not know that name."""
         if not skill.needs_paths or skill != self.named_skill:
             return skill.files
         return [
@@ -89,14 +110,11 @@ class Assignment:
         ]
 
     def left_by_setup(self) -> list[str]:
-        """Support files that the agent must not find once `setup` has run, since any may be an answer."""
+        """Returns the support files to remove once `setup` has run, since any may give an answer away."""
         setup = self.task.setup or ""
         if SPEC_DIR not in setup:
             return []
-        served = {path for server in self.suite.mcp_servers for path in server.files}
-        sources = [
-            path for path in self._by_path(self.head) if path not in served and not self._is_on_path(path)
-        ]
+        sources = [path for path in self._by_path(self.head) if not self._agent_uses(path)]
         kept = lasting_fixtures(self.suite, setup, sources)
         return [posixpath.join(SUPPORT, path) for path in sources if path not in kept]
 
@@ -116,7 +134,46 @@ class Assignment:
         own = (file for skill in skills for file in in_folder(skill.folder, skill.files))
         return {file.path: file for file in (*own, *self.fixtures)}
 
+    def _skill_called(self, command: str) -> Skill | None:
+        return next((skill for skill in self.arm.skills if command == f"/{skill.name}"), None)
+
+    def _agent_uses(self, path: str) -> bool:
+        return self._is_on_path(path) or any(path in server.files for server in self.suite.mcp_servers)
+
     def _is_on_path(self, path: str, prefix: str = "") -> bool:
-        return any(
-            is_under(path, posixpath.join(prefix, folder).rstrip("/")) for folder in self.suite.extra_path
-        )
+        folders = (posixpath.join(prefix, folder).rstrip("/") for folder in self.suite.extra_path)
+        return any(is_under(path, folder) for folder in folders)
+
+
+def in_folder(folder: str, files: Sequence[File]) -> list[File]:
+    return [replace(file, path=posixpath.normpath(posixpath.join(folder, file.path))) for file in files]
+
+
+def _skill_page(skill: Skill) -> bytes:
+    return next((file.content for file in skill.files if file.path == SKILL_FILE), b"")
+
+
+def _empty_repository() -> list[File]:
+    """Returns the files, for the home folder, of a git repository with one empty commit on main.
+
+    Git finds it by looking upwards from the working folder. So that folder is the top of a work tree and
+    still holds nothing, and a task can make or clone a repository of its own there.
+    """
+    tree_id, tree = _git_object("tree", "")
+    signature = f"{NAME} <{EMAIL}> 1767225600 +0000"
+    body = f"tree {tree_id}\nauthor {signature}\ncommitter {signature}\n\nInitial commit\n"
+    commit_id, commit = _git_object("commit", body)
+    settings = f"[core]\n\trepositoryformatversion = 0\n\tworktree = ../{posixpath.relpath(WORK, HOME)}\n"
+    return [
+        tree,
+        commit,
+        File(".git/HEAD", b"ref: refs/heads/main\n"),
+        File(".git/refs/heads/main", f"{commit_id}\n".encode()),
+        File(".git/config", settings.encode()),
+    ]
+
+
+def _git_object(kind: str, body: str) -> tuple[str, File]:
+    content = f"{kind} {len(body)}\0{body}".encode()
+    name = hashlib.sha1(content, usedforsecurity=False).hexdigest()
+    return name, File(f".git/objects/{name[:2]}/{name[2:]}", zlib.compress(content))

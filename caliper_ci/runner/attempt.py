@@ -16,14 +16,14 @@ from caliper_ci.grading.judge import ask_until_decided, make_question
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import NO_ANSWER, Attempt, Check, CheckKind, CheckResult, Outcome, Skill, Transcript
+from caliper_ci.runner.agent_run import AgentRun, run_agent
 from caliper_ci.runner.assignment import Assignment
-from caliper_ci.runner.box_obstacles import refused_hosts
-from caliper_ci.runner.full_disk import full_disk_fault
+from caliper_ci.runner.box_obstacles import full_disk_fault, refused_hosts
 from caliper_ci.runner.judge import Judge
-from caliper_ci.runner.mcp_servers import expanded, first_silent, placed
+from caliper_ci.runner.mcp_servers import check_servers, servers_in
 from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.redacted_copies import redacted_fault, redacted_files, redacted_transcript
-from caliper_ci.runner.session import AgentRun, Session
+from caliper_ci.runner.session import Session
 from caliper_ci.sandbox.base import HOME, WORK, Box, BoxBroken, Command
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 from caliper_ci.text.shorten import clip
@@ -39,10 +39,11 @@ FIXED_TEMP_PATH = re.compile(rb"(?<![\w.])/tmp\b")
 def run_attempt(
     session: Session, assignment: Assignment, step_aside: StepAside = lambda: None
 ) -> tuple[Attempt, Transcript]:
-    """Both are redacted."""
+    """Runs the attempt in a new box, and returns its outcome and its transcript, both redacted."""
     run = _Run(session, assignment, step_aside)
-    collides = not session.sandbox.private_tmp and _names_tmp(assignment)
-    with session.shared_tmp if collides else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if not session.sandbox.private_tmp and _names_tmp(assignment):
+            stack.enter_context(session.shared_tmp)  # attempts that may use the same path take turns
         attempt = run.attempt()
     return attempt, redacted_transcript(run.transcript, session.redact)
 
@@ -54,6 +55,8 @@ def _names_tmp(assignment: Assignment) -> bool:
 
 
 class _Run:
+    """An attempt in progress. `so_far` gathers what is known about it before it has an outcome."""
+
     def __init__(self, session: Session, assignment: Assignment, step_aside: StepAside) -> None:
         self.session, self.assignment, self.step_aside = session, assignment, step_aside
         self.suite, self.task, self.arm = assignment.suite, assignment.task, assignment.arm
@@ -69,7 +72,7 @@ class _Run:
         try:
             with self.session.sandbox.open(files) as box:
                 try:
-                    attempt = self.with_refusals(self.work(box), box)
+                    attempt = self.with_refused_hosts(self.work(box), box)
                 finally:
                     cleanup_fault = self.clean_up(box)
                 attempt = replace(attempt, cleanup_fault=cleanup_fault)
@@ -77,20 +80,15 @@ class _Run:
             attempt = self.voided(Fault(FaultKind.SANDBOX, str(error)))
         except BadInput as error:  # a pattern that is too slow, which only an answer can show
             path, line = self.suite.path, self.task.line
-            raise BadInput(
-                *(p if p.path else replace(p, path=path, line=line) for p in error.problems)
-            ) from None
+            placed = (each if each.path else replace(each, path=path, line=line) for each in error.problems)
+            raise BadInput(*placed) from None
         if attempt.outcome in (Outcome.TASK_FAIL, Outcome.TIMEOUT, Outcome.INFRA_ERROR):
             text = f"{self.task.prompt}\n{self.task.code}"
             if fault := full_disk_fault(self.transcript, attempt.reason, text, files):
                 attempt = self.voided(fault)
         costs = [cost for cost in (self.transcript.cost, self.judge.cost) if cost is not None]
-        return replace(
-            attempt,
-            cost=sum(costs) if costs else None,
-            judge_model=self.judge.model,
-            judge_throttled=self.judge.throttled,
-        )
+        cost = sum(costs) if costs else None
+        return replace(attempt, cost=cost, judge_model=self.judge.model, judge_throttled=self.judge.throttled)
 
     def work(self, box: Box) -> Attempt:
         if fault := self.hook(box, "setup", self.task.setup, HOOK_SECONDS):
@@ -115,7 +113,7 @@ class _Run:
             return replace(self.so_far, outcome=Outcome.NOT_CHECKED)
         return self.graded(box, before)
 
-    def with_refusals(self, attempt: Attempt, box: Box) -> Attempt:
+    def with_refused_hosts(self, attempt: Attempt, box: Box) -> Attempt:
         if attempt.outcome in (Outcome.PASS, Outcome.NOT_CHECKED):
             return attempt
         output = f"{attempt.reason}\n{self.said_and_done()}"
@@ -124,19 +122,20 @@ class _Run:
         return replace(attempt, refused=tuple(clip(self.redact(host), HOST_CHARACTERS) for host in hosts))
 
     def said_and_done(self) -> str:
-        """The agent's answer and every step, as one text to search."""
+        """Returns the agent's answer and every step, as one text to search."""
         steps = (f"{turn.content} {turn.tool_input or ''}" for turn in self.transcript.turns)
         return "\n".join([self.transcript.answer, *steps])
 
     def run_agent(self, box: Box) -> AgentRun:
         env = {**self.session.passed, **self.assignment.agent_environment(box)}
         refuse_lacking(self.arm.engine, self.suite, env)
-        servers = placed(self.suite.mcp_servers, box, env)
-        if fault := first_silent(servers, box, env):
-            return AgentRun(Transcript(), fault, timed_out=False, seconds=0, prompt_was_cut=False)
+        servers = servers_in(box, self.suite.mcp_servers, env)
+        if fault := check_servers(box, servers, env):
+            return AgentRun(Transcript(), fault)
         self.so_far = replace(self.so_far, agent_ran=True)
         prompt, preloaded = self.prompt()
-        run = self.session.run_agent(
+        run = run_agent(
+            self.session,
             box,
             self.arm.engine,
             prompt,
@@ -144,7 +143,7 @@ class _Run:
             env=env,
             seen_enough=lambda so_far: self.seen_enough(so_far, box),
             mcp_servers=servers,
-            history=expanded(self.task.history, self.arm, box),
+            history=self.assignment.history(box),
         )
         self.transcript = transcript = run.transcript
         found = transcript.skills_found
@@ -169,7 +168,7 @@ class _Run:
         return run
 
     def prompt(self) -> tuple[str, Skill | None]:
-        """With the skill that it loads by itself, of which the transcript will show nothing."""
+        """Returns the prompt, and the skill that it loads without a trace in the transcript, if any."""
         prompt, named = self.task.prompt, self.assignment.named_skill
         if named is None:
             return prompt, None
@@ -179,23 +178,21 @@ class _Run:
         return prompt, named if unseen else None
 
     def skills_used(self, transcript: Transcript, box: Box) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Folders of the skills that loaded, and of those that were called for in vain."""
-        installed_in = box.path(f"{HOME}/{agent_for(self.arm.engine).SKILLS_FOLDER}")
-        places = BoxFolders(box.path(HOME), box.path(WORK), installed_in)
-        skills = self.arm.skills
-        loaded = loaded_skills(
-            transcript, skills, None if self.assignment.counts_reads_as_caliper else places
-        )
+        """Returns the folders of the skills that loaded, and of those that were called but failed to."""
+        skills, places = self.arm.skills, None
+        if not self.assignment.counts_reads_as_caliper:
+            places = BoxFolders(box.path(HOME), box.path(WORK), box.path(self.assignment.skills_folder))
+        loaded = loaded_skills(transcript, skills, places)
         called = (skill.folder for skill in skills if skill.name in transcript.failed_skill_calls)
         return loaded, tuple(folder for folder in called if folder not in loaded)
 
     def seen_enough(self, so_far: Transcript, box: Box) -> bool:
-        if not (self.task.is_probe and self.task.trigger):
-            return False
-        return is_certain(self.task.trigger, *self.skills_used(so_far, box))
+        """Whether the task only asks which skills load, and the run so far has settled that."""
+        trigger = self.task.trigger
+        return bool(self.task.is_probe and trigger and is_certain(trigger, *self.skills_used(so_far, box)))
 
     def failure_to_load(self) -> Fault | None:
-        """The agent chose the right skill, which then broke down as one that a prompt names can."""
+        """Returns a fault if the agent called for the right skill, and that skill failed as it loaded."""
         trigger = self.task.trigger
         wanted = trigger.required if trigger else self.suite.skills[:1]
         if trigger is None and self.task.is_probe:
@@ -209,8 +206,9 @@ class _Run:
     def timed_out(self) -> Attempt:
         reason = f"The agent did not finish in {self.session.timeout:g} s."
         attempt = replace(self.so_far, outcome=Outcome.TIMEOUT, reason=reason)
-        # Only a run that ends can show that no skill would have loaded.
-        return replace(attempt, activation_passed=False) if self.task.asks_for_silence else attempt
+        if self.task.asks_for_silence:  # only a run that ends can show that no skill would have loaded
+            return replace(attempt, activation_passed=False)
+        return attempt
 
     def graded(self, box: Box, before: Listing | None) -> Attempt:
         outputs = Outputs() if before is None else self.outputs(box, before)
@@ -224,13 +222,11 @@ class _Run:
             results |= self.judged(outputs)
         except Ungraded as error:
             return self.voided(error.fault, Outcome.JUDGE_ERROR)
-        checks = tuple(
-            replace(results[check], evidence=self.redact(results[check].evidence))
-            for check in self.task.checks
-        )
-        failed = next((check for check in checks if not check.passed), None)
-        outcome, reason = (Outcome.TASK_FAIL, failed.evidence) if failed else (Outcome.PASS, "")
-        return replace(self.so_far, outcome=outcome, checks=checks, reason=reason)
+        in_order = (results[check] for check in self.task.checks)
+        checks = tuple(replace(result, evidence=self.redact(result.evidence)) for result in in_order)
+        if failed := [check for check in checks if not check.passed]:
+            return replace(self.so_far, outcome=Outcome.TASK_FAIL, checks=checks, reason=failed[0].evidence)
+        return replace(self.so_far, outcome=Outcome.PASS, checks=checks)
 
     def outputs(self, box: Box, before: Listing) -> Outputs:
         mentions = f"{self.task.prompt}\n{self.said_and_done()}"
@@ -266,7 +262,7 @@ class _Run:
         return self.hook(box, "cleanup", self.task.cleanup, seconds, despite_cancel=cancelled)
 
     def hook(
-        self, box: Box, phase: str, script: str | None, seconds: float, despite_cancel: bool = False
+        self, box: Box, phase: str, script: str | None, seconds: float, *, despite_cancel: bool = False
     ) -> Fault | None:
         if not script:
             return None
@@ -287,5 +283,6 @@ class _Run:
         return {**self.session.passed, **self.assignment.hook_environment(box)}
 
     def voided(self, fault: Fault, outcome: Outcome = Outcome.INFRA_ERROR) -> Attempt:
+        """Returns the attempt as one that has no grade, because of this fault."""
         fault = redacted_fault(fault, self.redact)
         return replace(self.so_far, outcome=outcome, fault=fault, reason=fault.detail)

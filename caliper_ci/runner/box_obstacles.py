@@ -1,17 +1,16 @@
-"""The hosts that a failing attempt tried, and that its box's network kept it from.
-
-The egress proxy knows whom it refused. Two kinds of connection never get to it, and are read from what the
-attempt said and was told: one to a service of the job's on localhost, and one by a tool that ignores proxies.
-"""
+"""Finds what a failing attempt's box may have kept it from doing: writing to disk, or reaching a host."""
 
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from caliper_ci.faults import Fault, FaultKind
+from caliper_ci.model import File, Role, Transcript
 from caliper_ci.network.hosts import LOCALHOST
 from caliper_ci.network.machine import listening_ports
 from caliper_ci.sandbox.base import Box, Command
 
+FULL_DISK = re.compile(r"no space left on device|disk quota exceeded|\bENOSPC\b", re.IGNORECASE)
 LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1)\W{1,6}(?:(?:port|p)\W{1,2})?(\d{2,5})\b")
 FAILED_LOOK_UP = re.compile(
     r"(?:EAI_AGAIN|resolve host(?:name)?|translate host name|UnknownHostException|connect to host)"
@@ -21,12 +20,29 @@ MOST_HOSTS = 10
 STEP_SECONDS = 20
 
 
+def full_disk_fault(transcript: Transcript, reason: str, task: str, given: Iterable[File]) -> Fault | None:
+    """Returns a fault if a tool reported a disk that was full too briefly for the sandbox to notice."""
+    results = (turn.content for turn in transcript.turns if turn.role is Role.TOOL_RESULT)
+    found = next(filter(None, map(FULL_DISK.search, (reason, *results))), None)
+    if found is None:
+        return None
+    words = found[0].lower()
+    if words in task.lower() or any(words.encode() in file.content.lower() for file in given):
+        return None  # a full disk may be what the task is about
+    return Fault(FaultKind.SANDBOX, f"A command met a full disk: {found[0]}.", "Free some disk space.")
+
+
 def refused_hosts(box: Box, output: str, instructions: Iterable[str]) -> tuple[str, ...]:
-    """`output` is what its tools and checks printed, and `instructions` the texts of its task and skills."""
+    """Returns the hosts that the attempt tried and could not reach.
+
+    The egress proxy never sees a connection to localhost, or one by a tool that ignores proxies. Those are
+    read from the `output` of the attempt's tools and checks, and the `instructions` in its task and skills.
+    """
     if box.way_out.layout.is_open:
         return ()
+    known = (LOCALHOST, "127.0.0.1", *box.way_out.layout.aliases)
     hosts = [*box.way_out.refused, *_services_of_the_job(box, chain([output], instructions))]
-    hosts += [name for name in FAILED_LOOK_UP.findall(output) if _is_unknown_in(box, name)]
+    hosts += [name for name in FAILED_LOOK_UP.findall(output) if name not in known]
     return tuple(dict.fromkeys(hosts))[:MOST_HOSTS]
 
 
@@ -38,11 +54,7 @@ def _services_of_the_job(box: Box, texts: Iterable[str]) -> Iterator[str]:
 
 
 def _a_connection_failed(box: Box) -> bool:
-    """By the kernel's count for the box's own network."""
+    """Whether the kernel has counted a failed connection in the box's own network."""
     lines = box.run(Command(["cat", "/proc/net/snmp"], STEP_SECONDS)).message.splitlines()
     rows = [line.split() for line in lines if line.startswith("Tcp:")]
     return any(column[0] == "AttemptFails" and column[-1] != "0" for column in zip(*rows, strict=False))
-
-
-def _is_unknown_in(box: Box, name: str) -> bool:
-    return name not in (LOCALHOST, "127.0.0.1", *box.way_out.layout.aliases)

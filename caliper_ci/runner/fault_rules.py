@@ -1,13 +1,13 @@
-"""The one rule for whose failure an agent's run is, from what the key proxy saw and the CLI reported.
+"""Decides whether an agent's run met a fault, from what the key proxy saw and the CLI reported.
 
-A run with no fault is graded, or is the skill's timeout. A fault that is a breakdown may yet be put down
-to the skill, by `gate/breakdowns.py`, when the other arm of its pair did not have one.
+A run with no fault is graded, or counts as the skill's timeout. `gate/breakdowns.py` may still count
+some faults against the skill, if the other arm of the pair did not meet one.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from caliper_ci.faults import CliError, Fault, FaultKind, Mishap
+from caliper_ci.faults import Fault, FaultKind, Mishap
 from caliper_ci.model import Role, Transcript
 from caliper_ci.proxy.calls import Calls
 from caliper_ci.proxy.replies import Failure, Trouble
@@ -29,7 +29,7 @@ UNKNOWN_MODEL = re.compile(
     re.I,
 )
 UNSUPPORTED = re.compile(r"does not support|requires --jinja", re.I)
-PASSING_STATUSES = (408, 409, 424, 425, 499)
+TEMPORARY_STATUSES = (408, 409, 424, 425, 499)
 KINDS = {
     Mishap.ABORT: FaultKind.ABORT,
     Mishap.CRASH: FaultKind.CLI,
@@ -41,17 +41,19 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Observed:
+    """What is known about one run of an agent."""
+
     transcript: Transcript
     calls: Calls
-    """Empty if the calls did not go through the key proxy."""
+    """This is empty if the calls did not go through the key proxy."""
     upstream: Upstream | None
     timed_out_after: float | None
     cut_short: bool = False
-    """We ended it, because what it had loaded already decided its task."""
+    """Whether we ended the run, because the skills that it had loaded already decided its task."""
 
     @property
     def seconds_waited(self) -> float:
-        """Time that went on the provider's failures, and so is not the skill's."""
+        """The time lost to the provider's failures, which does not count against the skill."""
         return max(self.calls.waited, self.transcript.retry_seconds)
 
 
@@ -61,8 +63,10 @@ def find_fault(run: Observed) -> Fault | None:
     was_left_failed = (calls.ended_in_failure and not run.cut_short) or transcript.subagent_failed
     if calls.latest_failure and run.upstream and was_left_failed:
         return _providers_fault(calls.latest_failure, calls, run.upstream)
-    if transcript.error:
-        return _reported_fault(transcript.error)
+    if error := transcript.error:
+        if error.mishap is Mishap.API_ERROR:
+            return Fault(kind_of_error(error.status, error.message), error.message)
+        return Fault(KINDS[error.mishap], error.message)
     if run.timed_out_after is not None:
         lost = run.seconds_waited + calls.silence
         if lost > min(run.timed_out_after / 4, STALL_SECONDS):
@@ -74,19 +78,14 @@ def find_fault(run: Observed) -> Fault | None:
 
 
 def _no_model_answered(transcript: Transcript, calls: Calls) -> bool:
-    """A server that leaves out its counts has still answered, and so has one that called a tool."""
+    """Whether no tokens were used, and no call or tool use shows that the server only omits its counts."""
     if not transcript.used_no_tokens or calls.answered > calls.answered_without_tokens:
         return False
     return not any(turn.role is Role.TOOL_USE for turn in transcript.turns)
 
 
-def _reported_fault(error: CliError) -> Fault:
-    if error.mishap is Mishap.API_ERROR:
-        return Fault(kind_of_error(error.status, error.message), error.message)
-    return Fault(KINDS[error.mishap], error.message)
-
-
 def kind_of_error(status: int | None, message: str) -> FaultKind:
+    """Classifies a provider's error. Providers share statuses between causes, so its words count too."""
     # A plain rate limit may point to the billing page too.
     about_billing = "billing" in message.lower() and not TRY_AGAIN.search(message)
     if SPENDING_CAP.search(message) or about_billing or status == 402:
@@ -106,30 +105,28 @@ def kind_of_error(status: int | None, message: str) -> FaultKind:
 
 def _providers_fault(failure: Failure, calls: Calls, upstream: Upstream) -> Fault:
     said = f"{failure.status}: {failure.message}" if failure.status else failure.message
+    with_address = f"{upstream.address}: {said}"
     if not calls.server_has_answered and (fix := _fix_for_address(failure, upstream)):
-        return Fault(FaultKind.ADDRESS, f"{upstream.address}: {said}", fix)
+        return Fault(FaultKind.ADDRESS, with_address, fix)
     kind = kind_of_error(failure.status, f"{failure.message} {failure.code}")
-    fault = Fault(kind, said)
     wait = failure.seconds_to_wait
     if kind is FaultKind.THROTTLED or (kind is FaultKind.PROVIDER and wait):
         if wait and failure.is_too_long_a_wait:
-            return Fault(
-                FaultKind.REQUEST, f"{upstream.address}: {said}", f"Run again in {wait / 60:.0f} min."
-            )
-        return replace(fault, kind=FaultKind.THROTTLED, retry_after=wait)
-    refused_for_good = not failure.is_retried and failure.status not in PASSING_STATUSES
+            return Fault(FaultKind.REQUEST, with_address, f"Run again in {wait / 60:.0f} min.")
+        return Fault(FaultKind.THROTTLED, said, retry_after=wait)
+    refused_for_good = not failure.is_retried and failure.status not in TEMPORARY_STATUSES
     if kind is FaultKind.PROVIDER and not calls.answered and (refused_for_good or UNSUPPORTED.search(said)):
         fix = "Choose a model and a server that take this agent's calls, tools included, or another agent."
-        return Fault(FaultKind.REQUEST, f"{upstream.address}: {said}", fix)
+        return Fault(FaultKind.REQUEST, with_address, fix)
     if kind is FaultKind.KEY:
-        fault = replace(fault, fix=upstream.provider.fix_for_key)
+        return Fault(kind, with_address, upstream.provider.fix_for_key)
     if kind.is_lasting or kind is FaultKind.OVERFLOW:
-        return replace(fault, detail=f"{upstream.address}: {said}")
-    return fault
+        return Fault(kind, with_address)
+    return Fault(kind, said)
 
 
-def _fix_for_address(failure: Failure, upstream: Upstream) -> str:
-    """What to do if the failure shows that the base URL is wrong; else empty."""
+def _fix_for_address(failure: Failure, upstream: Upstream) -> str | None:
+    """Returns what to do if the failure shows that the base URL is wrong, and otherwise None."""
     variable = upstream.provider.url_variable
     if failure.trouble is Trouble.UNREACHABLE:
         return f"Start the server, or correct {variable}. In the action, localhost is its own container."
@@ -139,4 +136,6 @@ def _fix_for_address(failure: Failure, upstream: Upstream) -> str:
     is_no_api = failure.trouble is Trouble.NO_API and (no_such_route or (failure.status or 200) < 400)
     if (no_such_route or is_no_api) and (likely := upstream.likely_address) != upstream.address:
         return f"Set {variable} to {likely}."
-    return f"Set {variable} to the address of the provider's API." if is_no_api else ""
+    if is_no_api:
+        return f"Set {variable} to the address of the provider's API."
+    return None

@@ -2,9 +2,9 @@
 
 import json
 import os
-import subprocess
 import sys
-import urllib.request
+from subprocess import PIPE, Popen
+from urllib.request import Request, urlopen
 
 PARAMETERS = {
     "protocolVersion": "2025-06-18",
@@ -18,15 +18,11 @@ def main() -> None:
     transport, command, url, values = json.load(sys.stdin)
     if transport != "stdio":
         headers = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
-        headers = {**headers, "user-agent": "caliper-ci", **values}
-        urllib.request.urlopen(
-            urllib.request.Request(url, GREETING if transport == "http" else None, headers)
-        )
+        headers.update({"user-agent": "caliper-ci", **values})
+        urlopen(Request(url, GREETING if transport == "http" else None, headers))
         return
     # The box ends the server when this script ends.
-    server = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, **values}
-    )
+    server = Popen(command, stdin=PIPE, stdout=PIPE, env={**os.environ, **values})
     assert server.stdin
     assert server.stdout
     os.write(server.stdin.fileno(), GREETING + b"\n")

@@ -1,19 +1,29 @@
-"""The `ask` function of one attempt: each question goes to the judge in an empty box of its own."""
+"""Puts questions to the judge: about one attempt, or about which of a pair's two attempts is better."""
 
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 
+from caliper_ci.errors import Cancelled
 from caliper_ci.faults import FaultKind
+from caliper_ci.grading.blind import checks_decide, prefer
 from caliper_ci.grading.builtin_checks import answer_parts
 from caliper_ci.grading.grade import Ungraded
 from caliper_ci.grading.verdicts import NoVerdict
+from caliper_ci.model import BASE, HEAD, Attempt, Transcript
+from caliper_ci.runner.agent_run import run_agent
+from caliper_ci.runner.assignment import Assignment
+from caliper_ci.runner.pools import Job
 from caliper_ci.runner.session import Session
+from caliper_ci.sandbox.base import BoxBroken
 
 JUDGE_SECONDS = 180
 FIRST_PAUSE_SECONDS = {FaultKind.THROTTLED: 5, FaultKind.PROVIDER: 1}
 
 
 class Judge:
+    """A function that asks the judge a question, in an empty box, and adds up what the answers cost."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._pause = 0.0
@@ -22,13 +32,12 @@ class Judge:
         self.throttled = False
         self.prompt_was_cut = False
 
-    def __call__(self, prompt: str, reply_schema: Mapping[str, object]) -> str:
+    def __call__(self, prompt: str, schema: Mapping[str, object]) -> str:
         session = self._session
         session.stopping.wait(self._pause)
+        prompt = session.redact(prompt)
         with session.sandbox.open([]) as box:
-            run = session.run_agent(
-                box, session.judge, session.redact(prompt), timeout=JUDGE_SECONDS, reply_schema=reply_schema
-            )
+            run = run_agent(session, box, session.judge, prompt, timeout=JUDGE_SECONDS, reply_schema=schema)
         if run.transcript.cost is not None:
             self.cost = (self.cost or 0.0) + run.transcript.cost
         self.model = run.transcript.model or self.model
@@ -43,3 +52,35 @@ class Judge:
             raise NoVerdict(f"The judge did not answer in {JUDGE_SECONDS} s.")
         # A model that cannot give structured output answers in text, and is then asked again by its CLI.
         return session.redact("\n".join(answer_parts(run.transcript)))
+
+
+class BlindComparer:
+    """Holds the first finished attempt of a pair until the judge can compare the second with it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._halves: dict[tuple[int, int], dict[str, tuple[Attempt, Transcript]]] = {}
+
+    def finish(
+        self, job: Job, assignment: Assignment, attempt: Attempt, work: Transcript, judge: Judge, rubric: str
+    ) -> Attempt:
+        """Returns the attempt. If it completes its pair, the judge's preference and cost are added."""
+        if not attempt.usable:
+            return attempt
+        with self._lock:
+            halves = self._halves.setdefault((job.gate, job.pair.number), {})
+            halves[job.arm] = attempt, replace(work, turns=())
+            if len(halves) < 2:
+                return attempt
+            del self._halves[job.gate, job.pair.number]
+        (base, base_work), (head, head_work) = halves[BASE], halves[HEAD]
+        if checks_decide(base, head):
+            return attempt
+        skills = [*assignment.base, *assignment.head]
+        try:
+            preference = prefer(assignment.task, rubric, base_work, head_work, skills, judge)
+        except (NoVerdict, Ungraded, BoxBroken, Cancelled):
+            preference = None  # no verdict rests on the comparison, so the attempt still counts
+        if judge.cost is not None:
+            attempt = replace(attempt, cost=(attempt.cost or 0) + judge.cost)
+        return replace(attempt, preference=preference)

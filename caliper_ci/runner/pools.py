@@ -1,5 +1,6 @@
 """Where the scheduler's jobs run: on threads, or one at a time with none."""
 
+import contextlib
 import queue
 import threading
 import time
@@ -12,14 +13,15 @@ from caliper_ci.model import Attempt
 
 
 class Job(NamedTuple):
+    """One attempt to run: an arm of a pair, which the gate with this index asked for."""
+
     gate: int
     pair: Pair
     arm: str
 
 
-RunJob = Callable[[Job], Attempt]
 StepAside = Callable[[], None]
-"""Says that a job needs the model no more, so that the next can start while it is being checked."""
+"""A job calls this once it no longer needs the model, so that the next can start while it is checked."""
 News = tuple[Job, Attempt | Exception | None]
 """A job's outcome, or None when it has only stepped aside."""
 
@@ -28,7 +30,7 @@ class Pool(Protocol):
     def start(self, job: Job) -> None: ...
 
     def next_finished(self) -> News:
-        """Waits for a started job."""
+        """Waits until one of the started jobs has finished or stepped aside."""
 
     def now(self) -> float: ...
 
@@ -36,9 +38,9 @@ class Pool(Protocol):
 
 
 class InlinePool:
-    """Runs each job when its outcome is asked for. Only a pause takes time."""
+    """Runs each job when its outcome is asked for, on a simulated clock that only a pause moves."""
 
-    def __init__(self, run: RunJob) -> None:
+    def __init__(self, run: Callable[[Job], Attempt]) -> None:
         self._run = run
         self._started: deque[Job] = deque()
         self._now = 0.0
@@ -67,11 +69,9 @@ class ThreadPool:
 
     def next_finished(self) -> News:
         while True:
-            try:
-                # Python handles a signal that reached another thread only when this one wakes.
+            # Python handles a signal that reached another thread only when this one wakes.
+            with contextlib.suppress(queue.Empty):
                 return self._finished.get(timeout=0.2)
-            except queue.Empty:
-                continue
 
     def now(self) -> float:
         return time.monotonic()

@@ -1,4 +1,4 @@
-"""An attempt is measured as it was. These are the copies that are shown, stored or sent to the judge."""
+"""Copies with the secrets taken out, to be shown, stored or sent to the judge. Checks see the originals."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,15 +20,10 @@ def redacted_transcript(transcript: Transcript, redact: Redactor) -> Transcript:
             return [everywhere(inner) for inner in value]
         return redact(value) if isinstance(value, str) else value
 
-    turns = (
-        replace(
-            turn,
-            content=redact(turn.content),
-            tool_name=everywhere(turn.tool_name),
-            tool_input=everywhere(turn.tool_input),
-        )
-        for turn in transcript.turns
-    )
+    turns = []
+    for turn in transcript.turns:
+        name, arguments = everywhere(turn.tool_name), everywhere(turn.tool_input)
+        turns.append(replace(turn, content=redact(turn.content), tool_name=name, tool_input=arguments))
     return Transcript(tuple(turns), redact(transcript.answer), files=redacted_files(transcript.files, redact))
 
 
@@ -40,7 +35,6 @@ def redacted_fault(fault: Fault, redact: Redactor) -> Fault:
     def short_line(text: str) -> str:
         return clip(" ".join(redact(text).split()), DETAIL_CHARACTERS)
 
-    hook_exit = fault.hook_exit
-    if hook_exit:
+    if hook_exit := fault.hook_exit:
         hook_exit = replace(hook_exit, output=short_line(hook_exit.output))
     return replace(fault, detail=short_line(fault.detail), fix=redact(fault.fix), hook_exit=hook_exit)

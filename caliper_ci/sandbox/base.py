@@ -17,8 +17,6 @@ from caliper_ci.system.process import Finished
 HOME = "home"
 WORK = "home/work"
 PYTHON = "python3"
-OUR_PYTHON = "/opt/caliper-ci/bin/python"
-"""In our own image, the Python that has our libraries."""
 DOCKER = "docker"
 TRANSFER_SECONDS = 60
 MAX_READ_BYTES = 16 * 1024 * 1024
@@ -137,3 +135,9 @@ def box_environment(root: str, search_path: str, tmp: str) -> dict[str, str]:
         "USER": "agent",
         "LOGNAME": "agent",
     }
+
+
+def passed_variables(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables that `pass_env` lets into a box: those that are set, and not the box's own."""
+    own = box_environment("", "", "")
+    return {name: environ[name] for name in names if environ.get(name) and name not in own}

@@ -12,7 +12,7 @@ from caliper_ci.network.egress import parse_request
 from caliper_ci.network.hosts import Host, parse_host
 from caliper_ci.network.layout import make_layout
 from caliper_ci.network.policy import Policy, Refused
-from caliper_ci.runner.reach import network_policy
+from caliper_ci.runner.session import network_policy
 
 NOT_PUBLIC = """
 0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.1 100.100.100.200 127.0.0.1 127.255.255.254 168.63.129.16 169.254.169.254
