@@ -74,15 +74,31 @@ def why_unavailable():
 
 
 @contextmanager
-def running_engine():
-    """Images are kept from one run to the next, so a second caller waits for the first to finish."""
-    # Not pytest's folder: a socket's path may be only about 100 bytes long.
-    with (CACHE / "engine.lock").open("w") as lock, tempfile.TemporaryDirectory(prefix="engine-") as folder:
+def prepared_images():
+    """The folder that scripts/setup-containers fills. A second caller waits for the first to finish."""
+    with (CACHE / "engine.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        yield CACHE / "engine"
+
+
+@contextmanager
+def copy_of_the_images():
+    """Tests count, tag and remove what an engine holds, so each process that runs them needs its own."""
+    with tempfile.TemporaryDirectory(prefix="engine-copy-", dir=CACHE) as folder:
+        with prepared_images() as original:
+            subprocess.run(["cp", "--archive", "--reflink=auto", f"{original}/.", folder], check=True)
+        yield Path(folder)
+
+
+@contextmanager
+def running_engine(data_root):
+    # Not pytest's folder: a socket's path may be only about 100 bytes long.
+    with tempfile.TemporaryDirectory(prefix="engine-") as folder:
         engine = Engine(Path(folder))
         log = engine.folder / "dockerd.log"
         with log.open("w") as output:
-            daemon = subprocess.Popen(_command(engine), env=engine.env, stdout=output, stderr=output)
+            command = _command(engine, data_root)
+            daemon = subprocess.Popen(command, env=engine.env, stdout=output, stderr=output)
         try:
             deadline = time.monotonic() + _START_SECONDS
             while engine.docker("version", check=False).returncode:
@@ -97,10 +113,10 @@ def running_engine():
             daemon.wait()
 
 
-def _command(engine):
+def _command(engine, data_root):
     settings = {
         "hosts": [engine.url],
-        "data-root": str(CACHE / "engine"),
+        "data-root": str(data_root),
         "exec-root": str(engine.folder / "exec"),
         "pidfile": str(engine.folder / "dockerd.pid"),
         "bridge": "none",
@@ -120,5 +136,5 @@ def _command(engine):
 
 
 if __name__ == "__main__":
-    with running_engine() as started:
+    with prepared_images() as images, running_engine(images) as started:
         sys.exit(subprocess.call(sys.argv[1:], env={**os.environ, **started.env}))
