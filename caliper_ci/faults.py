@@ -27,28 +27,20 @@ class FaultKind(StrEnum):
     @property
     def is_lasting(self) -> bool:
         """Whether every later attempt would meet it too, so that the run should stop."""
-        return self in (
-            FaultKind.KEY,
-            FaultKind.MODEL,
-            FaultKind.SPENDING_CAP,
-            FaultKind.ADDRESS,
-            FaultKind.REQUEST,
-        )
+        return self in _LASTING
 
     @property
     def is_breakdown(self) -> bool:
         """Whether a skill can cause it as well as its surroundings can. The other arm shows which did."""
-        return self in (
-            FaultKind.CLI,
-            FaultKind.ABORT,
-            FaultKind.OVERFLOW,
-            FaultKind.REFUSAL,
-            FaultKind.SLOW_ASSERT,
-        )
+        return self in _BREAKDOWNS
 
     @property
     def concerns_one_task(self) -> bool:
         return self in (FaultKind.HOOK, FaultKind.ABORT, FaultKind.BROKEN_ASSERT, FaultKind.SLOW_ASSERT)
+
+
+_LASTING = {FaultKind.KEY, FaultKind.MODEL, FaultKind.SPENDING_CAP, FaultKind.ADDRESS, FaultKind.REQUEST}
+_BREAKDOWNS = {FaultKind.CLI, FaultKind.ABORT, FaultKind.OVERFLOW, FaultKind.REFUSAL, FaultKind.SLOW_ASSERT}
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""A parsed file that can say on which line a value stands."""
+"""A parsed file that can say on which line a value stands, and lenient readers for its values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.text.decoding import to_text
@@ -13,6 +13,7 @@ MAX_VALUES = 100_000
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 Keys = Sequence[str | int]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,27 @@ def decode(path: str, content: bytes) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(Problem("The file is not valid UTF-8.", "Save it as UTF-8.", path, line)) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def first(values: Iterable[T | None]) -> T | None:
+    """Returns the first value that is not None."""
+    return next((value for value in values if value is not None), None)
+
+
+def as_text(value: object) -> str | None:
+    """Returns a string or a number as stripped text, and None for a blank or any other value."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    if isinstance(value, float) and value.is_integer():  # a spreadsheet exports the id 7 as 7.0
+        value = int(value)
+    return str(value).strip() or None
+
+
+def as_list(value: object) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def as_mapping(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}

@@ -80,7 +80,7 @@ def _submission(transcript: Transcript, giveaways: re.Pattern[str]) -> str:
 def _pick(prompt: str, places: dict[str, Preference], ask: Ask) -> Preference:
     for _ in range(JUDGE_TRIES):
         try:
-            values = [value.data for value in own_values(ask(prompt, REPLY_SCHEMA), prompt)]
+            values = [data for data, _ in own_values(ask(prompt, REPLY_SCHEMA), prompt)]
         except NoVerdict:
             continue
         picks = [str(v["better"]).lower() for v in values if isinstance(v, dict) and "better" in v]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -37,20 +37,13 @@ Each of those has three keys, in this order:
 """
 
 
-def object_schema(**properties: Mapping[str, object]) -> dict[str, object]:
+def object_schema(**fields: Mapping[str, object]) -> dict[str, object]:
     """Returns the schema of a closed object with every key required, as OpenAI's structured output needs."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*properties],
-        "additionalProperties": False,
-    }
+    return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
 
 
-VERDICT_SCHEMA = object_schema(
-    id={"type": "integer"}, evidence={"type": "string"}, passed={"type": "boolean"}
-)
-REPLY_SCHEMA = object_schema(checks={"type": "array", "items": VERDICT_SCHEMA})
+VERDICT_FIELDS = {"id": {"type": "integer"}, "evidence": {"type": "string"}, "passed": {"type": "boolean"}}
+REPLY_SCHEMA = object_schema(checks={"type": "array", "items": object_schema(**VERDICT_FIELDS)})
 
 
 @dataclass(frozen=True)
@@ -73,7 +66,7 @@ def ask_until_decided(question: Question, checks: Sequence[Check], ask: Ask) -> 
 def make_question(
     task: Task, checks: Sequence[Check], transcript: Transcript, files: Sequence[File]
 ) -> Question:
-    steps, cut_steps = _fitted(_steps(transcript), TRANSCRIPT_CHARACTERS)
+    steps, cut_steps = _fitted(list(_steps(transcript)), TRANSCRIPT_CHARACTERS)
     shown, cut = shown_files(files)
     if len(transcript.answer) > ANSWER_CHARACTERS:
         cut.append("the answer")
@@ -104,16 +97,14 @@ def shown_files(files: Sequence[File]) -> tuple[str, list[str]]:
     return shown, [files[index].path for index in cut]
 
 
-def _steps(transcript: Transcript) -> list[str]:
-    steps = []
+def _steps(transcript: Transcript) -> Iterator[str]:
     for turn in transcript.turns:
         if turn.role is Role.TOOL_USE:
-            steps.append(f"[tool call] {turn.tool_name} {json.dumps(turn.tool_input, ensure_ascii=False)}")
+            yield f"[tool call] {turn.tool_name} {json.dumps(turn.tool_input, ensure_ascii=False)}"
         elif turn.role is Role.TOOL_RESULT:
-            steps.append(f"[tool result] {turn.content}")
+            yield f"[tool result] {turn.content}"
         elif turn.content != transcript.answer:
-            steps.append(f"[agent] {turn.content}")
-    return steps
+            yield f"[agent] {turn.content}"
 
 
 def _fitted(texts: Sequence[str], room: int) -> tuple[str, list[int]]:

@@ -1,5 +1,6 @@
 """Tries a judge on one check that plainly passes and one that plainly fails."""
 
+from contextlib import suppress
 from enum import StrEnum
 
 from caliper_ci.grading.judge import JUDGE_TRIES, REPLY_SCHEMA, Ask, make_question
@@ -27,21 +28,12 @@ class Trial(StrEnum):
 def try_judge(ask: Ask) -> Trial:
     """Returns how the judge did. It gets as many tries as on any other question."""
     for _ in range(JUDGE_TRIES):
-        trial = _try_once(ask)
-        if trial not in (Trial.UNDECIDED, Trial.UNREACHED):
-            break
-    return trial
-
-
-def _try_once(ask: Ask) -> Trial:
-    try:
-        reply = ask(QUESTION.prompt, REPLY_SCHEMA)
-    except NoVerdict:
-        return Trial.UNREACHED
-    try:
-        known_pass, known_failure = read_verdicts(reply, CHECKS)
-    except NoVerdict:
-        return Trial.UNDECIDED
-    if known_failure.passed:
-        return Trial.PASSED_A_FAILURE
-    return Trial.RIGHT if known_pass.passed else Trial.FAILED_A_PASS
+        outcome = Trial.UNREACHED
+        with suppress(NoVerdict):
+            reply = ask(QUESTION.prompt, REPLY_SCHEMA)
+            outcome = Trial.UNDECIDED
+            known_pass, known_failure = read_verdicts(reply, CHECKS)
+            if known_failure.passed:
+                return Trial.PASSED_A_FAILURE
+            return Trial.RIGHT if known_pass.passed else Trial.FAILED_A_PASS
+    return outcome

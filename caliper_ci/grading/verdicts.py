@@ -35,11 +35,6 @@ class NoVerdict(Exception):
     """The judge's reply does not decide every check."""
 
 
-class Value(NamedTuple):
-    data: Any
-    ends_the_reply: bool
-
-
 class Verdict(NamedTuple):
     number: int
     passed: bool
@@ -49,9 +44,9 @@ class Verdict(NamedTuple):
 def read_verdicts(reply: str, checks: Sequence[Check], graded_text: str = "") -> list[CheckResult]:
     """Returns a result for each check, or raises NoVerdict. A full set at the end overrules earlier ones."""
     verdicts: list[Verdict] = []
-    for value in own_values(reply, graded_text):
-        found = list(_verdicts_in(value.data, len(checks)))
-        if value.ends_the_reply and len(found) >= len(checks):
+    for data, ends_the_reply in own_values(reply, graded_text):
+        found = list(_verdicts_in(data, len(checks)))
+        if ends_the_reply and len(found) >= len(checks):
             verdicts.clear()
         verdicts += found
     results = []
@@ -79,8 +74,8 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.casefold()))
 
 
-def own_values(reply: str, graded_text: str) -> Iterator[Value]:
-    """Yields the JSON in a reply, except what the judge only quotes, which the agent may have written."""
+def own_values(reply: str, graded_text: str) -> Iterator[tuple[Any, bool]]:
+    """Yields each JSON value and whether it ends the reply. It skips quotations, which may be the agent's."""
     text = THINKING.sub("", reply)
     graded = SPELLING.sub("", graded_text).lower()
     end = 0
@@ -93,7 +88,7 @@ def own_values(reply: str, graded_text: str) -> Iterator[Value]:
         ends_the_reply = not text[end:].strip(" \t\r\n`")
         is_copied = SPELLING.sub("", text[start.start() : end]).lower() in graded
         if not is_copied and (ends_the_reply or not is_introduced_as_a_quote):
-            yield Value(data, ends_the_reply)
+            yield data, ends_the_reply
 
 
 def _parse(text: str, start: int) -> tuple[Any, int]:

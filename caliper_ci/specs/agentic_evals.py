@@ -5,16 +5,15 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
-from caliper_ci.documents.document import Document
+from caliper_ci.documents.document import Document, as_list, as_mapping, as_text, first
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Check, Task
 from caliper_ci.repo.tree import parents
-from caliper_ci.specs.assembly import assemble
 from caliper_ci.specs.assertions import judged
-from caliper_ci.specs.base import Context, Reading
+from caliper_ci.specs.base import Context, Reading, Unrunnable
 from caliper_ci.specs.binding import bind
-from caliper_ci.specs.cases import Case, Unrunnable, as_list, as_mapping, as_text, first, top_level
+from caliper_ci.specs.cases import Case, assemble
 from caliper_ci.specs.inputs import InputFinder
 
 NAME = "agentic-evals"
@@ -32,7 +31,7 @@ class CaseFile(Case):
 
 
 def claims(document: Document) -> bool:
-    keys = top_level(document).data.keys()
+    keys = as_mapping(document.data).keys()
     is_suite = "suite_id" in keys and all(isinstance(c, str) for c in as_list(document.data.get("cases", 0)))
     is_case = "case_id" in keys and isinstance(document.data.get("input"), dict)
     return _is_target(keys) or is_suite or is_case
@@ -43,24 +42,20 @@ def _is_target(keys: Set[str]) -> bool:
 
 
 def read(document: Document, context: Context) -> Reading:
-    top = top_level(document)
+    top = Case.top_of(document)
     if not _is_target(top.data.keys()):  # a suite or a case runs as part of its target
         count = len(as_list(top.get("cases"))) if "suite_id" in top.data else 1
         return Reading(document.path, NAME, count)
-    try:
-        return _read_target(document, top, context)
-    except BadInput as error:
-        return Reading(document.path, NAME, errors=error.problems)
-
-
-def _read_target(document: Document, top: Case, context: Context) -> Reading:
     entry = top.text("entry_skill") or ""
     skill = context.skills.at(context.skills.scope, entry)
     if skill is None and entry:  # the path is where the author's workspace installs the skill
         skill = context.skills.named(posixpath.basename(posixpath.dirname(entry)), entry)
     if skill is None:
         skill = bind(document.path, top.text("target_id"), context)
-    cases = list(_cases(document, top, context))
+    try:
+        cases = list(_cases(document, top, context))
+    except BadInput as error:
+        return Reading(document.path, NAME, errors=error.problems)
 
     def task_of(case: Case, folder: str) -> Task:
         if isinstance(case, CaseFile) and case.problem:
@@ -75,9 +70,7 @@ def _read_target(document: Document, top: Case, context: Context) -> Reading:
         reference = REFERENCE.format(folder=posixpath.dirname(entry))
         return Task("", prompt, checks, inputs=inputs, names=folder, reference=reference)
 
-    reading = assemble(
-        document, context, format_name=NAME, skill=skill, top=top, cases=cases, name_of=_name, task_of=task_of
-    )
+    reading = assemble(document, context, NAME, skill, top, cases, _name, task_of)
     if reading.suite is None:
         return reading
     around = context.tree.under(posixpath.dirname(document.path) or document.path)
@@ -96,12 +89,9 @@ def _name(case: Case) -> str:
 def _cases(target: Document, top: Case, context: Context) -> Iterator[CaseFile]:
     tree = context.tree
     projects = [posixpath.dirname(p) for p in parents(target.path) if posixpath.basename(p) == "targets"]
-    listed = dict.fromkeys(
-        (suite.path, str(path))
-        for suite in _suites(target, top, context)
-        for path in as_list(suite.data.get("cases"))
-    )
-    for suite_path, written in listed:
+    suites = _suites(target, top, context)
+    listed = ((suite.path, str(path)) for suite in suites for path in as_list(suite.data.get("cases")))
+    for suite_path, written in dict.fromkeys(listed):
         folders = [*projects, posixpath.dirname(suite_path), context.root]
         path = first(tree.find_file(folder, written) for folder in folders)
         try:

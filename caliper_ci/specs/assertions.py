@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from caliper_ci.documents.document import as_list, as_text, first
 from caliper_ci.model import Check, CheckKind
-from caliper_ci.specs.cases import Case, Unrunnable, as_list, as_text, first
+from caliper_ci.specs.base import Unrunnable
+from caliper_ci.specs.cases import Case
 from caliper_ci.text.patterns import why_unusable
 
 LIST_KEYS = ("expectations", "assertions", "expected_behavior", "expected_behaviors")
@@ -83,10 +85,8 @@ def _read_key(key: str, value: object) -> Iterator[Check | Unsupported]:
     if key in TYPES:  # must_contain: [a, b]
         for operand in as_list(value):
             yield _typed_check({"type": key, "value": operand}) or key
-    elif isinstance(value, dict) and value.keys().isdisjoint(
-        ("type", *PROSE_KEYS)
-    ):  # {contains: a, regex: b}
-        for kind, operand in value.items():
+    elif isinstance(value, dict) and value.keys().isdisjoint(("type", *PROSE_KEYS)):
+        for kind, operand in value.items():  # {contains: a, regex: b}
             yield _typed_check({"type": kind, "value": operand}) or str(kind)
     else:
         for item in as_list(value):

@@ -6,7 +6,7 @@ from typing import Protocol
 from caliper_ci.config import Config
 from caliper_ci.documents.document import Document
 from caliper_ci.errors import Problem
-from caliper_ci.model import Suite
+from caliper_ci.model import Skip, Suite
 from caliper_ci.repo.tree import Tree
 from caliper_ci.specs.skills import Skills
 
@@ -46,6 +46,23 @@ class Context:
     @property
     def root(self) -> str:
         return "" if self.is_external else self.skills.scope
+
+    def enclosing_skill(self, path: str) -> str | None:
+        """The skill whose folder holds the file. A repository of evals has no skills."""
+        return None if self.is_external else self.skills.enclosing(path)
+
+
+@dataclass
+class Unrunnable(Exception):
+    """Raised for a case that cannot run. The rest of its file still runs."""
+
+    cause: str
+    fix: str = ""
+    is_flaw: bool = True
+
+    def as_skip(self, name: str, path: str, line: int | None) -> Skip:
+        problem = Problem(f"Case '{name}' is skipped: {self.cause}.", self.fix, path, line)
+        return Skip(name, self.cause, problem, self.is_flaw)
 
 
 class Format(Protocol):

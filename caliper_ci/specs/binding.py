@@ -4,8 +4,6 @@ import posixpath
 import re
 
 from caliper_ci.config import matches
-from caliper_ci.documents.document import Document
-from caliper_ci.errors import Problem
 from caliper_ci.repo.tree import is_under, relative_to
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.skills import is_hidden
@@ -19,7 +17,7 @@ def bind(path: str, declared_name: str | None, context: Context) -> str | None:
     skills = context.skills
     if (configured := _configured(path, context)) is not None:
         return configured
-    enclosing = enclosing_skill(path, context)
+    enclosing = context.enclosing_skill(path)
     if enclosing not in (None, context.root):
         return enclosing
     names = names_in(relative_to(path, context.root))
@@ -34,11 +32,6 @@ def bind(path: str, declared_name: str | None, context: Context) -> str | None:
     if context.is_external:
         return None
     return _only_skill_nearby(path, context)
-
-
-def enclosing_skill(path: str, context: Context) -> str | None:
-    """The skill whose folder holds the file. A repository of evals has no skills."""
-    return None if context.is_external else context.skills.enclosing(path)
 
 
 def names_in(path: str) -> list[str]:
@@ -70,8 +63,3 @@ def _only_skill_nearby(path: str, context: Context) -> str | None:
     nearby = [skill for skill in context.skills.folders if is_under(skill, folder)]
     nearby = [skill for skill in nearby if not is_hidden(relative_to(skill, folder))] or nearby
     return nearby[0] if len(nearby) == 1 else None
-
-
-def no_skill_found(document: Document) -> Problem:
-    fix = "Move it to the skill's evals/ folder, or list it under that skill's `evals` in .caliper-ci.yml."
-    return document.problem([], "No skill was found for this file.", fix)

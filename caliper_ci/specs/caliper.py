@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from caliper_ci.documents.document import Document, Keys, decode
+from caliper_ci.documents.document import Document, Keys, as_list, as_mapping, decode
 from caliper_ci.documents.schema import validated
+from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import Check, CheckKind, GitSkill, McpServer, Suite, Task, Trigger, fetched_folder
+from caliper_ci.model import Check, CheckKind, GitSkill, PastTurn, Suite, Task, Trigger, fetched_folder
 from caliper_ci.specs.base import Context, Reading, too_many_tasks
-from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures
-from caliper_ci.specs.caliper_mcp_and_history import as_background, read_history, read_server
-from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec, read_spec
-from caliper_ci.specs.cases import as_list, top_level
+from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures, read_server
+from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec, read_history, read_spec
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import IN_A_WORKSPACE
 from caliper_ci.text.patterns import why_unusable
@@ -25,7 +24,7 @@ SUFFIXES = (".eval.yaml", ".eval.yml")
 
 
 def claims(document: Document) -> bool:
-    top = top_level(document).data
+    top = as_mapping(document.data)
     if document.path.endswith(SUFFIXES):
         # Other tools use the suffix too, and their files share no key with a spec.
         return not top or not top.keys().isdisjoint(("task", "skill", *Spec.model_fields))
@@ -36,7 +35,7 @@ def claims(document: Document) -> bool:
 
 
 def read(document: Document, context: Context) -> Reading:
-    count = len(as_list(top_level(document).data.get("tasks")))
+    count = len(as_list(as_mapping(document.data).get("tasks")))
     if refusal := too_many_tasks(document, NAME, count):
         return refusal
     try:
@@ -73,11 +72,14 @@ class _Reader:
         # A skill that is missing or has lost its name is reported once, where it is declared.
         is_any_broken = any(self.context.skills[folder].errors for folder in skills.values())
         names_known = not (self.problems or is_any_broken or self.git_skills)
-        tasks = [self.task(("tasks", i), task, skills, names_known) for i, task in enumerate(spec.tasks)]
+        tasks = [self.task(i, task, skills, names_known=names_known) for i, task in enumerate(spec.tasks)]
         self.check_unique_names(tasks)
         self.check_patterns(spec.sandbox.forbidden_files)
-        extra_path = self.extra_path(spec.sandbox.extra_path)
-        servers = self.mcp_servers(spec)
+        extra_path = tuple(self.extra_path(spec.sandbox.extra_path))
+        servers = []
+        for name, server in spec.mcp.items():
+            with self.collecting_flaws():
+                servers.append(read_server(name, server, self.document, self.tree))
         if self.problems:
             raise BadInput(*self.problems)
         fixtures = find_fixtures(self.tree, self.folder, "\n".join(task.code for task in tasks))
@@ -95,7 +97,7 @@ class _Reader:
             fixtures=frozenset(fixtures - self.answer_key),
             answer_key=frozenset(self.answer_key),
             extra_path=extra_path,
-            mcp_servers=servers,
+            mcp_servers=tuple(servers),
             forbidden_patterns=tuple(spec.sandbox.forbidden_files),
             asks_for_customizations=bool(spec.user_customizations),
         )
@@ -124,9 +126,7 @@ class _Reader:
         return found
 
     def git_skill(self, keys: Keys, source: object) -> None:
-        inner = replace(
-            self.document, data=source, line_of=lambda more: self.document.line_of([*keys, *more])
-        )
+        inner = Document(self.document.path, source, lambda more: self.document.line_of([*keys, *more]))
         with self.collecting_flaws():
             spec = validated(GitSourceSpec, inner)
             self.git_skills.append(GitSkill(spec.repo, spec.ref or "HEAD", spec.path, inner.line_of([])))
@@ -137,7 +137,8 @@ class _Reader:
         stem = posixpath.basename(self.document.path).partition(".eval.")[0]
         return tuple(sorted(folders, key=lambda f: (self.context.skills[f].name != stem, f != enclosing)))
 
-    def task(self, keys: Keys, spec: TaskSpec, skills: dict[str, str], names_known: bool) -> Task:
+    def task(self, index: int, spec: TaskSpec, skills: dict[str, str], *, names_known: bool) -> Task:
+        keys = ("tasks", index)
         checks = []
         if spec.script is not None:
             checks.append(Check("assert", CheckKind.SCRIPT, (self.script([*keys, "assert"], spec.script),)))
@@ -148,7 +149,8 @@ class _Reader:
         line = self.document.line_of(keys)
         task = Task(spec.name, spec.prompt, tuple(checks), setup=spec.setup, cleanup=spec.cleanup, line=line)
         if spec.history is not None:
-            task = self.with_history([*keys, "history"], task, spec.history)
+            history = self.history([*keys, "history"], spec.history)
+            task = replace(task, history=history, reference="\n".join(_as_background(history)))
         if spec.activates is None:
             return task
         for name in spec.activates:
@@ -158,24 +160,20 @@ class _Reader:
         required = frozenset(skills.get(name, fetched_folder(name)) for name in spec.activates)
         return replace(task, trigger=Trigger(required, frozenset(skills.values()) - required))
 
-    def with_history(self, keys: Keys, task: Task, name: str) -> Task:
-        path = self.tree.find_file(self.folder, name)
-        if path is None:
-            fix = "Give the path of a YAML file, relative to this one."
-            self.flaw(keys, f"The history '{name}' is not in the repository.", fix)
-            return task
-        self.answer_key.add(path)
-        with self.collecting_flaws():
-            history = read_history(self.tree, path)
-            return replace(task, history=history, reference=as_background(history))
-        return task
-
-    def mcp_servers(self, spec: Spec) -> tuple[McpServer, ...]:
-        servers = []
-        for name, server in spec.mcp.items():
+    def history(self, keys: Keys, name: str) -> tuple[PastTurn, ...]:
+        fix = "Give the path of a YAML file, relative to this one."
+        if path := self.answer_key_file(keys, "history", name, fix):
             with self.collecting_flaws():
-                servers.append(read_server(name, server, self.document, self.tree))
-        return tuple(servers)
+                return tuple(read_history(load_yaml(path, self.tree.read(path))))
+        return ()
+
+    def answer_key_file(self, keys: Keys, kind: str, name: str, fix: str) -> str | None:
+        """Finds a file that a task names, and keeps it from the agent."""
+        if path := self.tree.find_file(self.folder, name):
+            self.answer_key.add(path)
+        else:
+            self.flaw(keys, f"The {kind} '{name}' is not in the repository.", fix)
+        return path
 
     def script(self, keys: Keys, text: str) -> str:
         """Returns the source of an `assert`, which is either Python or the name of a .py file."""
@@ -183,12 +181,10 @@ class _Reader:
         if "\n" in name or not name.endswith(".py"):
             self.check_syntax(text, self.document.path, self.document.line_of(keys))
             return text
-        path = self.tree.find_file(self.folder, name)
+        fix = "Correct the path, which is relative to this file."
+        path = self.answer_key_file(keys, "assert script", name, fix)
         if path is None:
-            fix = "Correct the path, which is relative to this file."
-            self.flaw(keys, f"The assert script '{name}' is not in the repository.", fix)
             return ""
-        self.answer_key.add(path)
         source = decode(path, self.tree.read(path))
         self.check_syntax(source, path, lines_before=0)
         return source
@@ -218,13 +214,20 @@ class _Reader:
                 fix = r"For *.txt, write '.*\.txt$'."
                 self.flaw(("sandbox", "forbidden_files", index), f"The pattern '{pattern}' {flaw}.", fix)
 
-    def extra_path(self, folders: list[str]) -> tuple[str, ...]:
-        found = []
+    def extra_path(self, folders: list[str]) -> Iterator[str]:
         for index, folder in enumerate(folders):
             real = folder if folder.startswith("/") else self.tree.resolve(self.folder, folder)
             if real is None:
                 cause = f"'{folder}' lies outside the repository."
                 self.flaw(("sandbox", "extra_path", index), cause, "Give a path relative to this file.")
             else:
-                found.append(real)
-        return tuple(found)
+                yield real
+
+
+def _as_background(history: tuple[PastTurn, ...]) -> Iterator[str]:
+    """Yields a history as lines for the judge, which would otherwise not know what the prompt refers to."""
+    for turn in history:
+        yield from (f"[earlier command] {command}\n{output}" for command, output in turn.shell)
+        if turn.text:
+            speaker = "user" if turn.by_user else "agent"
+            yield f"[earlier, {speaker}] {turn.text}"

@@ -1,11 +1,14 @@
-"""Works out which files a Caliper spec's hooks and asserts use, since the spec does not declare them."""
+"""Works out which files a Caliper spec's hooks, asserts and MCP servers use. It does not declare them."""
 
 import posixpath
 import re
 from collections.abc import Collection, Iterator
 
-from caliper_ci.model import CheckKind, Suite
+from caliper_ci.documents.document import Document
+from caliper_ci.errors import BadInput
+from caliper_ci.model import IN_REPOSITORY, CheckKind, McpServer, Suite
 from caliper_ci.repo.tree import Tree, is_under
+from caliper_ci.specs.caliper_schema import ServerSpec
 
 SPEC_DIR = "CALIPER_SPEC_DIR"
 REFERENCE = re.compile(SPEC_DIR + r"""\}?["']?(?:/([\w./@+-]*)([^\s"';|&<>)]?))?""")
@@ -65,3 +68,23 @@ def _spelled_out(spec_folder: str, code: str) -> Iterator[str]:
         complete = posixpath.dirname(relative) if more else relative
         path = posixpath.normpath(posixpath.join(spec_folder, complete))
         yield "" if path == "." else path
+
+
+def read_server(name: str, spec: ServerSpec, document: Document, tree: Tree) -> McpServer:
+    values = tuple((spec.env or spec.headers).items())
+    if not spec.command:
+        return McpServer(name, spec.type, url=spec.url or "", values=values)
+    command = []
+    files: set[str] = set()
+    for word in (spec.command, *spec.args):
+        if word.startswith(("./", "../")):
+            real = tree.resolve(posixpath.dirname(document.path), word)
+            if real is None or not (named := files_at(tree, real)):
+                fix = "Correct the path, which is relative to this file."
+                raise BadInput(document.problem(["mcp", name], f"'{word}' is not in the repository.", fix))
+            # A server may load its neighbours, but a folder that holds the spec holds the answers too.
+            own_folder = posixpath.dirname(real) if tree.entry(real) else real
+            files.update(named if is_under(document.path, own_folder) else tree.under(own_folder))
+            word = IN_REPOSITORY + real
+        command.append(word)
+    return McpServer(name, spec.type, tuple(command), values=values, files=frozenset(files))

@@ -1,16 +1,15 @@
-"""The keys of a Caliper spec, as of Caliper 0.21."""
+"""The keys of a Caliper spec and of its history files, as of Caliper 0.21."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AliasChoices, Field
+from pydantic import AfterValidator, AliasChoices, ConfigDict, Field, RootModel, model_validator
 
-from caliper_ci.documents.document import Document
+from caliper_ci.documents.document import Document, as_mapping
 from caliper_ci.documents.schema import Strict, validated
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.specs.caliper_mcp_and_history import ServerName, ServerSpec
-from caliper_ci.specs.cases import as_mapping
+from caliper_ci.model import PastTurn
 
 
 def _not_blank(text: str) -> str:
@@ -27,6 +26,7 @@ def _no_nul(text: str) -> str:
 
 Text = Annotated[str, AfterValidator(_not_blank)]
 Shell = Annotated[str, AfterValidator(_no_nul)]
+ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
 
 class TaskSpec(Strict):
@@ -61,12 +61,52 @@ class SandboxSpec(Strict):
     extra_path: list[Shell] = Field(default_factory=list)
 
 
+class ServerSpec(Strict):
+    type: Literal["stdio", "http", "sse"] = "stdio"
+    command: str | None = None
+    args: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    url: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.type == "stdio" and (not self.command or self.url or self.headers):
+            raise ValueError("Give a stdio server `command`, and no `url` or `headers`")
+        if self.type != "stdio" and (not self.url or self.command or self.args or self.env):
+            raise ValueError("Give a remote server `url`, and no `command`, `args` or `env`")
+        return self
+
+
 class Spec(Strict):
     tasks: list[TaskSpec] = Field(min_length=1)
     skills: list[Any] = Field(default_factory=list)
     sandbox: SandboxSpec = SandboxSpec()
     mcp: dict[ServerName, ServerSpec] = Field(default_factory=dict)
     user_customizations: bool | None = None
+
+
+class ShellSpec(Strict):
+    run: str
+    output: str = ""
+
+
+class TurnSpec(Strict):
+    user: str | None = None
+    assistant: str | None = None
+    shell: list[ShellSpec] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_one_speaker(self) -> Self:
+        by_user = self.user and self.assistant is None and not self.shell
+        by_assistant = self.user is None and (self.assistant or self.shell)
+        if not (by_user or by_assistant):
+            raise ValueError("Give a turn either `user`, or `assistant` text or `shell`")
+        return self
+
+
+class HistorySpec(RootModel[list[TurnSpec]]):
+    model_config = ConfigDict(defer_build=True)
 
 
 def read_spec(document: Document) -> Spec:
@@ -107,3 +147,15 @@ def _rewrite_of_skill(skill: object) -> str:
     else:
         rewrite = f"Make '{path}' a folder's SKILL.md, with a `name`, and write `skills: [FOLDER/SKILL.md]`."
     return f"{rewrite} The agent must then choose the skill, unless .caliper-ci.yml sets `load: explicit`."
+
+
+def read_history(document: Document) -> Iterator[PastTurn]:
+    if not isinstance(document.data, list) or not document.data:
+        raise BadInput(Problem("A history is a list of turns.", "Start it with `- user: …`.", document.path))
+    turns = validated(HistorySpec, document).root
+    if turns[0].user is None:
+        cause = "The history starts with the assistant."
+        raise BadInput(document.problem([0], cause, "Put a `user` turn first."))
+    for turn in turns:
+        shell = tuple((step.run, step.output) for step in turn.shell)
+        yield PastTurn(by_user=turn.user is not None, text=turn.user or turn.assistant or "", shell=shell)

@@ -1,39 +1,34 @@
-"""Finds the cases in a loosely written eval file, and reads their keys under any of their spellings."""
+"""Finds the cases in a loosely written eval file, and builds a suite from those that can run."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from caliper_ci.documents.document import Document, Keys
+from caliper_ci.documents.document import Document, Keys, as_mapping, as_text
+from caliper_ci.model import Suite, Task
+from caliper_ci.specs.base import Context, Reading, Unrunnable, too_many_tasks
+from caliper_ci.specs.settings import LISTED_UNDER_SKIP, is_listed
 
 WRAPPERS = ("evals", "cases", "test_cases", "tests", "queries")
 PROMPT_KEYS = ("prompt", "question", "query", "input", "task", "user_prompt", "user_message")
 ID_KEYS = ("id", "case_id", "eval_id")
-NAME_KEYS = ("name", "eval_name", "slug", "title")
 NAME_CHARACTERS = 80
-BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-
-T = TypeVar("T")
-
-
-class Unrunnable(Exception):
-    """Raised for a case that cannot run. The rest of its file still runs."""
-
-    def __init__(self, cause: str, fix: str, *, is_flaw: bool = True) -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.fix = fix
-        self.is_flaw = is_flaw
+HOW_TO_BIND = (
+    "Move it to the skill's evals/ folder, or list it under that skill's `evals` in .caliper-ci.yml."
+)
 
 
 @dataclass
 class Case:
     """A mapping that remembers which of its keys were used, so that the rest can be listed."""
 
-    keys: Keys
-    """Where the mapping is in its file."""
+    place: Keys
     data: Mapping[Any, Any]
     used: set[str] = field(default_factory=set)
+
+    @classmethod
+    def top_of(cls, document: Document) -> "Case":
+        return cls([], as_mapping(document.data))
 
     def get(self, key: str) -> Any:
         self.used.add(key)
@@ -46,44 +41,6 @@ class Case:
                 self.used.add(key)
                 return found
         return None
-
-    def flag(self, key: str) -> bool | None:
-        value = self.get(key)
-        flag = BOOLEANS.get(str(value).strip().lower())
-        if flag is None and value is not None:
-            raise Unrunnable(f"'{key}' is neither true nor false", "Write true or false.")
-        return flag
-
-    def unused(self) -> set[str]:
-        return {str(key) for key in self.data} - self.used
-
-
-def first(values: Iterable[T | None]) -> T | None:
-    """Returns the first value that is not None."""
-    return next((value for value in values if value is not None), None)
-
-
-def as_text(value: object) -> str | None:
-    """Returns a string or a number as stripped text, and None for a blank or any other value."""
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        return None
-    if isinstance(value, float) and value.is_integer():  # a spreadsheet exports the id 7 as 7.0
-        value = int(value)
-    return str(value).strip() or None
-
-
-def as_list(value: object) -> list[Any]:
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
-
-
-def as_mapping(value: object) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def top_level(document: Document) -> Case:
-    return Case([], as_mapping(document.data))
 
 
 def find_cases(document: Document, top: Case) -> list[Case] | None:
@@ -98,7 +55,7 @@ def find_cases(document: Document, top: Case) -> list[Case] | None:
     return None
 
 
-def unique(names: Iterable[str]) -> list[str]:
+def _unique(names: Iterable[str]) -> list[str]:
     """Returns the names, with " (2)", " (3)" and so on added to repeated ones."""
     last_number: dict[str, int] = {}
     result: dict[str, None] = {}
@@ -111,6 +68,53 @@ def unique(names: Iterable[str]) -> list[str]:
     return list(result)
 
 
-def name_from_prompt(prompt: str) -> str:
+def prompt_as_name(prompt: str) -> str:
     line = " ".join(prompt.split())
     return line if len(line) <= NAME_CHARACTERS else line[: NAME_CHARACTERS - 1] + "…"
+
+
+def assemble(
+    document: Document,
+    context: Context,
+    format_name: str,
+    skill: str | None,
+    top: Case,
+    cases: Sequence[Case],
+    name_of: Callable[[Case], str],
+    task_of: Callable[[Case, str], Task],
+) -> Reading:
+    """Builds the reading. `task_of` takes a case and the skill's folder, and raises Unrunnable to skip it."""
+    if refusal := too_many_tasks(document, format_name, len(cases)):
+        return refusal
+    if skill is None:
+        errors = (document.problem([], "No skill was found for this file.", HOW_TO_BIND),) if cases else ()
+        return Reading(document.path, format_name, len(cases), errors=errors, unbound=True)
+    unwanted = context.config.for_skill(skill).skip
+    tasks = []
+    skipped = []
+    for case, name in zip(cases, _unique(map(name_of, cases)), strict=True):
+        line = document.line_of(case.place)
+        identifier = case.text(*ID_KEYS) or ""
+        try:
+            if is_listed(name, identifier, unwanted):  # before its flaws can count
+                raise Unrunnable(LISTED_UNDER_SKIP, is_flaw=False)
+            task = task_of(case, skill)
+            kind = case.text("task_type", "category") or ""
+            language = case.text("lang", "locale") or ""
+            tasks.append(replace(task, name=name, line=line, id=identifier, kind=kind, language=language))
+        except Unrunnable as error:
+            skipped.append(error.as_skip(name, document.path, line))
+            case.used.update(map(str, case.data))  # reading stopped early, so the rest was not ignored
+    required = sorted({folder for task in tasks if task.trigger for folder in task.trigger.required})
+    suite = Suite(
+        path=document.path,
+        format=format_name,
+        tasks=tuple(tasks),
+        skills=tuple(dict.fromkeys([skill, *required])),
+        fixtures=frozenset(item.source for task in tasks for item in task.inputs if item.source),
+        answer_key=frozenset({document.path}),
+        skipped=tuple(skipped),
+        declares_neighbours=False,
+    )
+    ignored = {str(key) for case in (top, *cases) for key in case.data if str(key) not in case.used}
+    return Reading(document.path, format_name, len(cases), suite, ignored_keys=tuple(sorted(ignored)))

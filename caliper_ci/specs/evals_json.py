@@ -4,48 +4,38 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 
-from caliper_ci.documents.document import Document
+from caliper_ci.documents.document import Document, as_mapping
 from caliper_ci.errors import Problem
 from caliper_ci.model import Task
 from caliper_ci.repo.tree import parents
-from caliper_ci.specs.assembly import assemble
 from caliper_ci.specs.assertions import GRADING_KEYS, read_checks
-from caliper_ci.specs.base import Context, Reading
+from caliper_ci.specs.base import Context, Reading, Unrunnable
 from caliper_ci.specs.binding import bind
-from caliper_ci.specs.cases import (
-    ID_KEYS,
-    NAME_KEYS,
-    PROMPT_KEYS,
-    Case,
-    Unrunnable,
-    as_mapping,
-    find_cases,
-    name_from_prompt,
-    top_level,
-)
+from caliper_ci.specs.cases import ID_KEYS, PROMPT_KEYS, Case, assemble, find_cases, prompt_as_name
 from caliper_ci.specs.inputs import InputFinder
-from caliper_ci.specs.stated_triggers import stated_trigger
+from caliper_ci.specs.trigger_sets import stated_trigger
 
 NAME = "evals-json"
 STRICT_NAME = "skill-eval"
+NAME_KEYS = ("name", "eval_name", "slug", "title", *ID_KEYS)
 STRICT_CASE_TYPES = ("primary", "edge", "scope_preservation")
 
 
 def claims(document: Document) -> bool:
-    cases = find_cases(document, top_level(document))
+    cases = find_cases(document, Case.top_of(document))
     if cases is None:
         return False
     # Rubrics and results are listed under `evals` too, but have no prompts.
     prompted = [case for case in cases if case.text(*PROMPT_KEYS)]
     return (
         document.path.endswith("evals.json")
-        or ("evals" in top_level(document).data and bool(prompted or not cases))
+        or ("evals" in as_mapping(document.data) and bool(prompted or not cases))
         or any(not case.data.keys().isdisjoint(GRADING_KEYS) for case in prompted)
     )
 
 
 def read(document: Document, context: Context) -> Reading:
-    top = top_level(document)
+    top = Case.top_of(document)
     cases = find_cases(document, top) or []
     if _is_copy_of_a_case(document, top, context):
         return Reading(document.path, NAME, 1)
@@ -70,9 +60,7 @@ def read(document: Document, context: Context) -> Reading:
 
     is_strict = bool(cases) and all("case_type" in _metadata(case) for case in cases)
     name = STRICT_NAME if is_strict else NAME
-    reading = assemble(
-        document, context, format_name=name, skill=skill, top=top, cases=cases, name_of=_name, task_of=task_of
-    )
+    reading = assemble(document, context, name, skill, top, cases, _name, task_of)
     if reading.suite is None or skill is None:
         return reading
     answer_key = reading.suite.answer_key.union(_source_evidence(cases, skill, context))
@@ -94,7 +82,7 @@ def _is_copy_of_a_case(document: Document, top: Case, context: Context) -> bool:
 
 
 def _name(case: Case) -> str:
-    return case.text(*NAME_KEYS, *ID_KEYS) or name_from_prompt(case.text(*PROMPT_KEYS) or "unnamed")
+    return case.text(*NAME_KEYS) or prompt_as_name(case.text(*PROMPT_KEYS) or "unnamed")
 
 
 def _metadata(case: Case) -> dict[str, object]:

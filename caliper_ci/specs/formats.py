@@ -9,7 +9,6 @@ from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.specs import agentic_evals, caliper, evals_json, other_tools, trigger_sets
 from caliper_ci.specs.base import Context, Format, Reading
-from caliper_ci.specs.binding import enclosing_skill
 from caliper_ci.specs.settings import with_settings
 from caliper_ci.specs.skills import CONTENT_FOLDERS, FIXTURE_FOLDERS, NEVER_SEARCHED
 from caliper_ci.text.decoding import to_text
@@ -33,7 +32,7 @@ def may_be_eval_file(path: str, context: Context) -> bool:
     """Whether evals are looked for at this path. Most files, such as a skill's own data, are never read."""
     if not path.endswith(SUFFIXES) or not NEVER_SEARCHED.isdisjoint(path.split("/")):
         return False
-    skill = enclosing_skill(path, context)
+    skill = context.enclosing_skill(path)
     if skill is not None and context.skills.is_mock(skill):
         return False
     if path.endswith(caliper.SUFFIXES) or context.config.binds(path):
@@ -63,10 +62,14 @@ def read_eval_file(path: str, context: Context) -> Reading | None:
     for known in FORMATS:
         if known.claims(document):
             return _finished(known.read(document, context), context)
-    if shape := _shape_by_name(path):
-        problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
-        return Reading(path, "unknown", warnings=(problem,))
-    return None
+    if trigger_sets.is_named_as_one(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
+        shape = '[{"query": …, "should_trigger": true}]'
+    elif EVALS_BY_NAME.search(path):
+        shape = '{"evals": [{"prompt": …, "expectations": […]}]}'
+    else:
+        return None
+    problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
+    return Reading(path, "unknown", warnings=(problem,))
 
 
 def _finished(reading: Reading, context: Context) -> Reading:
@@ -78,15 +81,6 @@ def _finished(reading: Reading, context: Context) -> Reading:
         note = "these links were left out, since they loop or lead to nothing in the repository"
         suite = replace(suite, notes=(*suite.notes, f"{note}: {listed(dead)}."))
     return replace(reading, suite=suite)
-
-
-def _shape_by_name(path: str) -> str | None:
-    """An example of what a file with this name should hold, if the name says that it holds evals."""
-    if trigger_sets.is_named_as_one(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
-        return '[{"query": …, "should_trigger": true}]'
-    if EVALS_BY_NAME.search(path):
-        return '{"evals": [{"prompt": …, "expectations": […]}]}'
-    return None
 
 
 def _unparsable(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:

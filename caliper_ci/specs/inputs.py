@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from caliper_ci.config import Config, matches_exactly
-from caliper_ci.documents.document import LFS_POINTER
+from caliper_ci.documents.document import LFS_POINTER, as_list, as_mapping, as_text, first
 from caliper_ci.model import Input
 from caliper_ci.repo.tree import is_secret, is_under, parents, relative_to
-from caliper_ci.specs.base import Context
-from caliper_ci.specs.cases import Case, Unrunnable, as_list, as_mapping, as_text, first
+from caliper_ci.specs.base import Context, Unrunnable
+from caliper_ci.specs.cases import Case
 
 MAX_INPUT_BYTES = 50 * 1024 * 1024
 LFS_POINTER_BYTES = 200
@@ -42,7 +42,8 @@ class InputFinder:
         for path in by_path:
             if any(parent in by_path for parent in parents(path)):
                 raise Unrunnable(f"'{path}' would lie inside another of its files", "Rename one of them.")
-        if sum(map(self._size, by_path.values())) > MAX_INPUT_BYTES:
+        sizes = (self._tree.size(i.source) if i.source else len(i.content) for i in by_path.values())
+        if sum(sizes) > MAX_INPUT_BYTES:
             raise Unrunnable(f"its files take over {MAX_INPUT_BYTES // 2**20} MiB", "Use smaller ones.")
         if unnamed := [path for path in destinations.values() if path not in prompt]:
             prompt += f"\n\nInput files, in the working folder: {', '.join(unnamed)}"
@@ -109,16 +110,10 @@ class InputFinder:
             if real is None:  # a dead link stays among the fixtures, so that the report can name it
                 inputs.append(Input(path, source=posixpath.join(source, relative)))
             elif real != self._eval_file and not is_secret(real) and is_under(real, self._context.root):
-                item = Input(path, source=real)
-                if self._size(item) < LFS_POINTER_BYTES and tree.read(real).startswith(LFS_POINTER):
+                if tree.size(real) < LFS_POINTER_BYTES and tree.read(real).startswith(LFS_POINTER):
                     raise Unrunnable(f"'{real}' is stored in Git LFS", "Commit a small copy.", is_flaw=False)
-                inputs.append(item)
+                inputs.append(Input(path, source=real))
         return inputs
-
-    def _size(self, item: Input) -> int:
-        if item.source and (entry := self._tree.entry(item.source)):
-            return entry.size
-        return len(item.content)
 
 
 def start_folder_globs(config: Config) -> list[str]:

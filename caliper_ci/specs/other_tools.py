@@ -3,9 +3,9 @@
 import posixpath
 import re
 
-from caliper_ci.documents.document import Document
+from caliper_ci.documents.document import Document, as_list, as_mapping, first
 from caliper_ci.specs.base import Context, Reading
-from caliper_ci.specs.cases import PROMPT_KEYS, as_list, as_mapping, first, top_level
+from caliper_ci.specs.cases import PROMPT_KEYS
 
 CASE_KEYS = {
     "tests": "agentv",
@@ -20,7 +20,7 @@ WAZA_KEYS = frozenset({"name", "config", "graders", "executor", "metrics"})
 
 
 def _tool(document: Document) -> str | None:
-    data = top_level(document).data
+    data = as_mapping(document.data)
     if document.path.endswith(".json"):
         return None
     if "tasks" in data:
@@ -33,13 +33,10 @@ def _tool(document: Document) -> str | None:
     # A skill's own data may list `tests` or `scenarios` too, and the agent needs that file.
     is_named_as_evals = "eval" in posixpath.basename(document.path).lower()
     for key, tool in CASE_KEYS.items():
-        if key in data and (is_named_as_evals or _has_prompts(data[key])):
+        has_prompts = any(as_mapping(case).keys() & PROMPT_KEYS for case in as_list(data.get(key)))
+        if key in data and (is_named_as_evals or has_prompts):
             return tool
     return "waza" if "id" in data and "prompt" in as_mapping(data.get("inputs")) else None
-
-
-def _has_prompts(cases: object) -> bool:
-    return any(key in as_mapping(case) for case in as_list(cases) for key in PROMPT_KEYS)
 
 
 def claims(document: Document) -> bool:

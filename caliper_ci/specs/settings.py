@@ -2,10 +2,13 @@
 
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import product
 
-from caliper_ci.errors import Problem
-from caliper_ci.model import Skip, Suite, Task
-from caliper_ci.specs.base import Context
+from caliper_ci.model import Suite, Task
+from caliper_ci.specs.base import Context, Unrunnable
+
+LISTED_UNDER_SKIP = "the config lists it under `skip`"
+LOADS_ONLY_WHEN_NAMED = "the skill loads only when it is named"
 
 
 def with_settings(suite: Suite, context: Context) -> Suite:
@@ -16,13 +19,17 @@ def with_settings(suite: Suite, context: Context) -> Suite:
     named_only = context.skills[owner].loads_only_when_named
     tasks = []
     skipped = list(suite.skipped)
+
+    def skip(task: Task, cause: str) -> None:
+        skipped.append(Unrunnable(cause, is_flaw=False).as_skip(task.name, suite.path, task.line))
+
     for task in suite.tasks:
         # A task that wants silence, or another skill, is not about loading this one.
         wants_owner = task.trigger is None or owner in task.trigger.required
         if is_listed(task.name, task.id, settings.skip):
-            skipped.append(_skip(suite, task, "the config lists it under `skip`"))
+            skip(task, LISTED_UNDER_SKIP)
         elif named_only and task.is_probe and (wants_owner or len(suite.skills) == 1):
-            skipped.append(_skip(suite, task, "the skill loads only when it is named"))
+            skip(task, LOADS_ONLY_WHEN_NAMED)
         elif (named_only or settings.load == "explicit") and wants_owner and not task.is_probe:
             tasks.append(replace(task, names=owner, trigger=None))
         elif settings.load == "auto":
@@ -34,15 +41,8 @@ def with_settings(suite: Suite, context: Context) -> Suite:
 
 def is_listed(name: str, identifier: str, patterns: list[str] | None) -> bool:
     """Whether a task's name or id matches one of the patterns. These are not paths."""
-    labels = filter(None, (name, identifier))
-    return any(
-        label == pattern or fnmatchcase(label, pattern) for label in labels for pattern in patterns or ()
-    )
-
-
-def _skip(suite: Suite, task: Task, cause: str) -> Skip:
-    problem = Problem(f"Case '{task.name}' is skipped: {cause}.", "", suite.path, task.line)
-    return Skip(task.name, cause, problem, is_flaw=False)
+    pairs = product(filter(None, (name, identifier)), patterns or ())
+    return any(label == pattern or fnmatchcase(label, pattern) for label, pattern in pairs)
 
 
 def _with_neighbours(suite: Suite, context: Context) -> Suite:

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from caliper_ci.documents.document import decode
+from caliper_ci.documents.document import as_mapping, decode
 from caliper_ci.documents.yaml_file import parse_yaml
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.tree import Tree
-from caliper_ci.specs.cases import as_mapping
 from caliper_ci.text.decoding import encoding_of
 
 SKILL_FILE = "SKILL.md"

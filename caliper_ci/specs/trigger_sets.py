@@ -4,22 +4,13 @@ import posixpath
 import re
 from dataclasses import replace
 
-from caliper_ci.documents.document import Document
+from caliper_ci.documents.document import Document, as_text, first
 from caliper_ci.model import Task, Trigger
-from caliper_ci.specs.assembly import assemble
 from caliper_ci.specs.assertions import GRADING_KEYS
-from caliper_ci.specs.base import Context, Reading
+from caliper_ci.specs.base import Context, Reading, Unrunnable
 from caliper_ci.specs.binding import bind
-from caliper_ci.specs.cases import (
-    PROMPT_KEYS,
-    Case,
-    Unrunnable,
-    find_cases,
-    first,
-    name_from_prompt,
-    top_level,
-)
-from caliper_ci.specs.stated_triggers import TRIGGER_KEYS, stated_trigger
+from caliper_ci.specs.cases import PROMPT_KEYS, Case, assemble, find_cases, prompt_as_name
+from caliper_ci.specs.settings import LOADS_ONLY_WHEN_NAMED
 
 NAME = "trigger"
 LISTS = {
@@ -34,6 +25,9 @@ VAGUE_LISTS = {
     **dict.fromkeys(("negative", "negatives", "negative_triggers", "should_not"), False),
 }
 """Any test data could have these keys, so they count only in a file that is named as a trigger set."""
+FLAG_KEYS = ("should_trigger", "skill_should_trigger", "should_activate", "shouldTrigger")
+SKILL_KEY = "expected_skill"
+BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 TEXT_KEYS = (*PROMPT_KEYS, "text", "q")
 EXPECT_KEYS = ("expected", "expect")
 """These keys say whether the skill should load or, in a set for many skills, which one should."""
@@ -47,12 +41,12 @@ def is_named_as_one(path: str) -> bool:
 
 
 def claims(document: Document) -> bool:
-    top = top_level(document)
+    top = Case.top_of(document)
     if _from_lists(document, top) is not None:
         return True
     cases = _cases(document, top)
     graded = any(case.data.get(key) for case in cases for key in GRADING_KEYS)
-    stated = any(key in case.data for case in cases for key in TRIGGER_KEYS if case.text(*TEXT_KEYS))
+    stated = any(case.data.keys() & {*FLAG_KEYS, SKILL_KEY} and case.text(*TEXT_KEYS) for case in cases)
     return not graded and (stated or _routing_key(cases) is not None)
 
 
@@ -63,7 +57,7 @@ def _cases(document: Document, top: Case) -> list[Case]:
         wanted = [_wants_loading(case.data.get(key), document.path) for case in cases]
         if None not in wanted:
             return [
-                Case(case.keys, {"should_trigger": flag, **case.data}, {key})
+                Case(case.place, {"should_trigger": flag, **case.data}, {key})
                 for case, flag in zip(cases, wanted, strict=True)
             ]
     return cases
@@ -91,9 +85,9 @@ def _routing_key(cases: list[Case]) -> str | None:
 
 
 def read(document: Document, context: Context) -> Reading:
-    top = top_level(document)
+    top = Case.top_of(document)
     cases = _from_lists(document, top) or _cases(document, top)
-    name_key = _routing_key(cases) or "expected_skill"
+    name_key = _routing_key(cases) or SKILL_KEY
     skill = bind(document.path, top.text("skill_name", "skill"), context)
     is_for_many_skills = skill is None
     if is_for_many_skills:
@@ -105,14 +99,12 @@ def read(document: Document, context: Context) -> Reading:
         prompt = case.text(*TEXT_KEYS)
         trigger = stated_trigger(case, folder, context, name_key)
         if explicit_only:
-            raise Unrunnable("the skill loads only when it is named", "", is_flaw=False)
+            raise Unrunnable(LOADS_ONLY_WHEN_NAMED, is_flaw=False)
         if prompt is None or trigger is None:
             raise Unrunnable("it needs a query and `should_trigger`", "Add what is missing.")
         return Task("", prompt, trigger=trigger)
 
-    reading = assemble(
-        document, context, format_name=NAME, skill=skill, top=top, cases=cases, name_of=_name, task_of=task_of
-    )
+    reading = assemble(document, context, NAME, skill, top, cases, _name, task_of)
     if not is_for_many_skills or reading.suite is None:
         return reading
     # A set for many skills routes each prompt to exactly the one that it names.
@@ -126,7 +118,7 @@ def read(document: Document, context: Context) -> Reading:
 
 
 def _name(case: Case) -> str:
-    return name_from_prompt(case.text(*TEXT_KEYS, "id") or "unnamed")
+    return prompt_as_name(case.text(*TEXT_KEYS, "id") or "unnamed")
 
 
 def _from_lists(document: Document, top: Case) -> list[Case] | None:
@@ -143,3 +135,31 @@ def _from_lists(document: Document, top: Case) -> list[Case] | None:
             data = item if isinstance(item, dict) else {"query": item}
             cases.append(Case([key, index], {**data, "should_trigger": known[key]}))
     return cases
+
+
+def stated_trigger(case: Case, skill: str, context: Context, name_key: str = SKILL_KEY) -> Trigger | None:
+    """Reads a true-or-false key, or else the skill under `name_key`. Null there means that none may load."""
+    wanted = first(_flag(case, key) for key in FLAG_KEYS)
+    name = as_text(case.get(name_key)) or "none"
+    if wanted is None and name_key not in case.data:
+        return None
+    if wanted is not None:
+        required = {skill} if wanted else set()
+    elif name.lower() in ("none", "null", "neither"):
+        required = set()
+    elif name in (context.skills[skill].name, posixpath.basename(skill)):
+        required = {skill}
+    elif (other := context.skills.named(name, skill)) is not None:
+        required = {other}
+    else:
+        cause = f"it expects the skill '{name}', which is not in the repository"
+        raise Unrunnable(cause, "Correct the name.")
+    return Trigger(frozenset(required), forbidden=frozenset({skill} - required))
+
+
+def _flag(case: Case, key: str) -> bool | None:
+    value = case.get(key)
+    flag = BOOLEANS.get(str(value).strip().lower())
+    if flag is None and value is not None:
+        raise Unrunnable(f"'{key}' is neither true nor false", "Write true or false.")
+    return flag
