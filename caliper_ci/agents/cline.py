@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from caliper_ci.agents.base import Call, Launch, Package, as_argument, ask_for_skill, json_file
-from caliper_ci.agents.events import blocks, count, mapping, text
 from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.turn_log import blocks, count, mapping, text
 
 NAME = "cline"
 EXECUTABLE = "cline"

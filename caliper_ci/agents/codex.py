@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from caliper_ci.agents.base import HTTP_MCP, STDIO_MCP, Call, Launch, Package, json_file, toml_file
-from caliper_ci.agents.events import count, events_in, mapping, text
 from caliper_ci.agents.reading import EventReader, model_switch
+from caliper_ci.agents.turn_log import count, events_in, mapping, text
 from caliper_ci.model import Api, Engine, Skill, Transcript
 from caliper_ci.system.process import Finished
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from caliper_ci.agents.base import Agent
-from caliper_ci.agents.events import parse_event
+from caliper_ci.agents.turn_log import parse_event
 from caliper_ci.model import MAX_FILE_BYTES, File
 from caliper_ci.repo.credentials import is_credential
 from caliper_ci.repo.folders import SharedFolder

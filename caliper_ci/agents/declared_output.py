@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from caliper_ci.agents.events import MAX_TEXT, blocks, mapping, text
 from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.turn_log import MAX_TEXT, blocks, mapping, text
 from caliper_ci.model import Transcript
 from caliper_ci.system.process import Finished
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from caliper_ci.agents.base import Call, Launch, Package, ask_for_skill, toml_file
 from caliper_ci.agents.claude_stream import USAGE_KEYS
-from caliper_ci.agents.events import blocks, mapping, parse_event, text
 from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.turn_log import blocks, mapping, parse_event, text
 from caliper_ci.model import Api, Engine, File
 
 NAME = "grok"

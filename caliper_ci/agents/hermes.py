@@ -14,9 +14,9 @@ from caliper_ci.agents.base import (
     json_file,
 )
 from caliper_ci.agents.claude_context import mcp_settings
-from caliper_ci.agents.events import events_in, parse_event, text
 from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.turn_log import events_in, parse_event, text
 from caliper_ci.model import Transcript
 from caliper_ci.system.process import Finished
 from caliper_ci.text.shorten import clip

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from caliper_ci.agents.base import Call, Launch, Package, as_argument, ask_for_skill
-from caliper_ci.agents.events import events_in, mapping, text
 from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.turn_log import events_in, mapping, text
 from caliper_ci.model import Api, Engine, File, Transcript
 from caliper_ci.system.process import Finished
 

@@ -12,9 +12,9 @@ from caliper_ci.agents.base import (
     ask_for_skill,
     json_file,
 )
-from caliper_ci.agents.events import count, mapping, text
 from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.turn_log import count, mapping, text
 from caliper_ci.faults import CliError, Mishap
 from caliper_ci.model import McpServer
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from caliper_ci.agents.base import Call, Launch, Package, json_file
-from caliper_ci.agents.events import blocks, mapping, text
 from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
+from caliper_ci.agents.turn_log import blocks, mapping, text
 from caliper_ci.model import Skill
 
 NAME = "pi"

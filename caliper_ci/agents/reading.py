@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, replace
 from typing import Any
 
-from caliper_ci.agents.events import TurnLog, blocks, count, mapping, parse_event, text
+from caliper_ci.agents.turn_log import TurnLog, blocks, count, mapping, parse_event, text
 from caliper_ci.faults import CliError, Mishap
 from caliper_ci.model import Transcript, Usage
 from caliper_ci.system.process import Finished

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from caliper_ci.agents.events import parse_event, text
+from caliper_ci.agents.turn_log import parse_event, text
 from caliper_ci.rehearsal.conversation import Conversation, Reply, RunShell, Say, UseMcpTool
 from caliper_ci.rehearsal.skill_listings import Listed, listed_skills
 from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 
-from caliper_ci.agents.events import parse_event
+from caliper_ci.agents.turn_log import parse_event
 from caliper_ci.rehearsal.conversation import Conversation, LoadSkill, Reply, RunShell, Say, UseMcpTool
 
 STEP = re.compile(r"^```(sh|mcp)[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from caliper_ci.agents.events import TurnLog
+from caliper_ci.agents.turn_log import TurnLog
 from caliper_ci.errors import BadInput
 from caliper_ci.grading.activation import BoxFolders, loaded_skills
 from caliper_ci.grading.builtin_checks import grade_builtin
