@@ -1,23 +1,30 @@
-"""The seam between agent CLIs and the rest."""
+"""What each agent's module must provide, and helpers for writing one."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal, Protocol
 
-from caliper_ci.model import Api, Endpoint, Engine, File, McpServer, PastTurn, Skill, Transcript
-from caliper_ci.system.process import Finished
+from caliper_ci.agents.reading import EventReader
+from caliper_ci.model import Api, Endpoint, Engine, File, McpServer, PastTurn, Skill
 from caliper_ci.text.shorten import clip
 
-STDIO_MCP, HTTP_MCP, SSE_MCP = (f"{transport} MCP servers" for transport in ("stdio", "http", "sse"))
-HISTORY = "history"
-MAX_ARGUMENT_BYTES = 130_000
-"""Linux refuses an argument of over 128 KiB."""
+MAX_ARGUMENT_BYTES = 130_000  # Linux refuses an argument of over 128 KiB
+
+
+class Feature(StrEnum):
+    """Something that a spec can ask for and only some agents support."""
+
+    STDIO_MCP = "stdio MCP servers"
+    HTTP_MCP = "http MCP servers"
+    SSE_MCP = "sse MCP servers"
+    HISTORY = "history"
 
 
 @dataclass(frozen=True)
 class Package:
-    """What we install, at the version that the tests ran."""
+    """The npm or PyPI package of an agent's CLI, pinned to the version that our tests run."""
 
     name: str
     version: str
@@ -27,16 +34,19 @@ class Package:
     """Programs that it needs on PATH, each with the package that provides it."""
 
     def __str__(self) -> str:
-        return f"{self.name}{'@' if self.installer == 'npm' else '=='}{self.version}"
+        separator = "@" if self.installer == "npm" else "=="
+        return f"{self.name}{separator}{self.version}"
 
 
 @dataclass(frozen=True)
 class Call:
+    """One prompt for an agent, in terms that are the same for every CLI."""
+
     engine: Engine
     prompt: str
     endpoint: Endpoint
     home: str
-    """As the agent sees it."""
+    """The home folder's path inside the box."""
     judging: bool = False
     """Only an answer is wanted, so tools are off where the CLI allows."""
     mcp_servers: tuple[McpServer, ...] = ()
@@ -47,6 +57,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start one CLI for a `Call`."""
+
     arguments: tuple[str, ...]
     env: Mapping[str, str]
     stdin: str = ""
@@ -60,67 +72,44 @@ class Launch:
     export: str = ""
     """Python that runs in the box afterwards, to make the files of `read_back`."""
     prompt_is_argument: bool = False
-    """A judge's prompt is then cut to MAX_ARGUMENT_BYTES."""
+    """Whether the prompt is on the command line, where a judge's is cut to MAX_ARGUMENT_BYTES."""
     user_settings: tuple[str, ...] = ()
     """Variables of `env` for which the user's own value wins."""
 
 
-class Reader(Protocol):
-    """Turns one run's output into a transcript, a line at a time so that memory stays bounded."""
-
-    def feed(self, line: str) -> None: ...
-
-    def skill_use(self) -> Transcript:
-        """The skill calls and the reads of a SKILL.md so far, and nothing else."""
-
-    def has_answered(self) -> bool:
-        """Whether the agent has ended its turn. A CLI can live on while a background shell does."""
-
-    def transcript(self, finished: Finished, files: Mapping[str, bytes]) -> Transcript: ...
-
-
 class Agent(Protocol):
-    """Met by a plain module, or by a declaration."""
+    """An agent CLI: a plain module such as `pi`, or a `Declared` object."""
 
-    @property
-    def NAME(self) -> str: ...
-
-    @property
-    def EXECUTABLE(self) -> str: ...
-
-    @property
-    def SKILLS_FOLDER(self) -> str:
-        """Under the home folder."""
-
-    @property
-    def EFFORTS(self) -> tuple[str, ...]: ...
-
-    @property
-    def FEATURES(self) -> tuple[str, ...]:
-        """Which of a `Call`'s servers and history it passes on."""
+    NAME: str
+    EXECUTABLE: str
+    SKILLS_FOLDER: str
+    """Where it looks for skills, under the home folder."""
+    EFFORTS: tuple[str, ...]
+    FEATURES: tuple[Feature, ...]
 
     @property
     def PACKAGE(self) -> Package | None:
-        """None if the user installs it."""
+        """None if the user installs the CLI."""
 
     def api(self, engine: Engine) -> Api | None:
-        """None if the agent reaches only its maker's own service, which the key proxy cannot stand before."""
+        """Returns the API that it calls, or None if its calls cannot go through the key proxy."""
 
     def name_skill(self, skill: Skill, prompt: str) -> tuple[str, bool]:
-        """A prompt that tells the agent to use the skill, and whether the CLI then loads it unseen."""
+        """Returns a prompt that asks for the skill, and whether the output will then hide its loading."""
 
     def launch(self, call: Call) -> Launch: ...
 
-    def reader(self) -> Reader: ...
+    def Reader(self, executable: str) -> EventReader:
+        """The class that reads the output of one run."""
 
 
 def ask_for_skill(skill: Skill, prompt: str) -> tuple[str, bool]:
-    """`name_skill` in plain words, which leaves the loading to the agent, where it can be seen."""
+    """A `name_skill` that asks in words. The agent then loads the skill with a tool call, which shows."""
     return f"Use the {skill.name} skill. {prompt}", False
 
 
 def as_argument(call: Call) -> str:
-    """The prompt, for a CLI that takes it only as an argument. A judge's evidence is cut to fit."""
+    """Returns the prompt for a CLI that takes it only as an argument. A judge's evidence is cut to fit."""
     prompt, limit = call.prompt.replace("\0", ""), MAX_ARGUMENT_BYTES
     while call.judging and len(prompt.encode(errors="replace")) > MAX_ARGUMENT_BYTES:
         limit = limit * 9 // 10
@@ -133,10 +122,7 @@ def json_file(path: str, content: Mapping[str, object]) -> File:
 
 
 def toml_file(path: str, settings: Mapping[str, object]) -> File:
-    """Keys are dotted, and None is left out. JSON spells these simple values as TOML does."""
-    lines = (
-        f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
-        for key, value in settings.items()
-        if value is not None
-    )
+    """Writes dotted keys, leaving out those set to None. JSON spells these simple values as TOML does."""
+    given = {key: value for key, value in settings.items() if value is not None}
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in given.items())
     return File(path, "".join(lines).encode(errors="replace"))

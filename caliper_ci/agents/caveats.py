@@ -17,7 +17,7 @@ CLAUDE_CODE_LISTING_ROOM = 1_700
 def caveats(
     engine: Engine, old_description: str | None = None, new_description: str | None = None
 ) -> list[str]:
-    """Sentences that hold none of a change's text. A description is None where the skill does not exist."""
+    """Returns notes, which never quote a description. One is None on a side that lacks the skill."""
     agent, notes = agent_for(engine), untried([engine.backend])
     if isinstance(agent, Declared) and not agent.shows_tool_calls:
         notes.append(
@@ -27,11 +27,9 @@ def caveats(
         return notes
     notes += hidden_descriptions(engine)
     if agent is hermes and max(len(old_description), len(new_description)) > HERMES_DESCRIPTION_LIMIT:
-        seen = (
-            "saw none"
-            if as_hermes_shows(old_description) == as_hermes_shows(new_description)
-            else "may not have seen all"
-        )
+        seen = "may not have seen all"
+        if as_hermes_shows(old_description) == as_hermes_shows(new_description):
+            seen = "saw none"
         notes.append(
             f"hermes cuts a description to {HERMES_DESCRIPTION_LIMIT} characters, "
             f"so the model {seen} of the change to one."
@@ -40,10 +38,8 @@ def caveats(
 
 
 def untried(backends: Collection[str | None]) -> list[str]:
-    names = (preset.NAME for preset in PRESETS if preset.NAME in backends)
-    return [
-        f"The {name} preset is written from its docs, and has not been run by our tests." for name in names
-    ]
+    note = "The {} preset is written from its docs, and has not been run by our tests."
+    return [note.format(preset.NAME) for preset in PRESETS if preset.NAME in backends]
 
 
 def hidden_descriptions(engine: Engine) -> list[str]:
@@ -64,5 +60,6 @@ def crowded_listing(engine: Engine, descriptions: Sequence[str]) -> list[str]:
 
 
 def as_hermes_shows(description: str) -> str:
-    fits = len(description) <= HERMES_DESCRIPTION_LIMIT
-    return description if fits else f"{description[: HERMES_DESCRIPTION_LIMIT - 3]}..."
+    if len(description) <= HERMES_DESCRIPTION_LIMIT:
+        return description
+    return f"{description[: HERMES_DESCRIPTION_LIMIT - 3]}..."

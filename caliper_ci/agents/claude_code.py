@@ -1,30 +1,24 @@
 """Claude Code, headless."""
 
 import json
+import uuid
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
-from caliper_ci.agents.base import (
-    HISTORY,
-    HTTP_MCP,
-    SSE_MCP,
-    STDIO_MCP,
-    Call,
-    Launch,
-    Package,
-    ask_for_skill,
-    json_file,
-)
-from caliper_ci.agents.claude_context import mcp_settings, session_log
+from caliper_ci.agents.base import Call, Feature, Launch, Package, ask_for_skill, json_file
 from caliper_ci.agents.claude_stream import StreamReader
-from caliper_ci.model import Api, Engine, File, Skill
+from caliper_ci.model import Api, Engine, File, McpServer, PastTurn, Skill
 
 NAME = "claude-code"
 EXECUTABLE = "claude"
 PACKAGE = Package("@anthropic-ai/claude-code", "2.1.358")
 SKILLS_FOLDER = ".claude/skills"
-FEATURES: tuple[str, ...] = (STDIO_MCP, HTTP_MCP, SSE_MCP, HISTORY)
+FEATURES: tuple[Feature, ...] = tuple(Feature)
 EFFORTS: tuple[str, ...] = ("low", "medium", "high", "xhigh", "max")
 
 USER_SETTINGS = ("ENABLE_TOOL_SEARCH",)
+
+Reader = StreamReader
 
 
 def api(engine: Engine) -> Api:
@@ -66,18 +60,40 @@ def launch(call: Call) -> Launch:
         arguments += ["--json-schema", json.dumps(call.reply_schema)]
     files = []
     if call.mcp_servers:
-        servers = {
-            server.name: {"type": server.transport, **mcp_settings(server)} for server in call.mcp_servers
-        }
+        servers = {each.name: {"type": each.transport, **mcp_settings(each)} for each in call.mcp_servers}
         files.append(json_file(".claude/mcp.json", {"mcpServers": servers}))
         arguments.append(f"--mcp-config={call.home}/{files[-1].path}")
     if call.history:
-        files.append(File(".claude/history-so-far.jsonl", session_log(call.history)))
+        files.append(File(".claude/history-so-far.jsonl", _session_log(call.history)))
         arguments.append(f"--resume={call.home}/{files[-1].path}")
     return Launch(
         tuple(arguments), env, call.prompt, tuple(files), states_version=True, user_settings=USER_SETTINGS
     )
 
 
-def reader() -> StreamReader:
-    return StreamReader(EXECUTABLE)
+def mcp_settings(server: McpServer) -> dict[str, object]:
+    """Returns a server's entry in the settings. Hermes takes the same keys."""
+    if server.command:
+        return {"command": server.command[0], "args": server.command[1:], "env": dict(server.values)}
+    return {"url": server.url, "headers": dict(server.values)}
+
+
+def _session_log(history: Sequence[PastTurn]) -> bytes:
+    """Returns the earlier turns as a session that Claude Code can resume."""
+    session = {"sessionId": str(uuid.uuid4()), "timestamp": datetime.now(UTC).isoformat()}
+    log, parent_id = "", None
+    for role, block in _messages(history):
+        ids = {"uuid": str(uuid.uuid4()), "parentUuid": parent_id, **session}
+        log += json.dumps({"type": role, **ids, "message": {"role": role, "content": [block]}}) + "\n"
+        parent_id = ids["uuid"]
+    return log.encode()
+
+
+def _messages(history: Sequence[PastTurn]) -> Iterator[tuple[str, dict[str, object]]]:
+    for turn in history:
+        for command, output in turn.shell:
+            call = f"toolu_{uuid.uuid4().hex}"
+            yield "assistant", {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": command}}
+            yield "user", {"type": "tool_result", "tool_use_id": call, "content": output}
+        if turn.text:
+            yield "user" if turn.by_user else "assistant", {"type": "text", "text": turn.text}

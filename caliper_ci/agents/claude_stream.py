@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from caliper_ci.agents.reading import crash, model_switch
-from caliper_ci.agents.turn_log import TurnLog, blocks, count, mapping, parse_event, text
+from caliper_ci.agents.reading import EventReader
+from caliper_ci.documents.loose_json import count, mapping, mappings, text
 from caliper_ci.faults import CliError, Mishap
 from caliper_ci.model import Transcript, Usage
 from caliper_ci.system.process import Finished
@@ -17,35 +17,28 @@ REJECTED_CALL = "<tool_use_error>"
 """Starts the result of a call that the CLI turned down, as opposed to one whose skill then failed."""
 
 
-class StreamReader:
+class StreamReader(EventReader):
     def __init__(self, executable: str) -> None:
-        self._executable = executable
-        self._log = TurnLog()
+        super().__init__(executable)
         self._init: dict[str, Any] = {}
         self._result: dict[str, Any] = {}
-        self._turn_ended = False
         self._retrying: dict[str, Any] = {}
         self._retry_seconds = 0.0
-        self._switch: CliError | None = None
-        self._served_model = self._last_text = ""
-        self._may_switch = False
         self._open_skill_calls: dict[str, str] = {}
-        self._loaded: set[str] = set()
         self._failed_to_load: dict[str, str] = {}
         self._running_subagents: set[str] = set()
-        self._had_subagents = self._subagent_failed = False
+        self._had_subagents = self._subagent_failed = self._may_switch = False
 
-    def feed(self, line: str) -> None:
-        event = parse_event(line)
+    def read(self, event: dict[str, Any]) -> None:
         message = mapping(event.get("message"))
         match event.get("type"), event.get("subtype"):
             case "system", "init":
-                self._init, self._turn_ended = event, False
+                self._init, self.turn_ended = event, False
             case "system", "api_retry":
                 self._retrying = event
                 self._retry_seconds += min(count(event.get("retry_delay_ms")), 3_600_000) / 1000
             case "system", "model_fallback" | "model_refusal_fallback":
-                self._switch = model_switch("Claude Code fell back to another")
+                self.note_model_switch("Claude Code fell back to another")
             case "system", "task_started" if event.get("task_type") != "local_bash":
                 self._running_subagents.add(text(event.get("task_id")))
                 self._had_subagents = True
@@ -57,64 +50,65 @@ class StreamReader:
             case "user", _:
                 self._read_tool_results(message)
             case "result", _:
-                self._result, self._turn_ended = event, True
+                self._result, self.turn_ended = event, True
 
-    def _read_assistant(self, message: dict[str, Any], from_subagent: bool) -> None:
-        self._retrying, self._turn_ended = {}, self._turn_ended and from_subagent
+    def _read_assistant(self, message: dict[str, Any], *, from_subagent: bool) -> None:
+        self._retrying = {}
+        if not from_subagent:
+            self.turn_ended = False
         if not from_subagent and (model := text(message.get("model"))):
-            if self._served_model not in ("", model) and not self._may_switch:
-                self._switch = model_switch(f"from {self._served_model} to {model}")
-            self._served_model, self._may_switch = model, False
-        for block in blocks(message.get("content")):
+            if self._may_switch:
+                self.model, self._may_switch = model, False
+            self.note_model(model)
+        for block in mappings(message.get("content")):
             if block.get("type") == "text":
-                self._log.say(text(block.get("text")), by_subagent=from_subagent)
+                self.log.say(text(block.get("text")), by_subagent=from_subagent)
                 if not from_subagent:
-                    self._last_text = text(block.get("text"))
+                    self.answer = text(block.get("text"))
             elif block.get("type") == "tool_use":
                 arguments = mapping(block.get("input"))
-                self._log.call(text(block.get("name")), arguments)
+                self.log.call(text(block.get("name")), arguments)
                 if block.get("name") == "Skill":
                     skill = arguments.get("skill") or arguments.get("name") or arguments.get("skill_name")
                     self._open_skill_calls[text(block.get("id")) or text(skill)] = text(skill).lstrip("/")
 
     def _read_tool_results(self, message: dict[str, Any]) -> None:
-        for block in blocks(message.get("content")):
+        for block in mappings(message.get("content")):
             if block.get("type") != "tool_result":
                 continue
             content = text(block.get("content"))
-            self._log.result(content)
+            self.log.result(content)
             skill = self._open_skill_calls.pop(text(block.get("tool_use_id")), None)
             if skill and block.get("is_error"):
                 self._failed_to_load[skill] = "" if content.startswith(REJECTED_CALL) else content
             elif skill:
-                self._loaded.add(skill)
+                self.loaded.add(skill)
                 self._may_switch = True  # a skill's front matter can name a model of its own
 
     def skill_use(self) -> Transcript:
-        return Transcript(
-            skill_calls=frozenset(self._loaded),
-            failed_skill_calls=dict(self._failed_to_load),
-            skill_files_read=frozenset(self._log.skill_files_read),
-        )
+        return replace(super().skill_use(), failed_skill_calls=dict(self._failed_to_load))
 
     def has_answered(self) -> bool:
-        return self._turn_ended and not self._running_subagents
+        return self.turn_ended and not self._running_subagents
 
     def transcript(self, finished: Finished, files: Mapping[str, bytes]) -> Transcript:
-        cost, commands = self._result.get("total_cost_usd"), self._init.get("slash_commands")
         usage, (model, *other_models) = self._usage(), self._models()
+        cost = self._result.get("total_cost_usd")
+        commands = self._init.get("slash_commands")
+        if not isinstance(commands, list):
+            commands = []
         return replace(
             self.skill_use(),
-            turns=self._log.turns(),
+            turns=self.log.turns(),
             answer=self._answer(),
-            skill_calls=frozenset({*self._loaded, *self._open_skill_calls.values()}),
-            skills_found=frozenset(map(text, commands)) if isinstance(commands, list) and commands else None,
+            skill_calls=frozenset({*self.loaded, *self._open_skill_calls.values()}),
+            skills_found=frozenset(map(text, commands)) or None,
             usage=usage,
             cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
             model=model or None,
             subagent_models=tuple(other_models),
             cli_version=text(self._init.get("claude_code_version")) or None,
-            error=self._error(finished) or self._switch,
+            error=self._error(finished) or self.spoiled_by,
             used_no_tokens=usage is None and "usage" in self._result,
             subagent_failed=self._subagent_failed,
             retry_seconds=self._retry_seconds,
@@ -123,21 +117,19 @@ class StreamReader:
     def _answer(self) -> str:
         if structured := mapping(self._result.get("structured_output")):
             return text(json.dumps(structured))
-        return text(self._result.get("result")) or self._last_text
+        return text(self._result.get("result")) or self.answer
 
     def _models(self) -> list[str]:
-        """The main agent's first. A skill with `context: fork` runs as a subagent, maybe on its own model."""
-        asked_for = text(self._init.get("model"))
-        billed = (
-            [text(name) for name in mapping(self._result.get("modelUsage"))] if self._had_subagents else []
-        )
-        if not self._served_model:
-            return billed or [asked_for]
-        return [self._served_model, *(name for name in billed if name not in (asked_for, self._served_model))]
+        """Lists the main agent's model first. A skill with `context: fork` may run on one of its own."""
+        requested = text(self._init.get("model"))
+        billed = [text(name) for name in mapping(self._result.get("modelUsage")) if self._had_subagents]
+        if not self.model:
+            return billed or [requested]
+        return [self.model, *(name for name in billed if name not in (requested, self.model))]
 
     def _usage(self) -> Usage | None:
         # Only `modelUsage` counts subagents.
-        models = blocks(list(mapping(self._result.get("modelUsage")).values()))
+        models = mappings(list(mapping(self._result.get("modelUsage")).values()))
         usage = Usage(*(sum(count(model.get(key)) for model in models) for key in MODEL_USAGE_KEYS))
         if not usage.total:
             usage = Usage(*(count(mapping(self._result.get("usage")).get(key)) for key in USAGE_KEYS))
@@ -153,17 +145,13 @@ class StreamReader:
             if result.get("stop_reason") == "refusal":
                 return CliError(Mishap.REFUSAL, said)
             if result.get("subtype") == "error_during_execution" and not result.get("api_error_status"):
-                return CliError(Mishap.CRASH, f"`{self._executable}` ended on an error: {said}")
+                return CliError(Mishap.CRASH, f"`{self.executable}` ended on an error: {said}")
             return CliError(Mishap.API_ERROR, said, count(result.get("api_error_status")) or None)
         if result.get("num_turns") == 0 and not self._had_subagents and self._usage() is None:
             return CliError(Mishap.ABORT, said)
         if result or finished.stopped:
             return None
-        if finished.exit_code is None:
-            if self._retrying:
-                status = count(self._retrying.get("error_status")) or None
-                return CliError(Mishap.API_ERROR, "Timed out while retrying.", status)
-            return None
-        if finished.exit_code == 0 and self._log.turns():
-            return None
-        return crash(self._executable, finished)
+        if finished.exit_code is None and self._retrying:
+            status = count(self._retrying.get("error_status")) or None
+            return CliError(Mishap.API_ERROR, "Timed out while retrying.", status)
+        return self.crash(finished)

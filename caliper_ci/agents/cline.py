@@ -3,22 +3,20 @@
 import re
 from typing import Any
 
-from caliper_ci.agents.base import Call, Launch, Package, as_argument, ask_for_skill, json_file
+from caliper_ci.agents.base import Call, Feature, Launch, Package, as_argument, ask_for_skill, json_file
 from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
-from caliper_ci.agents.turn_log import blocks, count, mapping, text
+from caliper_ci.documents.loose_json import count, mapping, mappings, text
 
 NAME = "cline"
 EXECUTABLE = "cline"
 PACKAGE = Package("cline", "3.0.76")
 SKILLS_FOLDER = ".cline/skills"
-FEATURES: tuple[str, ...] = ()
+FEATURES: tuple[Feature, ...] = ()
 EFFORTS: tuple[str, ...] = ("none", "low", "medium", "high", "xhigh")
 
 SETTINGS = ".cline/data/settings"
 SKILL_LOADED = re.compile(r"<command-name>(.*?)</command-name>")
-# With nobody to ask, it would answer its own question with the first option.
-NEEDS_A_USER = ("ask_question",)
 # It has no switch for all tools, so a judge's are turned off by name.
 TEAM_TOOLS = (
     *("spawn_teammate", "shutdown_teammate", "status", "task", "run_task", "cancel_run", "list_runs"),
@@ -36,20 +34,20 @@ name_skill = ask_for_skill
 
 
 def launch(call: Call) -> Launch:
-    to = route(call.engine)
-    provider = "anthropic" if to.provider == "anthropic" else "openai-compatible"
-    access = {
-        "provider": provider,
-        "model": to.model,
-        "baseUrl": f"{call.endpoint.url}/v1",
-        "apiKey": call.endpoint.token,
-    }
+    provider, model = route(call.engine)
+    if provider != "anthropic":
+        provider = "openai-compatible"
+    url = f"{call.endpoint.url}/v1"
+    access = {"provider": provider, "model": model, "baseUrl": url, "apiKey": call.endpoint.token}
     entry = {"settings": access, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
     providers = {"version": 1, "lastUsedProvider": provider, "providers": {provider: entry}}
+    disabled = ["ask_question"]  # with nobody to ask, it would take the first option itself
+    if call.judging:
+        disabled += ACTING_TOOLS
     settings = {
         "telemetryOptOut": True,
         "autoUpdateEnabled": False,
-        "disabledTools": [*NEEDS_A_USER, *(ACTING_TOOLS if call.judging else ())],
+        "disabledTools": disabled,
         "tools": {"web_search": {"enabled": not call.judging}},
     }
     # Without --act it offers other tools than a person's session does, and goes on until one says "done".
@@ -63,16 +61,12 @@ def launch(call: Call) -> Launch:
             json_file(f"{SETTINGS}/providers.json", providers),
             json_file(f"{SETTINGS}/global-settings.json", settings),
         ),
-        model=to.model,
+        model=model,
         prompt_is_argument=True,
     )
 
 
-def reader() -> "Events":
-    return Events(EXECUTABLE)
-
-
-class Events(EventReader):
+class Reader(EventReader):
     def read(self, event: dict[str, Any]) -> None:
         if event.get("type") == "run_result":
             self._read_result(event)
@@ -80,8 +74,8 @@ class Events(EventReader):
         match step.get("type"), step.get("contentType"):
             case "content_start", "tool":
                 self.log.call(text(step.get("toolName")), mapping(step.get("input")))
-                if step.get("toolName") == "skills":  # until its result says otherwise
-                    self.failed_to_load.add(text(mapping(step.get("input")).get("skill")))
+                if step.get("toolName") == "skills":
+                    self.asked_for.add(text(mapping(step.get("input")).get("skill")))
             case "content_end", "tool":
                 self._read_output(step)
             case "content_end", "text" if not step.get("parentAgentId"):
@@ -90,7 +84,7 @@ class Events(EventReader):
     def _read_output(self, step: dict[str, Any]) -> None:
         output = step.get("output") or step.get("error")
         # A tool that takes several commands or files answers each in turn.
-        parts = [text(part.get("result") or part.get("error")) for part in blocks(output)]
+        parts = [text(part.get("result") or part.get("error")) for part in mappings(output)]
         self.log.result(text("\n".join(parts) or output))
         if step.get("toolName") == "skills" and (loaded := SKILL_LOADED.match(text(output))):
             self.loaded.add(loaded[1])
@@ -100,6 +94,6 @@ class Events(EventReader):
         usage = mapping(result.get("aggregateUsage"))
         read, written = count(usage.get("cacheReadTokens")), count(usage.get("cacheWriteTokens"))
         fresh = count(usage.get("inputTokens")) - read - written
-        self.spend(fresh, usage.get("outputTokens"), read, written, cost=usage.get("totalCost"))
+        self.add_usage(fresh, usage.get("outputTokens"), read, written, cost=usage.get("totalCost"))
         if result.get("finishReason") == "error":  # with no status, which the key proxy supplies
-            self.fail(text(result.get("text")))
+            self.note_api_error(text(result.get("text")))

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from caliper_ci.agents.base import HTTP_MCP, STDIO_MCP, Call, Launch, Package, json_file, toml_file
-from caliper_ci.agents.reading import EventReader, model_switch
-from caliper_ci.agents.turn_log import count, events_in, mapping, text
+from caliper_ci.agents.base import Call, Feature, Launch, Package, json_file, toml_file
+from caliper_ci.agents.reading import EventReader
+from caliper_ci.documents.loose_json import count, json_lines, mapping, text
 from caliper_ci.model import Api, Engine, Skill, Transcript
 from caliper_ci.system.process import Finished
 
@@ -15,10 +15,9 @@ NAME = "codex"
 EXECUTABLE = "codex"
 PACKAGE = Package("@openai/codex", "0.177.3")
 SKILLS_FOLDER = ".agents/skills"
-FEATURES: tuple[str, ...] = (STDIO_MCP, HTTP_MCP)
+FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP)
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
 
-SESSIONS = ".codex/sessions"
 NAMED_SKILL = re.compile(r"\A<skill>\n<name>(.*)</name>")
 TOOL_FEATURES = ("shell_tool", "unified_exec", "view_image", "sleep_tool", "goals", "image_generation")
 
@@ -58,28 +57,22 @@ def launch(call: Call) -> Launch:
         settings[f"{table}.url"] = server.url or None
         values = "env" if server.command else "http_headers"
         settings |= {f"{table}.{values}.{json.dumps(name)}": value for name, value in server.values}
+    arguments = ["exec", "--json", "--skip-git-repo-check"]
     if call.judging:
         settings |= {f"features.{feature}": False for feature in TOOL_FEATURES}
         settings |= {"web_search": "disabled", "skills.bundled.enabled": False, "agents.enabled": False}
-    access = "--sandbox=read-only" if call.judging else "--dangerously-bypass-approvals-and-sandbox"
-    arguments, files = ["exec", "--json", "--skip-git-repo-check", access], []
+        arguments.append("--sandbox=read-only")
+    else:
+        arguments.append("--dangerously-bypass-approvals-and-sandbox")
+    files = [toml_file(".codex/config.toml", settings)]
     if call.reply_schema:
         files.append(json_file(".codex/reply-schema.json", call.reply_schema))
         arguments.append(f"--output-schema={call.home}/{files[-1].path}")
-    return Launch(
-        (*arguments, "-"),
-        {"OPENAI_API_KEY": call.endpoint.token},
-        stdin=call.prompt,
-        home_files=(toml_file(".codex/config.toml", settings), *files),
-        read_back=(SESSIONS,),
-    )
+    env = {"OPENAI_API_KEY": call.endpoint.token}
+    return Launch((*arguments, "-"), env, call.prompt, tuple(files), read_back=(".codex/sessions",))
 
 
-def reader() -> "Events":
-    return Events(EXECUTABLE)
-
-
-class Events(EventReader):
+class Reader(EventReader):
     def read(self, event: dict[str, Any]) -> None:
         match event.get("type"):
             case "item.completed":
@@ -89,9 +82,9 @@ class Events(EventReader):
                 usage = mapping(event.get("usage"))
                 read, written = (count(usage.get(f"{k}_input_tokens")) for k in ("cached", "cache_write"))
                 fresh = count(usage.get("input_tokens")) - read - written
-                self.spend(fresh, usage.get("output_tokens"), read, written)
+                self.add_usage(fresh, usage.get("output_tokens"), read, written)
             case "turn.failed":  # plain `error` events also come in runs that succeed
-                self.fail(text(mapping(event.get("error")).get("message")))
+                self.note_api_error(text(mapping(event.get("error")).get("message")))
 
     def _read_item(self, item: dict[str, Any]) -> None:
         match item.get("type"):
@@ -107,14 +100,14 @@ class Events(EventReader):
             case "file_change" | "web_search" as tool:
                 self.log.call(tool, {key: item[key] for key in ("changes", "query") if key in item})
             case "error" if text(item.get("message")).startswith("model rerouted"):
-                self.spoiled = model_switch(text(item.get("message")))
+                self.note_model_switch(text(item.get("message")))
 
     def transcript(self, finished: Finished, files: Mapping[str, bytes]) -> Transcript:
-        # The first log is the main agent's.
-        for entry in events_in(files[min(files)]) if files else ():
+        main_log = files.get(min(files, default=""), b"")  # later logs are those of subagents
+        for entry in json_lines(main_log):
             payload = mapping(entry.get("payload"))
             if entry.get("type") == "turn_context":
-                self.served_by(text(payload.get("model")))
+                self.note_model(text(payload.get("model")))
             elif payload.get("role") == "user":
                 self.loaded.update(NAMED_SKILL.findall(text(payload.get("content"))))
         return super().transcript(finished, files)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from caliper_ci.agents.base import Agent
-from caliper_ci.agents.turn_log import parse_event
+from caliper_ci.documents.loose_json import json_object
 from caliper_ci.model import MAX_FILE_BYTES, File
 from caliper_ci.repo.credentials import is_credential
 from caliper_ci.repo.folders import SharedFolder
@@ -32,7 +32,7 @@ BESIDE_SKILLS = {
 def user_customizations(
     agent: Agent, home: Path, own_skills: Collection[str]
 ) -> tuple[tuple[File, ...], dict[str, Withheld]]:
-    """The files, by path under the home folder, and those that were withheld.
+    """Returns the user's files, with paths under the home folder, and those that were withheld.
 
     A spec's own skills replace the user's of the same name.
     """
@@ -61,26 +61,25 @@ def _files_at(top: Path) -> tuple[list[Path], dict[str, Withheld]]:
         tree = SharedFolder(top, named=top)
         paths = [top / inner for inner in tree.under("")]
         withheld = {str(top / inner): reason for inner, reason in tree.withheld.items()}
-    targets = {os.path.realpath(path): reason for path, reason in withheld.items()}
-    for path in paths:
-        # The tree has looked at files, and at links only by their names.
-        if (path == top or path.is_symlink()) and (
-            reason := _why_withheld(Path(os.path.realpath(path)), targets)
-        ):
-            withheld[str(path)] = reason
+    by_real_path = {os.path.realpath(path): reason for path, reason in withheld.items()}
+    # The tree has checked the content of files, but only the names of links.
+    for path in (path for path in paths if path == top or path.is_symlink()):
+        real = Path(os.path.realpath(path))
+        if _is_credential_file(real):
+            withheld[str(path)] = Withheld.CREDENTIAL
+        elif str(real) in by_real_path:
+            withheld[str(path)] = by_real_path[str(real)]
     return [path for path in paths if str(path) not in withheld], withheld
 
 
-def _why_withheld(real: Path, known: dict[str, Withheld]) -> Withheld | None:
-    if real.is_file() and is_credential(str(real), real.stat().st_size, lambda _: real.read_bytes()):
-        return Withheld.CREDENTIAL
-    return known.get(str(real))
+def _is_credential_file(path: Path) -> bool:
+    return path.is_file() and is_credential(str(path), path.stat().st_size, lambda _: path.read_bytes())
 
 
 def _content(relative: str, path: Path) -> bytes:
+    """Returns a file's bytes. Claude Code's settings lose the keys that could hold credentials."""
     if relative != CLAUDE_SETTINGS:
         return path.read_bytes()
-    settings = parse_event(path.read_text(encoding="utf-8-sig", errors="replace"))
-    return json.dumps(
-        {key: value for key, value in settings.items() if key not in SETTINGS_FOR_LOGGING_IN}
-    ).encode()
+    settings = json_object(path.read_text(encoding="utf-8-sig", errors="replace"))
+    kept = {key: value for key, value in settings.items() if key not in SETTINGS_FOR_LOGGING_IN}
+    return json.dumps(kept).encode()

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from caliper_ci.agents.base import Call, Launch, Package, ask_for_skill, toml_file
+from caliper_ci.agents.base import Call, Feature, Launch, Package, ask_for_skill, toml_file
 from caliper_ci.agents.claude_stream import USAGE_KEYS
 from caliper_ci.agents.reading import EventReader
-from caliper_ci.agents.turn_log import blocks, mapping, parse_event, text
+from caliper_ci.documents.loose_json import json_object, mapping, mappings, text
 from caliper_ci.model import Api, Engine, File
 
 NAME = "grok"
 EXECUTABLE = "grok"
 PACKAGE = Package("@xai-official/grok", "1.0.41")
 SKILLS_FOLDER = ".grok/skills"
-FEATURES: tuple[str, ...] = ()
+FEATURES: tuple[Feature, ...] = ()
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 DEFAULT_MODEL = "grok-4.6"
@@ -33,7 +33,7 @@ def launch(call: Call) -> Launch:
         "model.proxy.base_url": f"{call.endpoint.url}/v1",
         "model.proxy.env_key": "OPENAI_API_KEY",
         "model.proxy.max_retries": 2,
-        "model.proxy.supports_reasoning_effort": True if call.engine.effort else None,
+        "model.proxy.supports_reasoning_effort": bool(call.engine.effort) or None,
         "models.default": "proxy",
         "models.session_summary": "proxy",
         "ui.prompt_suggestions": False,
@@ -49,46 +49,40 @@ def launch(call: Call) -> Launch:
         arguments += ["--disallowed-tools", "read_file,search_tool,use_tool,Agent"]
     else:
         arguments.append("--always-approve")
-    files = (
-        toml_file(".grok/config.toml", settings),
-        File(PROMPT_FILE, call.prompt.encode(errors="replace")),
-    )
+    files = toml_file(".grok/config.toml", settings), File(PROMPT_FILE, call.prompt.encode(errors="replace"))
     # Otherwise a turn that has used up its retries starts again, for most of a minute.
     env = {"OPENAI_API_KEY": call.endpoint.token, "GROK_TURN_TRANSIENT_RETRY": "0"}
     return Launch(tuple(arguments), env, home_files=files, model=model)
 
 
-def reader() -> "Events":
-    return Events(EXECUTABLE)
-
-
-class Events(EventReader):
+class Reader(EventReader):
     def read(self, event: dict[str, Any]) -> None:
-        for block in blocks(mapping(event.get("message")).get("content")):
+        for block in mappings(mapping(event.get("message")).get("content")):
             match block.get("type"):
                 case "text":
                     self.say(text(block.get("text")))
                 case "tool_use":
                     self.log.call(text(block.get("name")), mapping(block.get("input")))
                 case "tool_result":
-                    self.log.result(_as_the_model_saw(block.get("content")))
+                    self.log.result(_tool_output(block.get("content")))
         if event.get("type") == "result":
             self._read_result(event)
 
     def _read_result(self, result: dict[str, Any]) -> None:
         self.turn_ended = True
-        self.spend(*map(mapping(result.get("usage")).get, USAGE_KEYS), cost=result.get("total_cost_usd"))
+        self.add_usage(*map(mapping(result.get("usage")).get, USAGE_KEYS), cost=result.get("total_cost_usd"))
         # Messages carry only our alias. Subagents use the same one, so a second name is a switch.
         for model in mapping(result.get("modelUsage")):
-            self.served_by(text(model))
+            self.note_model(text(model))
         if result.get("is_error") and result.get("subtype") != "error_max_turns":
             errors = result.get("errors")
-            self.fail(text(errors[0] if isinstance(errors, list) and errors else result.get("subtype")))
+            if not (isinstance(errors, list) and errors):
+                errors = [result.get("subtype")]
+            self.note_api_error(text(errors[0]))
 
 
-def _as_the_model_saw(content: object) -> str:
-    """A result is a JSON record, which holds a command's output a second time as a list of bytes."""
-    record = parse_event(content) if isinstance(content, str) else {}
-    return text(
-        record.get("output_for_prompt") or mapping(record.get("FileContent")).get("content") or content
-    )
+def _tool_output(content: object) -> str:
+    """Returns the text that the model saw. The JSON record around it repeats it as a list of bytes."""
+    record = json_object(content) if isinstance(content, str) else {}
+    shown = record.get("output_for_prompt") or mapping(record.get("FileContent")).get("content")
+    return text(shown or content)

@@ -3,20 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from caliper_ci.agents.base import (
-    HTTP_MCP,
-    STDIO_MCP,
-    Call,
-    Launch,
-    Package,
-    as_argument,
-    ask_for_skill,
-    json_file,
-)
-from caliper_ci.agents.claude_context import mcp_settings
+from caliper_ci.agents.base import Call, Feature, Launch, Package, as_argument, ask_for_skill, json_file
+from caliper_ci.agents.claude_code import mcp_settings
 from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
-from caliper_ci.agents.turn_log import events_in, parse_event, text
+from caliper_ci.documents.loose_json import json_lines, json_object, text
 from caliper_ci.model import Transcript
 from caliper_ci.system.process import Finished
 from caliper_ci.text.shorten import clip
@@ -25,7 +16,7 @@ NAME = "hermes"
 EXECUTABLE = "hermes"
 PACKAGE = Package("hermes-agent[mcp,anthropic]", "0.19.0", installer="pip")
 SKILLS_FOLDER = ".hermes/skills"
-FEATURES: tuple[str, ...] = (STDIO_MCP, HTTP_MCP)
+FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP)
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 RECORD = ".hermes/record.jsonl"
@@ -48,14 +39,17 @@ name_skill = ask_for_skill
 
 
 def launch(call: Call) -> Launch:
-    to = route(call.engine)
+    provider, model = route(call.engine)
+    url, api_mode = f"{call.endpoint.url}/v1", "chat_completions"
+    if provider == "anthropic":
+        url, api_mode = call.endpoint.url, "anthropic_messages"
     settings = {
         "model": {
             "provider": "custom",
-            "default": to.model,
-            "base_url": call.endpoint.url + ("" if to.provider == "anthropic" else "/v1"),
+            "default": model,
+            "base_url": url,
             "api_key": call.endpoint.token,
-            "api_mode": "anthropic_messages" if to.provider == "anthropic" else "chat_completions",
+            "api_mode": api_mode,
             "context_length": 200_000,  # or it probes the server for it
         },
         "agent": {"api_max_retries": 2, "reasoning_effort": call.engine.effort or ""},
@@ -69,7 +63,7 @@ def launch(call: Call) -> Launch:
         "curator": {"enabled": False},
         "auxiliary": {"title_generation": {"enabled": False}},
     }
-    # `context_engine` is a set of tools that is empty.
+    # The toolset `context_engine` has no tools in it.
     access = "--toolsets=context_engine" if call.judging else "--yolo"
     return Launch(
         ("chat", "--quiet", access, f"--query={as_argument(call)}"),
@@ -81,35 +75,30 @@ def launch(call: Call) -> Launch:
     )
 
 
-def reader() -> "Database":
-    return Database(EXECUTABLE)
-
-
-class Database(EventReader):
-    def __init__(self, executable: str) -> None:
-        super().__init__(executable)
-        self._printed = ""
+class Reader(EventReader):
+    _printed = ""
 
     def feed(self, line: str) -> None:
         self._printed = clip(f"{self._printed}\n{line}".strip(), MAX_PRINTED)
 
     def read(self, event: dict[str, Any]) -> None:
         if "input_tokens" in event:
-            self.spend(*map(event.get, USAGE_KEYS), cost=event.get("estimated_cost_usd"))
+            self.add_usage(*map(event.get, USAGE_KEYS), cost=event.get("estimated_cost_usd"))
             if not event.get("parent_session_id"):
-                self.served_by(text(event.get("model")))
-        message = {**event, **parse_event(f'{{"tool_calls": {event.get("tool_calls")}}}')}
+                self.note_model(text(event.get("model")))
+        # The database holds a message's tool calls as JSON text.
+        message = {**event, **json_object(f'{{"tool_calls": {event.get("tool_calls")}}}')}
         for _, tool, arguments in self.read_chat_message(message):
-            if tool == "skill_view":  # until its result says otherwise
-                self.failed_to_load.add(text(arguments.get("name")))
+            if tool == "skill_view":
+                self.asked_for.add(text(arguments.get("name")))
         if event.get("tool_name") == "skill_view":
-            viewed = parse_event(str(event.get("content")))
+            viewed = json_object(str(event.get("content")))
             if viewed.get("success"):
                 self.loaded.add(text(viewed.get("name")))
 
     def transcript(self, finished: Finished, files: Mapping[str, bytes]) -> Transcript:
-        for row in events_in(files.get(RECORD, b"")):
+        for row in json_lines(files.get(RECORD, b"")):
             self.read(row)
         if finished.exit_code == 1 and self._printed:  # an API error is printed as the answer
-            self.fail(self._printed)
+            self.note_api_error(self._printed)
         return super().transcript(finished, files)

@@ -16,21 +16,13 @@ from caliper_ci.text.shorten import clip
 
 AGENTS_FOLDER_VARIABLE = "CALIPER_CI_AGENTS"
 INSTALL_SECONDS = 600
+CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 # An install script is third-party code: it gets what an installer needs to reach its registry, and no key.
-INSTALL_VARIABLES = (
-    "PATH",
-    "HOME",
-    "NODE_EXTRA_CA_CERTS",
-    "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE",
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "NO_PROXY",
-)
+INSTALL_VARIABLES = ("PATH", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", *CERTIFICATE_VARIABLES)
 
 
 def locate(agent: Agent, environ: Mapping[str, str], say: Callable[[str], None]) -> Path:
-    """Our own install if $CALIPER_CI_AGENTS names a folder for it, as our image does; else PATH's."""
+    """Returns the agent's command: installed under $CALIPER_CI_AGENTS if that is set, else found on PATH."""
     package = agent.PACKAGE
     if package and (folder := environ.get(AGENTS_FOLDER_VARIABLE)):
         check_needs(agent, environ)
@@ -46,7 +38,7 @@ def locate(agent: Agent, environ: Mapping[str, str], say: Callable[[str], None])
 
 
 def check_needs(agent: Agent, environ: Mapping[str, str]) -> None:
-    """What a CLI needs and does not check: without it, attempts would fail as if the skill were at fault."""
+    """Raises if a program that the CLI needs is missing, since attempts would fail and blame the skill."""
     if (package := agent.PACKAGE) is None:
         return
     path = environ.get("PATH", "")
@@ -54,10 +46,9 @@ def check_needs(agent: Agent, environ: Mapping[str, str]) -> None:
         if not shutil.which(helper, path=path):
             raise CannotMeasure(Problem(f"{agent.NAME} needs `{helper}` on PATH.", f"Install {provided_by}."))
     if package.least_node:
-        node = shutil.which("node", path=path)
-        printed = (
-            process.run([node, "--version"], env=_without_keys(environ), timeout=60).message if node else ""
-        )
+        printed = ""
+        if node := shutil.which("node", path=path):
+            printed = process.run([node, "--version"], env=_without_keys(environ), timeout=60).message
         found = re.match(r"v(\d+)\.(\d+)", printed)
         if not found or (int(found[1]), int(found[2])) < package.least_node:
             least = ".".join(map(str, package.least_node))
@@ -66,7 +57,7 @@ def check_needs(agent: Agent, environ: Mapping[str, str]) -> None:
 
 
 def installed_path(agent: Agent, folder: Path) -> Path:
-    """Where `install` puts the agent's command."""
+    """Returns where `install` puts the agent's command."""
     assert agent.PACKAGE
     commands = "node_modules/.bin" if agent.PACKAGE.installer == "npm" else "bin"
     return _prefix(agent, folder) / commands / agent.EXECUTABLE
@@ -87,9 +78,8 @@ def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callabl
                 # Run from the prefix, since a checkout's .npmrc could name another registry.
                 finished = process.run(argv, env=env, cwd=prefix, timeout=INSTALL_SECONDS)
             except FileNotFoundError:
-                raise CannotMeasure(
-                    Problem(f"npm is needed to install {package}.", "Install Node.js.")
-                ) from None
+                cause = f"npm is needed to install {package}."
+                raise CannotMeasure(Problem(cause, "Install Node.js.")) from None
             if finished.exit_code is None:
                 cause = f"{package.installer} did not install {package} in {INSTALL_SECONDS} s."
                 raise CannotMeasure(Problem(cause, fix))
@@ -105,13 +95,14 @@ def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callabl
 
 def _prefix(agent: Agent, folder: Path) -> Path:
     assert agent.PACKAGE
-    # A declared agent's name stays the same when its package changes.
-    name = re.sub(r"\W", "-", agent.PACKAGE.name) if agent.NAME == COMMAND else ""
-    return folder / "-".join(filter(None, (agent.NAME, name, agent.PACKAGE.version)))
+    name = agent.NAME
+    if name == COMMAND:  # a declared agent's name stays the same when its package changes
+        name += "-" + re.sub(r"\W", "-", agent.PACKAGE.name)
+    return folder / f"{name}-{agent.PACKAGE.version}"
 
 
 def _steps(package: Package, prefix: Path) -> list[tuple[list[str], str]]:
-    """Each command, with what to do if it fails."""
+    """Returns the commands that install a package, each with the advice to give if it fails."""
     if package.installer == "npm":
         npm = ["npm", "install", "--prefix", os.fspath(prefix), "--no-audit", "--no-fund", str(package)]
         fix = "Check that the npm registry can be reached, or set NPM_CONFIG_OFFLINE=true to use npm's cache."

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from caliper_ci.agents.base import Call, Launch, Package, as_argument, ask_for_skill
+from caliper_ci.agents.base import Call, Feature, Launch, Package, as_argument, ask_for_skill
 from caliper_ci.agents.reading import EventReader
-from caliper_ci.agents.turn_log import events_in, mapping, text
+from caliper_ci.documents.loose_json import json_lines, mapping, text
 from caliper_ci.model import Api, Engine, File, Transcript
 from caliper_ci.system.process import Finished
 
@@ -14,11 +14,12 @@ NAME = "kimi"
 EXECUTABLE = "kimi"
 PACKAGE = Package("@moonshot-ai/kimi-code", "2.1.0", least_node=(22, 19))
 SKILLS_FOLDER = ".agents/skills"
-FEATURES: tuple[str, ...] = ()
+FEATURES: tuple[Feature, ...] = ()
 EFFORTS: tuple[str, ...] = ()
-"""It sends none to an OpenAI-style server."""
+"""Empty, because it sends no effort to an OpenAI-style server."""
 
 DEFAULT_MODEL = "kimi-for-coding"
+SESSIONS = ".kimi-code/sessions"
 USAGE_KEYS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 API_ERROR = re.compile(r"provider\.\w+: (.*)")
 JUDGE = File("judge.md", b"---\nname: judge\ndescription: Answers.\ntools: []\n---\nAnswer the user.\n")
@@ -41,19 +42,14 @@ def launch(call: Call) -> Launch:
         "KIMI_DISABLE_TELEMETRY": "1",
     }
     arguments = ["--output-format", "stream-json", f"--prompt={as_argument(call)}"]
+    files: tuple[File, ...] = ()
     if call.judging:
+        files = (JUDGE,)
         arguments += ["--agent-file", f"{call.home}/{JUDGE.path}"]
-    files = (JUDGE,) if call.judging else ()
-    return Launch(
-        tuple(arguments), env, home_files=files, read_back=(".kimi-code/sessions",), prompt_is_argument=True
-    )
+    return Launch(tuple(arguments), env, home_files=files, read_back=(SESSIONS,), prompt_is_argument=True)
 
 
-def reader() -> "Events":
-    return Events(EXECUTABLE)
-
-
-class Events(EventReader):
+class Reader(EventReader):
     def __init__(self, executable: str) -> None:
         super().__init__(executable)
         self._skill_calls: dict[str, str] = {}
@@ -66,16 +62,16 @@ class Events(EventReader):
         if skill and "loaded" in text(event.get("content")):
             self.loaded.add(skill)
         elif skill:
-            self.failed_to_load.add(skill)
+            self.asked_for.add(skill)
 
     def transcript(self, finished: Finished, files: Mapping[str, bytes]) -> Transcript:
         # The stream has neither tokens nor model. Each agent's log has both.
         for path in (path for path in files if path.endswith("/wire.jsonl")):
-            for entry in events_in(files[path]):
+            for entry in json_lines(files[path]):
                 if entry.get("type") == "usage.record":
-                    self.spend(*map(mapping(entry.get("usage")).get, USAGE_KEYS))
+                    self.add_usage(*map(mapping(entry.get("usage")).get, USAGE_KEYS))
                 elif entry.get("type") == "llm.request" and entry.get("agentId") == "main":
-                    self.served_by(text(entry.get("model")))
+                    self.note_model(text(entry.get("model")))
         if finished.exit_code and (error := API_ERROR.search(finished.stderr.decode(errors="replace"))):
-            self.fail(error[1])
+            self.note_api_error(error[1])
         return super().transcript(finished, files)

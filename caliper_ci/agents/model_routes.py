@@ -1,33 +1,23 @@
-"""Which provider a model's name points to, for the agents that work with any."""
-
-from dataclasses import dataclass
-from typing import Literal
+"""Which provider a model's name points to, for the agents that work with several providers."""
 
 from caliper_ci.model import Api, Engine
 
 DEFAULT_MODEL = "anthropic/claude-sonnet-4-6"
 
 
-@dataclass(frozen=True)
-class Route:
-    provider: Literal["anthropic", "openai", "compatible"]
-    """`compatible` is any server that speaks OpenAI's Chat Completions."""
-    model: str
-
-
-def route(engine: Engine) -> Route:
+def route(engine: Engine) -> tuple[str, str]:
+    """Returns the provider and the model. `compatible` is any server that speaks Chat Completions."""
     name = engine.model or DEFAULT_MODEL
     match name.split("/", 1):
-        case ["anthropic", model]:
-            return Route("anthropic", model)
-        case ["openai", model]:
-            return Route("openai", model)
-        case ["compatible", model]:
-            return Route("compatible", model)
+        case ["anthropic" | "openai" | "compatible" as provider, model]:
+            return provider, model
     if name.startswith("claude-"):
-        return Route("anthropic", name)
-    return Route("openai" if name.startswith("gpt-") else "compatible", name)
+        return "anthropic", name
+    if name.startswith("gpt-"):
+        return "openai", name
+    return "compatible", name
 
 
 def routed_api(engine: Engine) -> Api:
-    return Api.ANTHROPIC if route(engine).provider == "anthropic" else Api.OPENAI
+    provider, _ = route(engine)
+    return Api.ANTHROPIC if provider == "anthropic" else Api.OPENAI

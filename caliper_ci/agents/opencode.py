@@ -2,19 +2,10 @@
 
 from typing import Any
 
-from caliper_ci.agents.base import (
-    HTTP_MCP,
-    SSE_MCP,
-    STDIO_MCP,
-    Call,
-    Launch,
-    Package,
-    ask_for_skill,
-    json_file,
-)
+from caliper_ci.agents.base import Call, Feature, Launch, Package, ask_for_skill, json_file
 from caliper_ci.agents.model_routes import route, routed_api
 from caliper_ci.agents.reading import EventReader
-from caliper_ci.agents.turn_log import count, mapping, text
+from caliper_ci.documents.loose_json import count, mapping, text
 from caliper_ci.faults import CliError, Mishap
 from caliper_ci.model import McpServer
 
@@ -23,7 +14,7 @@ EXECUTABLE = "opencode"
 # Without ripgrep its skill tool fails, and the run still exits with 0.
 PACKAGE = Package("opencode-ai", "1.19.5", helpers=(("rg", "ripgrep"),))
 SKILLS_FOLDER = ".config/opencode/skills"
-FEATURES: tuple[str, ...] = (STDIO_MCP, HTTP_MCP, SSE_MCP)
+FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP, Feature.SSE_MCP)
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
@@ -33,27 +24,27 @@ name_skill = ask_for_skill
 
 
 def launch(call: Call) -> Launch:
-    to = route(call.engine)
-    model: dict[str, object] = {"reasoning": True} if call.engine.effort else {}
-    provider: dict[str, object] = {
+    provider, model = route(call.engine)
+    access: dict[str, object] = {
         "options": {"baseURL": f"{call.endpoint.url}/v1", "apiKey": call.endpoint.token},
-        "models": {to.model: model},
+        "models": {model: {"reasoning": True} if call.engine.effort else {}},
     }
-    if to.provider == "compatible":
-        provider["npm"] = "@ai-sdk/openai-compatible"
+    if provider == "compatible":
+        access["npm"] = "@ai-sdk/openai-compatible"
     settings = {
         "autoupdate": False,
         "share": "disabled",
-        "enabled_providers": [to.provider],
-        "provider": {to.provider: provider},
+        "enabled_providers": [provider],
+        "provider": {provider: access},
         "mcp": {server.name: {**_mcp(server), "timeout": 120_000} for server in call.mcp_servers},
-        **({"permission": {"*": "deny"}} if call.judging else {}),
     }
     # A title saves the model call that would make one up.
-    arguments = ["run", "--format", "json", "--title", "attempt", "--model", f"{to.provider}/{to.model}"]
+    arguments = ["run", "--format", "json", "--title", "attempt", "--model", f"{provider}/{model}"]
     if call.engine.effort:
         arguments += ["--variant", call.engine.effort]
-    if not call.judging:
+    if call.judging:
+        settings["permission"] = {"*": "deny"}
+    else:
         arguments.append("--auto")
     # It installs its plugin package into every new settings folder, unless that looks done.
     folder = ".config/opencode"
@@ -64,7 +55,7 @@ def launch(call: Call) -> Launch:
         json_file(f"{folder}/node_modules/.package-lock.json", {}),
     )
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in SWITCHED_OFF}
-    return Launch(tuple(arguments), env, call.prompt, files, model=to.model)
+    return Launch(tuple(arguments), env, call.prompt, files, model=model)
 
 
 def _mcp(server: McpServer) -> dict[str, object]:
@@ -73,37 +64,34 @@ def _mcp(server: McpServer) -> dict[str, object]:
     return {"type": "remote", "url": server.url, "headers": dict(server.values), "oauth": False}
 
 
-def reader() -> "Events":
-    return Events(EXECUTABLE)
-
-
-class Events(EventReader):
+class Reader(EventReader):
     def read(self, event: dict[str, Any]) -> None:
         part = mapping(event.get("part"))
         match event.get("type"):
             case "text":
                 self.say(text(part.get("text")))
             case "tool_use":
-                state = mapping(part.get("state"))
-                arguments = mapping(state.get("input"))
-                self.log.call(text(part.get("tool")), arguments)
-                self.log.result(text(state.get("output") or state.get("error")))
-                if part.get("tool") == "skill" and state.get("status") == "completed":
-                    self.loaded.add(text(arguments.get("name")))
-                elif part.get("tool") == "skill" and "ripgrep" in text(state.get("error")).lower():
-                    cause = (
-                        "opencode loads no skill without `rg` in the sandbox. Install ripgrep system-wide."
-                    )
-                    self.spoiled = CliError(Mishap.MISSING_PROGRAM, cause)
-                elif part.get("tool") == "skill":
-                    self.failed_to_load.add(text(arguments.get("name")))
+                self._read_tool_use(text(part.get("tool")), mapping(part.get("state")))
             case "step_finish":
                 self.error = None
                 tokens = mapping(part.get("tokens"))
                 output = count(tokens.get("output")) + count(tokens.get("reasoning"))
                 read, written = map(mapping(tokens.get("cache")).get, ("read", "write"))
-                self.spend(tokens.get("input"), output, read, written, cost=part.get("cost"))
+                self.add_usage(tokens.get("input"), output, read, written, cost=part.get("cost"))
             case "error":
                 error = mapping(event.get("error"))
                 data = mapping(error.get("data"))
-                self.fail(text(data.get("message") or error.get("name")), data.get("statusCode"))
+                message = text(data.get("message") or error.get("name"))
+                self.note_api_error(message, count(data.get("statusCode")))
+
+    def _read_tool_use(self, tool: str, state: dict[str, Any]) -> None:
+        arguments = mapping(state.get("input"))
+        self.log.call(tool, arguments)
+        self.log.result(text(state.get("output") or state.get("error")))
+        if tool == "skill" and state.get("status") == "completed":
+            self.loaded.add(text(arguments.get("name")))
+        elif tool == "skill" and "ripgrep" in text(state.get("error")).lower():
+            cause = "opencode loads no skill without `rg` in the sandbox. Install ripgrep system-wide."
+            self.spoiled_by = CliError(Mishap.MISSING_PROGRAM, cause)
+        elif tool == "skill":
+            self.asked_for.add(text(arguments.get("name")))

@@ -43,14 +43,10 @@ OPENCLAW = Declaration(
     ".agents/skills",
     files=((".openclaw/openclaw.json", json.dumps(OPENCLAW_SETTINGS)),),
 )
+OPENCLAW_EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh")
 
 PRESETS = (
     Declared("antigravity", ANTIGRAVITY),
     Declared("cursor", CURSOR),
-    Declared(
-        "openclaw",
-        OPENCLAW,
-        Package("openclaw", "2026.9.6", least_node=(24, 16)),
-        ("off", "minimal", "low", "medium", "high", "xhigh"),
-    ),
+    Declared("openclaw", OPENCLAW, Package("openclaw", "2026.9.6", least_node=(24, 16)), OPENCLAW_EFFORTS),
 )

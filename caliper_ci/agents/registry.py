@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from caliper_ci.agents import claude_code, cline, codex, grok, hermes, kimi, opencode, pi
 from caliper_ci.agents.base import Agent
-from caliper_ci.agents.declared import COMMAND, Declared, declaration_of, declared_agent
+from caliper_ci.agents.declared import COMMAND, Declared, declared_agent
 from caliper_ci.agents.presets import PRESETS
 from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import Engine
+from caliper_ci.model import Declaration, Engine
 
 TESTED: tuple[Agent, ...] = (claude_code, codex, opencode, pi, hermes, kimi, grok, cline)
 AGENTS: dict[str, Agent] = {agent.NAME: agent for agent in (*TESTED, *PRESETS)}
@@ -23,7 +23,7 @@ SPELLING = re.compile(r"(?P<rest>\w[\w./:@\[\]+-]*?)(?:@(?P<effort>[a-z]+))?")
 
 
 def parse_engine(spelling: str) -> Engine:
-    """As in Caliper, a lone word that is no backend is a Claude Code model."""
+    """Reads an engine's spelling. As in Caliper, a lone word that is no backend is a Claude Code model."""
     match = SPELLING.fullmatch(spelling.strip())
     if not match:
         raise BadInput(Problem(f"'{spelling}' does not name a model.", "Write backend[:model][@effort]."))
@@ -42,30 +42,36 @@ def parse_engine(spelling: str) -> Engine:
 
 
 def configured_engine(spelling: str, config: Config) -> Engine:
-    """An engine that can be run: for `command`, with the config's declaration."""
+    """Parses an engine and, for the backend `command`, attaches the config's declaration."""
     engine = parse_engine(spelling)
     if engine.backend == COMMAND:
         if (agent := config.agent) is None:
             fix = "Add `agent`, with its `command` and `skills_folder`. Only the base's config may."
             raise BadInput(Problem("The backend 'command' needs an agent to be declared.", fix, CONFIG_FILE))
-        engine = replace(engine, declaration=declaration_of(agent))
+        command, env, files = tuple(agent.command), tuple(agent.env.items()), tuple(agent.files.items())
+        declaration = Declaration(
+            command, agent.skills_folder, agent.api, agent.output, env, files, agent.package
+        )
+        engine = replace(engine, declaration=declaration)
     if isinstance(declared := agent_for(engine), Declared):
         declared.check(engine)
     return engine
 
 
 def configured_judge(engine: Engine, config: Config) -> Engine:
-    """As in Caliper: the agent's backend, on that CLI's default model.
+    """Returns the config's judge or else, as in Caliper, the agent's backend on its default model.
 
-    The other CLIs have no default that the user's provider is sure to serve, so the agent's model judges.
+    Where the user's provider may not serve a CLI's default model, the agent's own model judges.
     """
     if config.judge_model:
         return configured_engine(config.judge_model, config)
-    return replace(engine, model=None if engine.backend in OWN_DEFAULT_MODEL else engine.model, effort=None)
+    if engine.backend in OWN_DEFAULT_MODEL:
+        return replace(engine, model=None, effort=None)
+    return replace(engine, effort=None)
 
 
 def configured_engines(config: Config) -> tuple[tuple[Engine, ...], Engine]:
-    """Each of the config's engines once, and their judge."""
+    """Returns the config's engines without repeats, and their judge."""
     engines = tuple(dict.fromkeys(configured_engine(spelling, config) for spelling in config.model))
     return engines, configured_judge(engines[0], config)
 

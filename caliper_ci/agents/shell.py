@@ -28,7 +28,7 @@ OPTIONS_WITH_A_VALUE = frozenset(
 
 
 def commands_in(arguments: Mapping[str, object]) -> Iterator[list[str]]:
-    """Each command of a shell tool's call, as a program and its arguments."""
+    """Yields each command of a shell tool's call, as a program and its arguments."""
     for key in COMMAND_KEYS:
         value = arguments.get(key)
         lines = [line for line in (value if isinstance(value, list) else [value]) if isinstance(line, str)]
@@ -51,12 +51,13 @@ def _commands(line: str, nesting: int) -> Iterator[list[str]]:
             inner += command[2:3]
         elif command:
             yield command
-        for inner_line in inner if nesting else ():
-            yield from _commands(inner_line, nesting - 1)
+        if nesting:
+            for inner_line in inner:
+                yield from _commands(inner_line, nesting - 1)
 
 
 def _split(line: str) -> Iterator[list[str]]:
-    """The words of each command, without the files that its output goes to."""
+    """Yields the words of each command, without the files that its output goes to."""
     text = COMMENT.sub("", HERE_DOCUMENT.sub(r"\2", line)).replace("\\\n", " ")
     lexer = shlex.shlex(text, posix=True, punctuation_chars=SEPARATORS + "<>")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
@@ -76,7 +77,7 @@ def _split(line: str) -> Iterator[list[str]]:
 
 
 def _without_lead_ins(words: list[str], variables: dict[str, str]) -> list[str]:
-    """Assignments among the lead-ins are added to `variables`, and known variables are filled in."""
+    """Returns the words from the program on, with `variables` filled in. Adds assignments to them."""
     words = [VARIABLE.sub(lambda match: variables.get(match[1], match[0]), word) for word in words]
     previous = ""
     for index, word in enumerate(words):
@@ -89,6 +90,5 @@ def _without_lead_ins(words: list[str], variables: dict[str, str]) -> list[str]:
 
 
 def _belongs_to_a_lead_in(word: str, previous: str) -> bool:
-    return (
-        word.startswith("-") or previous in OPTIONS_WITH_A_VALUE or bool(re.fullmatch(r"[\d.]+[smh]?", word))
-    )
+    is_duration = re.fullmatch(r"[\d.]+[smh]?", word) is not None
+    return word.startswith("-") or previous in OPTIONS_WITH_A_VALUE or is_duration

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from caliper_ci.agents.file_reads import strings_in
+from caliper_ci.agents.turn_log import strings_in
 from caliper_ci.model import Role, Skill, Transcript, Trigger
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.decoding import to_text

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from caliper_ci.agents.turn_log import parse_event, text
+from caliper_ci.documents.loose_json import json_object, text
 from caliper_ci.rehearsal.conversation import Conversation, Reply, RunShell, Say, UseMcpTool
 from caliper_ci.rehearsal.skill_listings import Listed, listed_skills
 from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall
@@ -64,7 +64,7 @@ def express(reply: Reply, exchange: Exchange) -> Step:
         return _mcp(reply, exchange)
     if isinstance(reply, Say):
         is_wanted = STRUCTURED_TOOL in exchange.tools and not exchange.calls
-        verdict = parse_event(reply.text) if is_wanted else {}
+        verdict = json_object(reply.text) if is_wanted else {}
         return ToolCall(STRUCTURED_TOOL, verdict) if verdict else reply
     path = listed_skills(exchange)[reply.name].path
     for tools, value in ((SKILL_TOOLS, reply.name), (READ_TOOLS, path)):
@@ -114,8 +114,8 @@ def _bodies(said: list[str], loader_outputs: list[str]) -> Iterator[str]:
 def _unwrapped(output: str) -> str:
     """Hermes and Cline wrap a tool's output in JSON, and others in lines of their own."""
     if output.startswith('[{"query":'):
-        return text(parse_event(output[1:-1]).get("result"))
-    fields = parse_event(output)
+        return text(json_object(output[1:-1]).get("result"))
+    fields = json_object(output)
     if "exit_code" in fields or "success" in fields:
         return text(fields.get("output") or fields.get("content"))
     return WRAPPING.sub("", output)

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 
-from caliper_ci.agents.turn_log import parse_event
+from caliper_ci.documents.loose_json import json_object
 from caliper_ci.rehearsal.conversation import Conversation, LoadSkill, Reply, RunShell, Say, UseMcpTool
 
 STEP = re.compile(r"^```(sh|mcp)[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -70,7 +70,7 @@ def next_reply(conversation: Conversation, slips: Callable[[], bool]) -> Reply:
     if len(outputs) < len(steps):
         kind, step = steps[len(outputs)]
         call = MCP_CALL.fullmatch(step.strip()) if kind == "mcp" else None
-        return UseMcpTool(call[1], call[2], parse_event(call[3])) if call else RunShell(step.strip())
+        return UseMcpTool(call[1], call[2], json_object(call[3])) if call else RunShell(step.strip())
     return Say("\n".join(filter(None, map(str.strip, outputs))) or "Done.")
 
 

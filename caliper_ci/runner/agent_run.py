@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from caliper_ci.agents.base import MAX_ARGUMENT_BYTES, Call, Launch, Reader
+from caliper_ci.agents.base import MAX_ARGUMENT_BYTES, Call, Launch
+from caliper_ci.agents.reading import EventReader
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.faults import Fault
 from caliper_ci.model import Endpoint, Engine, McpServer, PastTurn, Transcript
@@ -36,7 +37,7 @@ class AgentRun:
 class _Follower:
     """Feeds a CLI's output to its reader, and says when there is no more to wait for."""
 
-    reader: Reader
+    reader: EventReader
     seen_enough: Callable[[Transcript], bool] | None
     grace_seconds: float
     answered_at: float | None = None
@@ -70,7 +71,8 @@ def run_agent(
 ) -> AgentRun:
     """With a `reply_schema` it runs as a judge. `seen_enough` can end it, by the skills used so far."""
     agent, judging = agent_for(engine), reply_schema is not None
-    follower = _Follower(agent.reader(), seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)
+    reader = agent.Reader(agent.EXECUTABLE)
+    follower = _Follower(reader, seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)
     service = service_of(engine, session.environ)
     proxy = session.proxies[service] if service else None
     with contextlib.ExitStack() as stack:

@@ -12,7 +12,7 @@ from tests.support.agents import fault_in
 
 
 def read(*events, exit_code=0, stderr=b""):
-    reader = claude_code.reader()
+    reader = claude_code.Reader("claude")
     for event in events:
         reader.feed(event if isinstance(event, str) else json.dumps(event))
     return reader.transcript(Finished(exit_code, stderr=stderr), {})

@@ -143,7 +143,7 @@ def test_events_are_read_in_outline():
         {"event": {"toolName": "use_skill", "output": "Its text."}},
         {"result": {"response": "Done."}},
     ]
-    reader = agent_for(Engine("cursor")).reader()
+    reader = agent_for(Engine("cursor")).Reader("cursor-agent")
     for event in events:
         reader.feed(json.dumps(event))
 

@@ -62,7 +62,7 @@ LOGS = (".codex/sessions/a.jsonl", ".kimi-code/sessions/wire.jsonl", ".hermes/re
 
 
 def read(backend, *events, exit_code=0, stderr=b""):
-    reader = AGENTS[backend].reader()
+    reader = AGENTS[backend].Reader(backend)
     for event in events:
         reader.feed(json.dumps(event))
     log = "\n".join(map(json.dumps, events)).encode()
