@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from caliper_ci.errors import CannotMeasure
-from caliper_ci.grading.grade import Ungraded
+from caliper_ci.grading.asserts import Ungraded
 from caliper_ci.grading.trial import Trial, try_judge
 from caliper_ci.measure.conditions import judge_key
 from caliper_ci.model import CheckKind, Suite

@@ -11,7 +11,7 @@ from caliper_ci.agents.registry import agent_for
 from caliper_ci.errors import BadInput, Cancelled
 from caliper_ci.faults import Fault, FaultKind, HookExit
 from caliper_ci.grading.activation import BoxFolders, activation_passed, files_read, is_certain, loaded_skills
-from caliper_ci.grading.grade import Ungraded, Work, find_cheat, grade_without_judge
+from caliper_ci.grading.asserts import Ungraded, Work, find_cheat, grade_without_judge
 from caliper_ci.grading.judge import ask_until_decided, make_question
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box
 from caliper_ci.grading.verdicts import NoVerdict

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from caliper_ci.errors import Cancelled
 from caliper_ci.faults import FaultKind
+from caliper_ci.grading.asserts import Ungraded
 from caliper_ci.grading.blind import checks_decide, prefer
 from caliper_ci.grading.builtin_checks import answer_parts
-from caliper_ci.grading.grade import Ungraded
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import BASE, HEAD, Attempt, Transcript
 from caliper_ci.runner.agent_run import run_agent
