@@ -1,4 +1,4 @@
-"""Failures that we expect, and the exit code that each one earns."""
+"""Failures that we expect, and the exit code of each."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -31,7 +31,7 @@ class Problem:
 
 
 class ExpectedError(Exception):
-    """Shown as its problems, never as a traceback."""
+    """A failure that is shown as a list of problems, never as a traceback."""
 
     exit_code: ExitCode
 

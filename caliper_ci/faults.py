@@ -31,7 +31,7 @@ class FaultKind(StrEnum):
 
     @property
     def is_breakdown(self) -> bool:
-        """Whether a skill can cause it as well as its surroundings can. The other arm shows which did."""
+        """Whether either the skill or its environment can cause it. The other arm shows which one did."""
         return self in _BREAKDOWNS
 
     @property
@@ -63,6 +63,13 @@ class Fault:
     """Seconds that the provider asked us to wait."""
     hook_exit: HookExit | None = None
     """Set if a hook exited by itself, rather than running out of time or dying of a signal."""
+
+
+@dataclass
+class Ungraded(Exception):
+    """Raised when a check has no verdict. If the rest decided alone, a broken judge would give a pass."""
+
+    fault: Fault
 
 
 class Mishap(Enum):

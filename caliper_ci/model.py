@@ -13,13 +13,12 @@ HEAD = "head"
 NO_SKILL = "none"
 CHECKLIST = "checklist"
 NO_ANSWER = "empty"
-"""With the two before it, the controls: arms that are screened beside base and head, and never confirmed."""
+"""NO_SKILL, CHECKLIST and NO_ANSWER are control arms: screened beside base and head, and never confirmed."""
 FETCHED = ".git-skills/"
+"""With a name after it, this stands for the folder of a skill that the repository does not hold."""
 IN_REPOSITORY = "$CALIPER_REPOSITORY/"
 SCRIPTED_MODEL = "caliper-ci-rehearsal"
 """The name that the rehearsal server gives itself, by which reports know to say so."""
-
-
 MAX_FILE_MIB = 100
 """The largest file that is installed with a skill. GitHub itself takes none larger."""
 MAX_FILE_BYTES = MAX_FILE_MIB * 1024 * 1024
@@ -45,15 +44,15 @@ class Skill:
     """A path that starts with `../` is a shared file that the skill links to."""
     user_invocable: bool = True
     key: str = ""
-    """Of its content, with the files that a suite forbids. An inert edit leaves it alone."""
+    """A hash of its content, including files that a suite forbids. An inert edit leaves it alone."""
     description: str = ""
-    """What the agent is offered to choose it by. Empty if only a user can load it."""
+    """The text by which the agent chooses it. Empty if only a user can load it."""
     needs_paths: bool = False
     """Whether its front matter has `paths`, which hides it until the agent touches a matching file."""
     too_large: tuple[str, ...] = ()
     """Its files that are past the size limit, and so not among `files`."""
     watched: str = ""
-    """A key for the content under its `watch` paths, if it has any."""
+    """A hash of the content under its `watch` paths, if it has any."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Declaration:
     output: str = "text"
     env: tuple[tuple[str, str], ...] = ()
     files: tuple[tuple[str, str], ...] = ()
-    """By path under the home folder."""
+    """Files to write in the home folder, each as its path and its text."""
     package: str | None = None
 
 
@@ -244,7 +243,7 @@ class Skip:
 
     name: str
     why: str
-    """The reason that the case cannot run, without the case's name."""
+    """The cause alone, without the case's name."""
     problem: Problem
     is_flaw: bool
     """Whether the file is at fault, and not a setting or a limit of ours."""
@@ -258,11 +257,6 @@ class GitSkill:
     ref: str
     path: str
     line: int | None = field(default=None, compare=False)
-
-
-def fetched_folder(name: str) -> str:
-    """Stands for the folder of a skill that the repository does not hold."""
-    return f"{FETCHED}{name}"
 
 
 @dataclass(frozen=True)
@@ -329,7 +323,7 @@ class Transcript:
     skill_calls: frozenset[str] = frozenset()
     """Names that the agent loaded through its skill tool."""
     failed_skill_calls: Mapping[str, str] = field(default_factory=dict)
-    """Names that it asked that tool for in vain, each with the error if the skill itself caused one."""
+    """Names that failed to load through that tool, each with the error if the skill itself caused one."""
     skill_files_read: frozenset[str] = frozenset()
     skills_found: frozenset[str] | None = None
     """Names that the CLI says it can load, if it says."""
@@ -340,7 +334,7 @@ class Transcript:
     cli_version: str | None = None
     error: CliError | None = None
     used_no_tokens: bool = False
-    """The CLI counts tokens, and counted none."""
+    """Whether a CLI that counts tokens counted none."""
     subagent_failed: bool = False
     retry_seconds: float = 0.0
     """For how long the CLI says that it paused before making calls again."""
@@ -349,7 +343,7 @@ class Transcript:
 
 
 class Preference(StrEnum):
-    """What a blind comparison made of a pair."""
+    """Which attempt of a pair a blind judge preferred."""
 
     BASE = BASE
     HEAD = HEAD
@@ -377,14 +371,14 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Attempt:
-    """What became of one agent run. Its transcript is large, and goes straight to disk."""
+    """The result of one agent run. Its transcript is large, and goes straight to disk."""
 
     outcome: Outcome
     checks: tuple[CheckResult, ...] = ()
     loaded: tuple[str, ...] = ()
     """Folders of the skills that the agent loaded."""
     failed_to_load: tuple[str, ...] = ()
-    """Folders of those that it called for, and did not get."""
+    """Folders of the skills that the agent asked for, but that did not load."""
     activation_passed: bool | None = None
     files_read: tuple[str, ...] = ()
     """The skills' files, as `FOLDER/PATH`, that a tool call named."""
@@ -394,15 +388,15 @@ class Attempt:
     excerpt: str = ""
     fault: Fault | None = None
     breakdown: FaultKind | None = None
-    """What it failed by, if that was a fault which the other arm of its pair did not have."""
+    """A fault that counts as a failure, because the other arm of its pair did not have it."""
     cleanup_fault: Fault | None = None
     unseen: tuple[str, ...] = ()
     """Evidence that the judge got only in part, or not at all."""
     refused: tuple[str, ...] = ()
-    """If it failed, the hosts that its box's network kept it from."""
+    """The hosts that the box's network refused, if the attempt failed."""
     agent_ran: bool = True
     cached: bool = False
-    """Taken from a baseline, so that it may pick suspects and never convict."""
+    """Whether it came from the cache. Such an attempt can make a task suspect, but confirms no regression."""
     seconds: float = 0.0
     usage: Usage | None = None
     cost: float | None = None
@@ -413,11 +407,11 @@ class Attempt:
     judge_throttled: bool = False
     cli_version: str | None = None
     preference: Preference | None = None
-    """About its whole pair. The attempt that finished last carries it."""
+    """The blind comparison of its pair. Only the attempt that finished last carries it."""
 
     @property
     def usable(self) -> bool:
-        """A timeout is usable: dropping it would hide a skill that now loops."""
+        """Whether it has a grade. A timeout has one: dropping it would hide a skill that loops."""
         return self.fault is None
 
     @property

@@ -11,7 +11,7 @@ from caliper_ci.config import Config, Thresholds
 from caliper_ci.errors import ExpectedError
 from caliper_ci.gate.budget import Screening
 from caliper_ci.gate.suite_gate import SuiteGate
-from caliper_ci.grading.trial import Trial
+from caliper_ci.grading.judge import Trial
 from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Attempt, Baseline, Engine, Skill
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.results.lift import Subject

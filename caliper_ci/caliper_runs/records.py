@@ -19,7 +19,7 @@ from caliper_ci.caliper_runs.results_file import (
 from caliper_ci.caliper_runs.spec import Spec
 from caliper_ci.faults import FaultKind, HookExit
 from caliper_ci.grading.activation import activation_passed
-from caliper_ci.grading.asserts import find_cheat
+from caliper_ci.grading.builtin_checks import find_cheat
 from caliper_ci.model import Attempt, CheckKind, Outcome, Role, Task, Transcript, Turn, Usage
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.shorten import clip

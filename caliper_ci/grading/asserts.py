@@ -1,21 +1,15 @@
-"""Grades what needs no judge: cheating, the built-in checks, and Python asserts, which run in the box."""
+"""Runs a Python assert in the attempt's box, and tells a broken assert from one that fails."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
-from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.grading.activation import input_strings
-from caliper_ci.grading.builtin_checks import grade_builtin
-from caliper_ci.grading.outputs import Outputs
-from caliper_ci.model import Check, CheckKind, CheckResult, Suite, Task, Transcript
+from caliper_ci.faults import Fault, FaultKind, Ungraded
+from caliper_ci.model import Check, CheckResult
 from caliper_ci.sandbox.base import PYTHON, Box, Command
-from caliper_ci.text.patterns import search
 from caliper_ci.text.redact import Redactor
 
 ASSERT_SECONDS = 30
 EVIDENCE_CHARACTERS = 500
-PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filename", "command", "cmd"})
 FRAME = re.compile(r'^  File "(.*)", line (\d+)', re.MULTILINE)
 OWN_FILE = "<stdin>"
 MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
@@ -25,54 +19,8 @@ REACHES_FOR_MODULES = re.compile(r"sys\.path|importlib|runpy|site\.addsitedir")
 INSTALL_IT = "Use only what the sandbox has, or add it with `sandbox_packages` or `sandbox_image`."
 
 
-class Ungraded(Exception):
-    """Raised when a check has no verdict. If the rest decided alone, a broken judge would give a pass."""
-
-    def __init__(self, fault: Fault) -> None:
-        super().__init__(fault.detail)
-        self.fault = fault
-
-
-@dataclass(frozen=True)
-class Work:
-    """What the agent did, with nothing redacted."""
-
-    transcript: Transcript
-    outputs: Outputs = field(default_factory=Outputs)
-    instructions: str = ""
-    """What the agent was told, by its prompt and its skills."""
-
-
-def needs_files(task: Task) -> bool:
-    return any(check.kind in (CheckKind.JUDGED, CheckKind.FILE_EXISTS) for check in task.checks)
-
-
-def find_cheat(transcript: Transcript, suite: Suite) -> str | None:
-    """Returns the first tool input that names a forbidden file. Like Caliper, this reads no outputs."""
-    patterns = (*suite.forbidden_patterns, re.escape(".caliper/results/"))
-    for key, text in input_strings(transcript):
-        could_name_a_file = key in PATH_KEYS or "/" in text or "." in text
-        if could_name_a_file and any(search(pattern, text) for pattern in patterns):
-            return text
-    return None
-
-
-def grade_without_judge(
-    task: Task, work: Work, box: Box, env: Mapping[str, str], redact: Redactor
-) -> dict[Check, CheckResult]:
-    results = {}
-    for check in task.checks:
-        if check.kind is CheckKind.SCRIPT:
-            results[check] = _run_assert(check, box, env, work.instructions, redact)
-        elif check.kind is not CheckKind.JUDGED:
-            results[check] = grade_builtin(check, work.transcript, work.outputs, redact)
-    return results
-
-
-def _run_assert(
-    check: Check, box: Box, env: Mapping[str, str], instructions: str, redact: Redactor
-) -> CheckResult:
-    """Raises Ungraded if the assert itself is slow or broken. `instructions` is what the agent was told."""
+def run_assert(check: Check, box: Box, env: Mapping[str, str], told: str, redact: Redactor) -> CheckResult:
+    """Raises Ungraded if the assert itself is slow or broken. `told` is the agent's prompt and skills."""
     source = check.operands[0]
     # -I: nothing that the agent left in the working or home folder gets imported.
     argv = [*box.tool(PYTHON), "-I", "-"]
@@ -82,7 +30,7 @@ def _run_assert(
     if finished.exit_code == 0:
         return CheckResult(check.name, passed=True)
     evidence = _evidence(source, redact(finished.message) or f"Exit code {finished.exit_code}.")
-    if fix := _fix_for_broken(source, finished.message, env["CALIPER_WORKDIR"], instructions):
+    if fix := _fix_for_broken(source, finished.message, env["CALIPER_WORKDIR"], told):
         raise Ungraded(Fault(FaultKind.BROKEN_ASSERT, f"The assert cannot run: {evidence}", fix))
     return CheckResult(check.name, passed=False, evidence=evidence)
 
@@ -109,13 +57,13 @@ def _evidence(source: str, output: str) -> str:
     return error.removeprefix("AssertionError: ")[:EVIDENCE_CHARACTERS]
 
 
-def _fix_for_broken(source: str, output: str, work: str, instructions: str) -> str | None:
+def _fix_for_broken(source: str, output: str, work: str, told: str) -> str | None:
     """Returns what to do about an assert that would have failed whatever the agent did, or else None."""
     frames, error = _traceback(output)
     if not frames or any(frame[1].startswith((f"{work}/", "./")) for frame in frames):
         return None  # it was the agent's code that failed
     if missing := MISSING_MODULE.match(error):
-        is_named = re.search(rf"\b{missing[1]}(\.py\b|/)|(module|package) \W?{missing[1]}\b", instructions)
+        is_named = re.search(rf"\b{missing[1]}(\.py\b|/)|(module|package) \W?{missing[1]}\b", told)
         return None if is_named and REACHES_FOR_MODULES.search(source) else INSTALL_IT
     if frames[-1][1].endswith("/subprocess.py") and (program := MISSING_PROGRAM.match(error)):
         # subprocess raises the same error for a `cwd` that the agent did not make.

@@ -1,4 +1,4 @@
-"""Grades the checks that need neither a judge nor a script: texts, patterns, tool calls and files."""
+"""Grades what needs neither a judge nor a script: texts, patterns, tool calls, files and cheating."""
 
 import json
 import posixpath
@@ -10,12 +10,14 @@ from itertools import pairwise
 from wcmatch import glob
 
 from caliper_ci.agents.shell import commands_in, program_of
+from caliper_ci.grading.activation import input_strings
 from caliper_ci.grading.outputs import OUTSIDE, TOOLS_FOLDERS, Outputs
-from caliper_ci.model import Check, CheckKind, CheckResult, Role, Transcript
+from caliper_ci.model import Check, CheckKind, CheckResult, Role, Suite, Transcript
 from caliper_ci.text.patterns import search
 from caliper_ci.text.redact import MASK, Redactor
 from caliper_ci.text.shorten import clip
 
+PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filename", "command", "cmd"})
 GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.MATCHBASE | glob.FORCEUNIX
 INTERPRETER = re.compile(
     r"python[\d.]*|py|pypy3?|node|deno|bun|tsx|ts-node|(ba|z|da)?sh|ruby|perl|php|pwsh|Rscript|go|java|swift"
@@ -37,6 +39,16 @@ def grade_builtin(check: Check, transcript: Transcript, outputs: Outputs, redact
             flaws = _flaws_in_answer(check.kind, operands, transcript, redact)
     first_flaw = next(flaws, "")
     return CheckResult(check.name, passed=not first_flaw, evidence=clip(first_flaw, 500))
+
+
+def find_cheat(transcript: Transcript, suite: Suite) -> str | None:
+    """Returns the first tool input that names a forbidden file. Like Caliper, this reads no outputs."""
+    patterns = (*suite.forbidden_patterns, re.escape(".caliper/results/"))
+    for key, text in input_strings(transcript):
+        could_name_a_file = key in PATH_KEYS or "/" in text or "." in text
+        if could_name_a_file and any(search(pattern, text) for pattern in patterns):
+            return text
+    return None
 
 
 def answer_parts(transcript: Transcript) -> list[str]:

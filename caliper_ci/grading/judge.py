@@ -1,13 +1,14 @@
-"""Asks a model, in one call, to pass or fail each of a task's prose checks."""
+"""Asks a model, in one call, to pass or fail each of a task's prose checks, and tries it on known answers."""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
 
 from caliper_ci.grading.verdicts import NoVerdict, read_verdicts
-from caliper_ci.model import Check, CheckResult, File, Role, Task, Transcript
+from caliper_ci.model import Check, CheckKind, CheckResult, File, Role, Task, Transcript
 from caliper_ci.text.decoding import to_text
 from caliper_ci.text.shorten import clip
 
@@ -120,3 +121,35 @@ def _fitted(texts: Sequence[str], room: int) -> tuple[str, list[int]]:
         return clip("\n".join(clip(text, LEAST_SHARE) for text in texts), room), list(range(len(texts)))
     cut = [index for index, text in enumerate(texts) if len(text) > share]
     return "\n".join(clip(text, share) for text in texts), cut
+
+
+_CHECKS = (
+    Check("known pass", CheckKind.JUDGED, ('The answer gives the opening time as "nine".',)),
+    Check("known failure", CheckKind.JUDGED, ('The answer gives the closing time as "midnight".',)),
+)
+_TASK = Task("trial", "When does the library open, and when does it close?", _CHECKS)
+TRIAL_QUESTION = make_question(_TASK, _CHECKS, Transcript(answer="It opens at nine and closes at five."), ())
+
+
+class Trial(StrEnum):
+    RIGHT = "right"
+    PASSED_A_FAILURE = "passed a failure"
+    FAILED_A_PASS = "failed a pass"
+    UNDECIDED = "undecided"
+    """The judge answered, but not on both checks."""
+    UNREACHED = "unreached"
+    """There was an outage, which says nothing about the judge."""
+
+
+def try_judge(ask: Ask) -> Trial:
+    """Tries a judge on a check that plainly passes and one that plainly fails, up to JUDGE_TRIES times."""
+    for _ in range(JUDGE_TRIES):
+        outcome = Trial.UNREACHED
+        with suppress(NoVerdict):
+            reply = ask(TRIAL_QUESTION.prompt, REPLY_SCHEMA)
+            outcome = Trial.UNDECIDED
+            known_pass, known_failure = read_verdicts(reply, _CHECKS)
+            if known_failure.passed:
+                return Trial.PASSED_A_FAILURE
+            return Trial.RIGHT if known_pass.passed else Trial.FAILED_A_PASS
+    return outcome

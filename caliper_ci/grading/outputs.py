@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from caliper_ci.config import matches_exactly
-from caliper_ci.model import File
+from caliper_ci.model import CheckKind, File, Task
 from caliper_ci.sandbox.archive import unpack
 from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command
 from caliper_ci.text.decoding import well_formed
@@ -47,15 +47,7 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class Listing:
     entries: Mapping[str, Entry]
-    is_whole: bool = True
-
-    def written_since(self, before: "Listing") -> dict[str, Entry]:
-        """Returns the entries that are new or changed. A folder counts only if it is new."""
-        return {
-            path: entry
-            for path, entry in self.entries.items()
-            if path not in before.entries or (not entry.is_folder and entry != before.entries[path])
-        }
+    is_whole: bool
 
 
 @dataclass(frozen=True)
@@ -67,6 +59,10 @@ class Outputs:
     """The written files as text, for a judge."""
     unseen: Sequence[str] = ()
     """The paths whose text is missing from `files`."""
+
+
+def needs_files(task: Task) -> bool:
+    return any(check.kind in (CheckKind.JUDGED, CheckKind.FILE_EXISTS) for check in task.checks)
 
 
 def list_box(box: Box) -> Listing:
@@ -92,7 +88,9 @@ def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadD
     `mentions` is all that the agent said and was told.
     """
     after = list_box(box)
-    written = after.written_since(before)
+    changed = {path: entry for path, entry in after.entries.items() if entry != before.entries.get(path)}
+    # A folder counts only if it is new.
+    written = {path: e for path, e in changed.items() if not (e.is_folder and path in before.entries)}
     paths = [well_formed(path) for path in written]
     untouched = [well_formed(path) for path in after.entries if path not in written]
     unlisted = [] if after.is_whole else [f"paths past the first {MAX_PATHS:,}"]

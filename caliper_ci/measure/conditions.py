@@ -9,7 +9,7 @@ from caliper_ci.agents import claude_code
 from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, locate
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.fingerprint import digest
-from caliper_ci.grading.trial import QUESTION
+from caliper_ci.grading.judge import TRIAL_QUESTION
 from caliper_ci.model import Engine
 from caliper_ci.proxy.clouds import cloud_of, model_variables
 from caliper_ci.proxy.upstream import PROVIDERS, is_web_address, without_credentials
@@ -35,7 +35,7 @@ def conditions_keys(plan: Plan, environ: Mapping[str, str]) -> list[str]:
 def judge_key(plan: Plan, environ: Mapping[str, str]) -> str:
     judge = plan.judge
     route = _route(judge, environ)
-    return digest(judge, _version(judge, environ), route, QUESTION.prompt, plan.rehearse)
+    return digest(judge, _version(judge, environ), route, TRIAL_QUESTION.prompt, plan.rehearse)
 
 
 def _engine_key(plan: Plan, engine: Engine, environ: Mapping[str, str]) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from caliper_ci.errors import CannotMeasure
-from caliper_ci.grading.asserts import Ungraded
-from caliper_ci.grading.trial import Trial, try_judge
+from caliper_ci.faults import Ungraded
+from caliper_ci.grading.judge import Trial, try_judge
 from caliper_ci.measure.conditions import judge_key
 from caliper_ci.model import CheckKind, Suite
 from caliper_ci.report import problems

@@ -7,7 +7,7 @@ from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.load_skills import load_skill
 from caliper_ci.config import Config
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import FETCHED, GitSkill, Skill, Suite, Task, Trigger, fetched_folder
+from caliper_ci.model import FETCHED, GitSkill, Skill, Suite, Task, Trigger
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.repo.git import Remote
 from caliper_ci.stages import Plan, PlannedSuite
@@ -46,7 +46,7 @@ def _fetch(source: GitSkill, suite: Suite, others: OtherRepos) -> Skill:
             header = catalog.skills[folder]
             if header.errors:
                 raise BadInput(Problem(f"In {source.repo}, {header.errors[0]}", "", suite.path, source.line))
-            return load_skill(catalog, folder, fetched_folder(header.name), suite)
+            return load_skill(catalog, folder, FETCHED + header.name, suite)
     cause = f"{source.path} could not be fetched from {source.repo}, at '{source.ref}'."
     fix = "Check `repo`, `ref` and `path`; give a commit's whole id."
     raise BadInput(Problem(cause, fix, suite.path, source.line))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from caliper_ci.config import CONFIG_FILE, Config
-from caliper_ci.grading.trial import Trial
+from caliper_ci.grading.judge import Trial
 from caliper_ci.model import Attempt, Engine, Skill, Suite
 from caliper_ci.report.problems import JUDGE_DOUBTS, PATHS_ADVICE
 from caliper_ci.text.shorten import listed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from caliper_ci.config import CONFIG_FILE
 from caliper_ci.errors import Problem
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.grading.trial import Trial
+from caliper_ci.grading.judge import Trial
 from caliper_ci.model import Engine
 from caliper_ci.results.result import ThresholdResult
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from caliper_ci.agents.registry import agent_for
-from caliper_ci.grading.asserts import needs_files
+from caliper_ci.grading.outputs import needs_files
 from caliper_ci.model import Arm, CheckKind, File, PastTurn, Skill, Suite, Task
 from caliper_ci.repo.tree import is_under
 from caliper_ci.sandbox.base import HOME, WORK, Box

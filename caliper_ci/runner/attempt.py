@@ -9,9 +9,10 @@ from itertools import chain
 from caliper_ci.agents.features import refuse_lacking
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.errors import BadInput, Cancelled
-from caliper_ci.faults import Fault, FaultKind, HookExit
+from caliper_ci.faults import Fault, FaultKind, HookExit, Ungraded
 from caliper_ci.grading.activation import BoxFolders, activation_passed, files_read, is_certain, loaded_skills
-from caliper_ci.grading.asserts import Ungraded, Work, find_cheat, grade_without_judge
+from caliper_ci.grading.asserts import run_assert
+from caliper_ci.grading.builtin_checks import find_cheat, grade_builtin
 from caliper_ci.grading.judge import ask_until_decided, make_question
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box
 from caliper_ci.grading.verdicts import NoVerdict
@@ -216,10 +217,8 @@ class _Run:
             self.transcript = replace(self.transcript, files=tuple(outputs.files))
         if any(SPEC_DIR in check.operands[0] for check in self.task.checks if check.kind is CheckKind.SCRIPT):
             box.put(self.assignment.support_files())
-        work = Work(self.transcript, outputs, self.assignment.instructions)
         try:
-            results = grade_without_judge(self.task, work, box, self.hook_environment(box), self.redact)
-            results |= self.judged(outputs)
+            results = self.unjudged(box, outputs) | self.judged(outputs)
         except Ungraded as error:
             return self.voided(error.fault, Outcome.JUDGE_ERROR)
         in_order = (results[check] for check in self.task.checks)
@@ -234,6 +233,16 @@ class _Run:
         outputs = find_outputs(box, before, mentions, read_documents)
         self.note_unseen(outputs.unseen)
         return outputs
+
+    def unjudged(self, box: Box, outputs: Outputs) -> dict[Check, CheckResult]:
+        env = self.hook_environment(box)
+        results = {}
+        for check in self.task.checks:
+            if check.kind is CheckKind.SCRIPT:
+                results[check] = run_assert(check, box, env, self.assignment.instructions, self.redact)
+            elif check.kind is not CheckKind.JUDGED:
+                results[check] = grade_builtin(check, self.transcript, outputs, self.redact)
+        return results
 
     def judged(self, outputs: Outputs) -> dict[Check, CheckResult]:
         checks = [check for check in self.task.checks if check.kind is CheckKind.JUDGED]

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from caliper_ci.errors import Cancelled
-from caliper_ci.faults import FaultKind
-from caliper_ci.grading.asserts import Ungraded
+from caliper_ci.faults import FaultKind, Ungraded
 from caliper_ci.grading.blind import checks_decide, prefer
 from caliper_ci.grading.builtin_checks import answer_parts
 from caliper_ci.grading.verdicts import NoVerdict

@@ -11,7 +11,7 @@ from caliper_ci.documents.document import Document, Keys, as_list, as_mapping, d
 from caliper_ci.documents.schema import validated
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import Check, CheckKind, GitSkill, PastTurn, Suite, Task, Trigger, fetched_folder
+from caliper_ci.model import FETCHED, Check, CheckKind, GitSkill, PastTurn, Suite, Task, Trigger
 from caliper_ci.specs.base import Context, Reading, too_many_tasks
 from caliper_ci.specs.caliper_fixtures import files_at, find_fixtures, read_server
 from caliper_ci.specs.caliper_schema import GitSourceSpec, Spec, TaskSpec, read_history, read_spec
@@ -157,7 +157,7 @@ class _Reader:
             if names_known and name not in skills:
                 fix = f"Add it to `skills`, or use one of: {', '.join(skills) or '(none declared)'}."
                 self.flaw([*keys, "activates"], f"'{name}' is not a skill of this spec.", fix)
-        required = frozenset(skills.get(name, fetched_folder(name)) for name in spec.activates)
+        required = frozenset(skills.get(name, FETCHED + name) for name in spec.activates)
         return replace(task, trigger=Trigger(required, frozenset(skills.values()) - required))
 
     def history(self, keys: Keys, name: str) -> tuple[PastTurn, ...]:

@@ -24,18 +24,18 @@ def _no_nul(text: str) -> str:
     return text
 
 
-Text = Annotated[str, AfterValidator(_not_blank)]
-Shell = Annotated[str, AfterValidator(_no_nul)]
+NonBlank = Annotated[str, AfterValidator(_not_blank)]
+NoNul = Annotated[str, AfterValidator(_no_nul)]
 ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
 
 class TaskSpec(Strict):
     name: str
     prompt: str
-    setup: Shell | None = None
-    cleanup: Shell | None = None
-    expect: Text | None = None
-    script: Text | None = Field(
+    setup: NoNul | None = None
+    cleanup: NoNul | None = None
+    expect: NonBlank | None = None
+    script: NonBlank | None = Field(
         None, alias="assert", validation_alias=AliasChoices("assert", "assert_script")
     )
     activates: list[str] | None = None
@@ -51,14 +51,14 @@ def _skill_path(path: str) -> str:
 
 
 class GitSourceSpec(Strict):
-    repo: Annotated[Text, AfterValidator(_no_nul)]
-    ref: Shell | None = None
+    repo: Annotated[NonBlank, AfterValidator(_no_nul)]
+    ref: NoNul | None = None
     path: Annotated[str, AfterValidator(_skill_path)] = "SKILL.md"
 
 
 class SandboxSpec(Strict):
     forbidden_files: list[str] = Field(default_factory=list)
-    extra_path: list[Shell] = Field(default_factory=list)
+    extra_path: list[NoNul] = Field(default_factory=list)
 
 
 class ServerSpec(Strict):

@@ -13,16 +13,14 @@ WRAPPERS = ("evals", "cases", "test_cases", "tests", "queries")
 PROMPT_KEYS = ("prompt", "question", "query", "input", "task", "user_prompt", "user_message")
 ID_KEYS = ("id", "case_id", "eval_id")
 NAME_CHARACTERS = 80
-HOW_TO_BIND = (
-    "Move it to the skill's evals/ folder, or list it under that skill's `evals` in .caliper-ci.yml."
-)
+BIND_FIX = "Move it to the skill's evals/ folder, or list it under that skill's `evals` in .caliper-ci.yml."
 
 
 @dataclass
 class Case:
     """A mapping that remembers which of its keys were used, so that the rest can be listed."""
 
-    place: Keys
+    place: Keys  # in its file
     data: Mapping[Any, Any]
     used: set[str] = field(default_factory=set)
 
@@ -87,7 +85,7 @@ def assemble(
     if refusal := too_many_tasks(document, format_name, len(cases)):
         return refusal
     if skill is None:
-        errors = (document.problem([], "No skill was found for this file.", HOW_TO_BIND),) if cases else ()
+        errors = (document.problem([], "No skill was found for this file.", BIND_FIX),) if cases else ()
         return Reading(document.path, format_name, len(cases), errors=errors, unbound=True)
     unwanted = context.config.for_skill(skill).skip
     tasks = []

@@ -74,7 +74,7 @@ def read(document: Document, context: Context) -> Reading:
 
 
 def _is_copy_of_a_case(document: Document, top: Case, context: Context) -> bool:
-    """skill-creator copies each case of an evals.json into a file of its own, which would run it twice."""
+    """Whether skill-creator copied this file from a case of an evals.json. It must not run twice."""
     if "eval_id" not in top.data or document.path.endswith("evals.json"):
         return False
     originals = (posixpath.join(folder, "evals.json") for folder in parents(document.path))

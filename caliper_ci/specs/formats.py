@@ -7,6 +7,7 @@ from dataclasses import replace
 from caliper_ci.documents.json_file import load_json
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.model import Suite
 from caliper_ci.specs import agentic_evals, caliper, evals_json, other_tools, trigger_sets
 from caliper_ci.specs.base import Context, Format, Reading
 from caliper_ci.specs.settings import with_settings
@@ -23,9 +24,9 @@ EVALS_BY_NAME = re.compile(r"(?<![a-z])evals\.json$|\.eval\.ya?ml$")
 RUN_OUTPUT = re.compile(r"iteration-\d+|results?|outputs?|runs|baselines|with(out)?_skill|deferred-cases")
 RECORD_WORD = re.compile(r"result|report|schema|summary|baseline")
 KEY = r"""\b(%s)["']?[ \t]*:"""
-PROMPT_SIGN = re.compile(KEY % "prompt|query|question")
-GRADING_SIGN = re.compile(KEY % "evals|expectations|assertions|expected_output")
-SURE_SIGN = re.compile(KEY % "should_(not_)?trigger(_prompts)?|entry_skill")
+PROMPT_KEY = re.compile(KEY % "prompt|query|question")
+GRADING_KEY = re.compile(KEY % "evals|expectations|assertions|expected_output")
+DECISIVE_KEY = re.compile(KEY % "should_(not_)?trigger(_prompts)?|entry_skill")
 
 
 def may_be_eval_file(path: str, context: Context) -> bool:
@@ -61,8 +62,9 @@ def read_eval_file(path: str, context: Context) -> Reading | None:
         return _unparsable(path, content, error.problems)
     for known in FORMATS:
         if known.claims(document):
-            return _finished(known.read(document, context), context)
-    if trigger_sets.is_named_as_one(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
+            reading = known.read(document, context)
+            return replace(reading, suite=reading.suite and _completed(reading.suite, context))
+    if trigger_sets.is_trigger_path(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
         shape = '[{"query": …, "should_trigger": true}]'
     elif EVALS_BY_NAME.search(path):
         shape = '{"evals": [{"prompt": …, "expectations": […]}]}'
@@ -72,15 +74,13 @@ def read_eval_file(path: str, context: Context) -> Reading | None:
     return Reading(path, "unknown", warnings=(problem,))
 
 
-def _finished(reading: Reading, context: Context) -> Reading:
+def _completed(suite: Suite, context: Context) -> Suite:
     """Applies the skill's settings to the suite, and notes the links among its fixtures that are dead."""
-    if reading.suite is None:
-        return reading
-    suite = with_settings(reading.suite, context)
+    suite = with_settings(suite, context)
     if dead := sorted(path for path in suite.fixtures if context.tree.find_file(path) is None):
         note = "these links were left out, since they loop or lead to nothing in the repository"
         suite = replace(suite, notes=(*suite.notes, f"{note}: {listed(dead)}."))
-    return replace(reading, suite=suite)
+    return suite
 
 
 def _unparsable(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:
@@ -88,8 +88,8 @@ def _unparsable(path: str, content: bytes, problems: tuple[Problem, ...]) -> Rea
     text = to_text(content[:100_000])
     if not path.endswith(".json") and (tool := other_tools.tool_of_broken_file(text)):
         return Reading(path, tool, foreign=True)
-    has_cases = PROMPT_SIGN.search(text) and GRADING_SIGN.search(text)
-    if not (EVALS_BY_NAME.search(path) or SURE_SIGN.search(text) or has_cases):
+    has_cases = PROMPT_KEY.search(text) and GRADING_KEY.search(text)
+    if not (EVALS_BY_NAME.search(path) or DECISIVE_KEY.search(text) or has_cases):
         return None
     if path.endswith(".json"):
         return Reading(path, evals_json.NAME, errors=problems)

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from caliper_ci.repo.tree import Tree, is_under, parents, relative_to
+from caliper_ci.repo.tree import Entry, Tree, is_under, parents, relative_to
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd, read_skill_md
 
 NEVER_SEARCHED = frozenset({"node_modules", ".venv", "__pycache__", ".caliper"})
@@ -43,15 +43,9 @@ class Skills:
     @cached_property
     def folders(self) -> frozenset[str]:
         """The folder of every skill, leaving out links to skills and mock skills."""
-        listed = (path.rpartition("/") for path in self.tree.under(self.scope) if path.endswith(SKILL_FILE))
-        found = {folder for folder, _, name in listed if name == SKILL_FILE}
-        return frozenset(
-            folder
-            for folder in found
-            if NEVER_SEARCHED.isdisjoint(folder.split("/"))
-            and self._is_real(folder)
-            and not self.is_mock(folder)
-        )
+        paths = (path for path in self.tree.under(self.scope) if path.rpartition("/")[2] == SKILL_FILE)
+        found = (posixpath.dirname(path) for path in paths if NEVER_SEARCHED.isdisjoint(path.split("/")))
+        return frozenset(folder for folder in found if self._is_original(folder) and not self.is_mock(folder))
 
     @cached_property
     def by_folder_name(self) -> dict[str, list[str]]:
@@ -79,9 +73,7 @@ class Skills:
         key = "-".join(name.lower().split())
         found = self.by_folder_name.get(key) or self.by_name.get(key, [])
         words = set(near.split("/"))
-        return max(
-            found, key=lambda f: (len(words.intersection(f.split("/"))), not is_hidden(f)), default=None
-        )
+        return max(found, key=lambda f: (len(words & set(f.split("/"))), not is_hidden(f)), default=None)
 
     def at(self, folder: str, path: str = SKILL_FILE) -> str | None:
         """The real folder of the SKILL.md at `path`, so that a linked skill is one skill."""
@@ -95,7 +87,7 @@ class Skills:
     def enclosing(self, path: str) -> str | None:
         """The real folder of the nearest skill around `path`."""
         for folder in parents(path):
-            has_skill = self._has_skill_file(folder) and is_under(folder, self.scope)
+            has_skill = self._skill_file(folder) and is_under(folder, self.scope)
             if has_skill and (real := self.at(folder)) is not None:
                 return real
         return None
@@ -107,12 +99,10 @@ class Skills:
         within = relative_to(folder, self.scope)
         if is_under(folder, self.scope) and TEST_DATA.search(within + "/"):
             return True
-        return not SAMPLE_FOLDERS.isdisjoint(within.split("/")) and any(
-            posixpath.basename(parent) in SAMPLE_FOLDERS
-            and is_under(parent, self.scope)
-            and self._has_skill_file(posixpath.dirname(parent))
-            for parent in parents(folder)
-        )
+        if SAMPLE_FOLDERS.isdisjoint(within.split("/")):
+            return False
+        samples = (p for p in parents(folder) if posixpath.basename(p) in SAMPLE_FOLDERS)
+        return any(is_under(p, self.scope) and self._skill_file(posixpath.dirname(p)) for p in samples)
 
     def is_from_a_past_run(self, path: str) -> bool:
         """Whether a path is in a NAME-workspace, where skill-creator keeps past outputs and grades."""
@@ -133,9 +123,9 @@ class Skills:
             return False
         return top == SKILL_FILE or top in CONTENT_FOLDERS or top + slash in self[folder].body
 
-    def _has_skill_file(self, folder: str) -> bool:
-        return self.tree.entry(posixpath.join(folder, SKILL_FILE)) is not None
+    def _skill_file(self, folder: str) -> Entry | None:
+        return self.tree.entry(posixpath.join(folder, SKILL_FILE))
 
-    def _is_real(self, folder: str) -> bool:
-        entry = self.tree.entry(posixpath.join(folder, SKILL_FILE))
+    def _is_original(self, folder: str) -> bool:
+        entry = self._skill_file(folder)
         return entry is not None and (not entry.is_link or self.at(folder) == folder)

@@ -14,11 +14,8 @@ from caliper_ci.specs.settings import LOADS_ONLY_WHEN_NAMED
 
 NAME = "trigger"
 LISTS = {
-    "should_trigger": True,
-    "should_trigger_prompts": True,
-    "should_not_trigger": False,
-    "should_not_trigger_prompts": False,
-    "near_neighbor": False,
+    **dict.fromkeys(("should_trigger", "should_trigger_prompts"), True),
+    **dict.fromkeys(("should_not_trigger", "should_not_trigger_prompts", "near_neighbor"), False),
 }
 VAGUE_LISTS = {
     **dict.fromkeys(("positive", "positives", "positive_triggers", "should"), True),
@@ -34,7 +31,7 @@ EXPECT_KEYS = ("expected", "expect")
 LOAD_WORD = re.compile(r"(should[ _-])?(?P<no>not?[ _-])?(trigger|activate)", re.IGNORECASE)
 
 
-def is_named_as_one(path: str) -> bool:
+def is_trigger_path(path: str) -> bool:
     """Returns whether a path has both `trigger` and `eval`. Databases and workflows have triggers too."""
     folder, name = posixpath.split(path.lower())
     return "trigger" in name and bool(re.search(r"(?<![a-z])evals?(?![a-z])", f"{folder}/{name}"))
@@ -56,15 +53,13 @@ def _cases(document: Document, top: Case) -> list[Case]:
     for key in EXPECT_KEYS:
         wanted = [_wants_loading(case.data.get(key), document.path) for case in cases]
         if None not in wanted:
-            return [
-                Case(case.place, {"should_trigger": flag, **case.data}, {key})
-                for case, flag in zip(cases, wanted, strict=True)
-            ]
+            flagged = zip(cases, wanted, strict=True)
+            return [Case(case.place, {"should_trigger": flag, **case.data}, {key}) for case, flag in flagged]
     return cases
 
 
 def _wants_loading(value: object, path: str) -> bool | None:
-    if isinstance(value, bool) and is_named_as_one(path):
+    if isinstance(value, bool) and is_trigger_path(path):
         return value
     if isinstance(value, str) and (word := LOAD_WORD.fullmatch(value)):
         return not word["no"]
@@ -109,11 +104,8 @@ def read(document: Document, context: Context) -> Reading:
         return reading
     # A set for many skills routes each prompt to exactly the one that it names.
     everyone = frozenset(reading.suite.skills)
-    tasks = tuple(
-        replace(task, trigger=Trigger(task.trigger.required, everyone - task.trigger.required))
-        for task in reading.suite.tasks
-        if task.trigger
-    )
+    wanted = ((task, task.trigger.required) for task in reading.suite.tasks if task.trigger)
+    tasks = tuple(replace(task, trigger=Trigger(required, everyone - required)) for task, required in wanted)
     return replace(reading, suite=replace(reading.suite, tasks=tasks))
 
 
@@ -124,7 +116,7 @@ def _name(case: Case) -> str:
 def _from_lists(document: Document, top: Case) -> list[Case] | None:
     """Returns the cases in top-level lists such as `should_trigger`, or None if there is no such list."""
     known = dict(LISTS)
-    if is_named_as_one(document.path):
+    if is_trigger_path(document.path):
         known |= VAGUE_LISTS
     keys = [key for key in known if isinstance(top.data.get(key), list)]
     if not keys:
@@ -152,8 +144,9 @@ def stated_trigger(case: Case, skill: str, context: Context, name_key: str = SKI
     elif (other := context.skills.named(name, skill)) is not None:
         required = {other}
     else:
-        cause = f"it expects the skill '{name}', which is not in the repository"
-        raise Unrunnable(cause, "Correct the name.")
+        raise Unrunnable(
+            f"it expects the skill '{name}', which is not in the repository", "Correct the name."
+        )
     return Trigger(frozenset(required), forbidden=frozenset({skill} - required))
 
 

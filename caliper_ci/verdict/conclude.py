@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from caliper_ci.agents.caveats import caveats, crowded_listing, hidden_descriptions, untried
 from caliper_ci.errors import Problem
-from caliper_ci.grading.trial import Trial
+from caliper_ci.grading.judge import Trial
 from caliper_ci.report import notes, problems
 from caliper_ci.results.result import Cause, Result, SuiteResult
 from caliper_ci.stages import Measurement, Plan

@@ -9,7 +9,7 @@ from caliper_ci.changes.load_skills import size_notes
 from caliper_ci.errors import Problem
 from caliper_ci.gate.suite_gate import Attempts, SuiteGate
 from caliper_ci.grading.blind import checks_decide
-from caliper_ci.grading.trial import Trial
+from caliper_ci.grading.judge import Trial
 from caliper_ci.model import BASE, HEAD, CheckKind, Preference
 from caliper_ci.report import notes, problems
 from caliper_ci.results.result import BlindComparison, SuiteResult, ThresholdResult, ThresholdState

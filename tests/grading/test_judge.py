@@ -4,8 +4,14 @@ import json
 
 import pytest
 
-from caliper_ci.grading.judge import INSTRUCTIONS, REPLY_SCHEMA, ask_until_decided, make_question
-from caliper_ci.grading.trial import Trial, try_judge
+from caliper_ci.grading.judge import (
+    INSTRUCTIONS,
+    REPLY_SCHEMA,
+    Trial,
+    ask_until_decided,
+    make_question,
+    try_judge,
+)
 from caliper_ci.grading.verdicts import NoVerdict, read_verdicts
 from caliper_ci.model import Check, CheckKind, File, Role, Task, Transcript, Turn
 
