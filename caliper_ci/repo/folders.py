@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from caliper_ci.repo.credentials import is_credential
@@ -14,55 +14,42 @@ class SharedFolder(FolderTree):
     def __init__(self, root: Path, named: Path) -> None:
         """`named` is the file or folder that the user asked for. It is included even if git ignores it."""
         super().__init__(root)
-        self._named = named.resolve()
-        self._rules = IgnoreRules(self._named)
-        self._real_folders: dict[str, str] = {}
-        self._ignored: dict[str, bool] = {}
-        self._shared: set[str] = set()
+        self._named = os.path.realpath(named)
+        self._rules = IgnoreRules(Path(self._named))
+        self._real_folder = cache(os.path.realpath)
+        self._checked: set[str] = set()
         self.withheld: dict[str, Withheld] = {}
         self.missed: set[str] = set()
         """The withheld files that a caller asked for by name."""
 
     def entry(self, path: str) -> Entry | None:
         entry = super().entry(path)
-        if entry is None or self._is_shared(path, entry):
+        if entry is None or self._shared({path: entry}):
             return entry
         self.missed.add(path)
         return None
 
-    def _files(self, folder: str) -> list[str]:
-        found = {path: entry for path in self._walk(folder) if (entry := FolderTree.entry(self, path))}
-        self._ask_git(found)
-        return [path for path, entry in found.items() if self._is_shared(path, entry)]
+    def _files(self, folder: str) -> dict[str, Entry]:
+        return self._shared(super()._files(folder))
 
-    def _is_shared(self, path: str, entry: Entry) -> bool:
-        if path not in self._shared and path not in self.withheld:
-            if reason := self._why_withheld(path, entry):
-                self.withheld[path] = reason
-            else:
-                self._shared.add(path)
-        return path in self._shared
-
-    def _why_withheld(self, path: str, entry: Entry) -> Withheld | None:
-        real = self._real(path)
-        if real == str(self._named) or self._rules.is_tracked(real):
-            return None
-        self._ask_git([path])
-        if self._ignored[path]:
-            return Withheld.IGNORED
-        return Withheld.CREDENTIAL if is_credential(path, entry.size, self.read) else None
-
-    def _ask_git(self, paths: Iterable[str]) -> None:
-        unknown = {path: self._real(path) for path in paths if path not in self._ignored}
-        ignored = self._rules.ignored(unknown.values())
-        self._ignored |= {path: real in ignored for path, real in unknown.items()}
+    def _shared(self, files: dict[str, Entry]) -> dict[str, Entry]:
+        """The files that are not withheld. Git is asked about all the new ones at once."""
+        new = {path: self._real(path) for path in files if path not in self._checked}
+        trusted = {real for real in new.values() if real == self._named or self._rules.is_tracked(real)}
+        untracked = {path: real for path, real in new.items() if real not in trusted}
+        ignored = self._rules.ignored(untracked.values())
+        for path, real in untracked.items():
+            if real in ignored:
+                self.withheld[path] = Withheld.IGNORED
+            elif is_credential(path, files[path].size, self.read):
+                self.withheld[path] = Withheld.CREDENTIAL
+        self._checked.update(new)
+        return {path: entry for path, entry in files.items() if path not in self.withheld}
 
     def _real(self, path: str) -> str:
         """The absolute path without linked folders, since git refuses a path that leads through a link."""
         folder, name = posixpath.split(path)
-        if folder not in self._real_folders:
-            self._real_folders[folder] = os.path.realpath(self.root / folder)
-        return os.path.join(self._real_folders[folder], name)
+        return os.path.join(self._real_folder(self.root / folder), name)
 
 
 class ListedFolder(SharedFolder, ListedTree):
@@ -71,4 +58,3 @@ class ListedFolder(SharedFolder, ListedTree):
     def __init__(self, root: Path, scope: str, named: Path) -> None:
         super().__init__(root, named)
         self.entries = {path: entry for path in self.under(scope) if (entry := self.entry(path))}
-        self.links = [path for path, entry in self.entries.items() if entry.is_link]

@@ -4,27 +4,25 @@ import base64
 import os
 import re
 import shutil
-import tempfile
+import sys
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
-from caliper_ci.repo.blobs import BlobReader
 from caliper_ci.repo.credentials import is_credential
 from caliper_ci.repo.tree import PEEK_BYTES, Entry, FolderTree, ListedTree, Withheld
 from caliper_ci.system import process
 
 GIT_SECONDS = 300
+SCRATCH_PREFIX = "caliper-ci-git-"
 UNSAFE_PARTS = frozenset({"", ".", "..", ".git"})
 # By default git maps whole packs into memory, and loads any file under 512 MiB in one piece.
-LITTLE_MEMORY = (
-    f"core.bigFileThreshold={PEEK_BYTES}",
-    "core.packedGitWindowSize=16m",
-    "core.packedGitLimit=64m",
-)
+LOW_MEMORY = f"core.bigFileThreshold={PEEK_BYTES}", "core.packedGitWindowSize=16m", "core.packedGitLimit=64m"
 
 
 @dataclass(frozen=True)
@@ -43,54 +41,49 @@ def find_root(folder: Path) -> Path | None:
     return None
 
 
-@contextmanager
-def open_repo(folder: Path) -> Iterator["Repo"]:
+def open_repo(folder: Path) -> "Repo":
     root = find_root(folder)
     if root is None or not folder.is_dir():
         cause = f"{folder} is not in a git repository."
         raise BadInput(Problem(cause, "Pass --repo, or in a workflow run actions/checkout first."))
-    with (
-        tempfile.TemporaryDirectory(prefix="caliper-ci-git-") as scratch,
-        closing(Repo(root, Path(scratch))) as repo,
-    ):
-        yield repo
+    return Repo(root)
 
 
 @contextmanager
 def empty_repo(origin: str) -> Iterator["Repo"]:
     """A throw-away repository to fetch another's commits into."""
-    with (
-        tempfile.TemporaryDirectory(prefix="caliper-ci-git-") as scratch,
-        closing(Repo(Path(scratch).resolve(), Path(scratch))) as repo,
-    ):
-        repo.initialise(origin)
+    with TemporaryDirectory(prefix=SCRATCH_PREFIX) as scratch, Repo(Path(scratch).resolve()) as repo:
+        repo.git("init", "--quiet")
+        repo.git("remote", "add", "--", "origin", origin)
         yield repo
 
 
 @contextmanager
 def as_new_repo(folder: Path) -> Iterator["Repo"]:
     """A plain folder, seen as a repository that tracks nothing yet. Nothing is written in it."""
-    with empty_repo(origin="none") as empty:
-        yield Repo(folder, empty.root, git_folder=empty.root / ".git")
+    with empty_repo(origin="none") as empty, Repo(folder, git_folder=empty.root / ".git") as repo:
+        yield repo
 
 
-class Repo:
-    def __init__(self, root: Path, scratch: Path, git_folder: Path | None = None) -> None:
+class Repo(ExitStack):
+    """A context manager, for one thread at a time. Its trees can be read until the block ends."""
+
+    def __init__(self, root: Path, git_folder: Path | None = None) -> None:
+        super().__init__()
         self.root = root
-        self._scratch = scratch
         self._env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
         for inherited_from_a_hook in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
             self._env.pop(inherited_from_a_hook, None)
         if git_folder:
             self._env |= {"GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(root)}
-        self.blobs = BlobReader(self._start_cat_file)
-
-    def close(self) -> None:
-        self.blobs.close()
-
-    def initialise(self, origin: str) -> None:
-        self._git("init", "--quiet")
-        self._git("remote", "add", "--", "origin", origin)
+        self._program = ["git"]
+        # In a container action the checkout belongs to another user.
+        for setting in (f"safe.directory={root}", "core.fsmonitor=false", *LOW_MEMORY):
+            self._program += ["-c", setting]
+        self._cat_file: process.Process | None = None
+        self.callback(self._end_cat_file)
+        self.kept_blob = cache(self.blob)
+        """Reads a blob once, so that all the suites and arms that use it share one copy."""
 
     def commit(self, ref: str) -> str:
         found = self.find_commit(ref)
@@ -117,7 +110,7 @@ class Repo:
 
     def parents(self, commit: str) -> list[str]:
         """A commit's parents, read from its object, since a shallow clone hides them from other commands."""
-        header = self._git("cat-file", "-p", commit).partition(b"\n\n")[0]
+        header = self.git("cat-file", "-p", commit).partition(b"\n\n")[0]
         return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
 
     def fetch(self, ref: str, remote: Remote) -> str | None:
@@ -139,7 +132,7 @@ class Repo:
     def tree(self, treeish: str) -> "GitTree":
         entries = {}
         submodules = {}
-        for record in self._git("ls-tree", "-r", "-l", "-z", "--full-tree", treeish).split(b"\0")[:-1]:
+        for record in self.git("ls-tree", "-r", "-l", "-z", "--full-tree", treeish).split(b"\0")[:-1]:
             facts, _, name = record.partition(b"\t")
             mode, kind, object_id, size = facts.decode().split()
             path = name.decode(errors="replace")
@@ -157,9 +150,6 @@ class Repo:
         found = self._try("grep", *options, treeish, "--", *pathspecs, stdin=patterns)
         return [name.decode(errors="replace").partition(":")[2] for name in found.stdout.split(b"\0")[:-1]]
 
-    def tracked(self) -> frozenset[str]:
-        return self._listed_files()
-
     def untracked(self, place: str, *, ignored: bool, despite: Iterable[str] = ()) -> frozenset[str]:
         """The files at or under `place` that git ignores, or those that it does not.
 
@@ -169,45 +159,64 @@ class Repo:
         if ignored:
             options.append("--ignored")
         options += ["--exclude=!/" + re.sub(r"([^\w/])", r"\\\1", folder) + "/" for folder in despite]
-        return self._listed_files(*options, "--", f":(literal){place or '.'}")
+        return self.files(*options, "--", f":(literal){place or '.'}")
 
-    def _listed_files(self, *options: str) -> frozenset[str]:
-        return frozenset(map(os.fsdecode, self._git("ls-files", "-z", *options).split(b"\0")[:-1]))
+    def files(self, *options: str) -> frozenset[str]:
+        """What `git ls-files` lists: without options, the tracked files."""
+        return frozenset(map(os.fsdecode, self.git("ls-files", "-z", *options).split(b"\0")[:-1]))
 
     def working_tree(self) -> "GitTree":
         """The files that `git add -A` would stage, without untracked credentials."""
-        paths = self._git("rev-parse", "--git-path", "objects", "--git-path", "index").splitlines()
+        paths = self.git("rev-parse", "--git-path", "objects", "--git-path", "index").splitlines()
         objects, index = (self.root / os.fsdecode(path) for path in paths)
         # They are staged in an index and an object store of our own, so that the user's stay as they are.
-        (self._scratch / "objects/info").mkdir(parents=True, exist_ok=True)
-        (self._scratch / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        scratch = Path(self.enter_context(TemporaryDirectory(prefix=SCRATCH_PREFIX)))
+        (scratch / "objects/info").mkdir(parents=True)
+        (scratch / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
         if index.exists():
-            shutil.copy2(index, self._scratch / "index")
-        self._env["GIT_OBJECT_DIRECTORY"] = str(self._scratch / "objects")
-        self._env["GIT_INDEX_FILE"] = str(self._scratch / "index")
-        self.blobs.close()  # its process does not know the new store
-        untracked = self.untracked("", ignored=False)
-        credentials = [os.fsencode(path) for path in untracked if self._is_credential(path)]
+            shutil.copy2(index, scratch / "index")
+        self._env |= {"GIT_OBJECT_DIRECTORY": f"{scratch}/objects", "GIT_INDEX_FILE": f"{scratch}/index"}
+        self._end_cat_file()  # it does not know the new store
+        disk = FolderTree(self.root)
+        untracked = filter(disk.entry, self.untracked("", ignored=False))
+        credentials = [os.fsencode(p) for p in untracked if is_credential(p, disk.size(p), disk.read)]
+        one_index = ["-c", "core.splitIndex=false"]
         # A nested repository with no commit cannot be staged, and is no reason to stop.
-        added = self._try(
-            "-c", "core.splitIndex=false", "-c", "core.compression=1", "add", "--all", "--ignore-errors"
-        )
+        added = self._try(*one_index, "-c", "core.compression=1", "add", "--all", "--ignore-errors")
         if added.exit_code not in (0, 1):
             raise CannotMeasure(Problem(f"Git could not read the working tree: {added.message}"))
         if credentials:
-            removal = ["-c", "core.splitIndex=false", "update-index", "--force-remove", "-z", "--stdin"]
-            self._git(*removal, stdin=b"\0".join(credentials) + b"\0")
-        tree = self.tree(self._git("write-tree").decode().strip())
+            removal = [*one_index, "update-index", "--force-remove", "-z", "--stdin"]
+            self.git(*removal, stdin=b"\0".join(credentials) + b"\0")
+        tree = self.tree(self.git("write-tree").decode().strip())
         tree.withheld = {path.decode(errors="replace"): Withheld.CREDENTIAL for path in credentials}
         return tree
 
-    def _is_credential(self, path: str) -> bool:
-        disk = FolderTree(self.root)
-        entry = disk.entry(path)
-        return entry is not None and is_credential(path, entry.size, disk.read)
+    def blob(self, object_id: str, limit: int = sys.maxsize) -> bytes:
+        """The first `limit` bytes of a blob. The rest is never transferred."""
+        if self._cat_file is None:  # one process serves all reads, since starting it costs a hundred of them
+            argv = [*self._program, "cat-file", "--batch"]
+            self._cat_file = process.spawn(argv, env=self._env, cwd=self.root)
+        git = self._cat_file
+        assert git.stdin
+        assert git.stdout
+        with suppress(BrokenPipeError, IndexError):  # git has ended, or lacks the blob
+            git.stdin.write(f"{object_id}\n".encode())
+            git.stdin.flush()
+            size = int(git.stdout.readline().split()[2])
+            content = git.stdout.read(min(size, limit))
+            if len(content) == size and git.stdout.read(1) == b"\n":
+                return content
+            if len(content) == limit:
+                self._end_cat_file()
+                return content
+        self._end_cat_file()
+        raise CannotMeasure(Problem(f"`git cat-file` could not read {object_id}.", "Run `git fsck`."))
 
-    def _start_cat_file(self) -> process.Process:
-        return process.spawn(self._command("cat-file", "--batch"), env=self._env, cwd=self.root)
+    def _end_cat_file(self) -> None:
+        if self._cat_file:
+            process.end(self._cat_file)
+            self._cat_file = None
 
     def _ask(self, *arguments: str) -> str | None:
         """The one line that a command prints, or None if the command fails."""
@@ -216,7 +225,7 @@ class Repo:
             return None
         return finished.stdout.decode(errors="replace").strip()
 
-    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         finished = self._try(*arguments, stdin=stdin)
         if finished.exit_code != 0:
             detail = finished.stderr.decode(errors="replace").strip()
@@ -226,31 +235,21 @@ class Repo:
     def _try(
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> process.Finished:
-        argv = self._command(*arguments)
+        argv = [*self._program, *arguments]
         environment = {**self._env, **(env or {})}
         try:
             return process.run(argv, cwd=self.root, env=environment, stdin=stdin, timeout=GIT_SECONDS)
         except FileNotFoundError:
             raise CannotMeasure(Problem("git is not on PATH.", "Install git.")) from None
 
-    def _command(self, *arguments: str) -> list[str]:
-        argv = ["git"]
-        # In a container action the checkout belongs to another user.
-        for setting in (f"safe.directory={self.root}", "core.fsmonitor=false", *LITTLE_MEMORY):
-            argv += ["-c", setting]
-        return [*argv, *arguments]
-
 
 class GitTree(ListedTree):
-    def __init__(
-        self, repo: Repo, treeish: str, entries: dict[str, Entry], submodules: dict[str, str]
-    ) -> None:
+    def __init__(self, repo: Repo, name: str, entries: dict[str, Entry], submodules: dict[str, str]) -> None:
         self._repo = repo
-        self._treeish = treeish
+        self._name = name
         self._paths = sorted(entries)
         self.entries = entries
         self.submodules = submodules
-        self.links = [path for path, entry in entries.items() if entry.is_link]
 
     def changed_since(self, base: "GitTree") -> set[str]:
         """The paths that were added, removed or edited."""
@@ -269,10 +268,10 @@ class GitTree(ListedTree):
         return not path or bool(self.under(path))
 
     def read(self, path: str) -> bytes:
-        return self._repo.blobs.read(self.entries[path].id)
+        return self._repo.kept_blob(self.entries[path].id)
 
     def peek(self, path: str) -> bytes:
-        return self._repo.blobs.read_start(self.entries[path].id, PEEK_BYTES)
+        return self._repo.blob(self.entries[path].id, PEEK_BYTES)
 
     def mentioning(self, texts: Collection[str], paths: Collection[str]) -> list[str]:
         if not (texts and paths):
@@ -281,9 +280,7 @@ class GitTree(ListedTree):
         # It loads each file whole, so large ones that were not asked about are excluded.
         wanted = set(paths)
         suffixes = tuple({path.rpartition(".")[2] for path in wanted})
-        large = (path for path, entry in self.entries.items() if entry.size >= PEEK_BYTES)
+        unwanted = (path for path in self._paths if path.endswith(suffixes) and path not in wanted)
         pathspecs = [f"*{suffix}" for suffix in suffixes]
-        pathspecs += [
-            f":(exclude,literal){path}" for path in large if path.endswith(suffixes) and path not in wanted
-        ]
-        return [path for path in self._repo.grep(self._treeish, texts, pathspecs) if path in wanted]
+        pathspecs += [f":(exclude,literal){path}" for path in unwanted if self.size(path) >= PEEK_BYTES]
+        return [path for path in self._repo.grep(self._name, texts, pathspecs) if path in wanted]

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from caliper_ci.repo.git import as_new_repo, open_repo
@@ -16,18 +17,17 @@ class IgnoreRules:
     """
 
     def __init__(self, named: Path) -> None:
-        self._named = str(named)
+        self._named = named
         self._tops: dict[str, str] = {"/": "/"}
-        self._tracked: dict[str, frozenset[str]] = {}
+        self._tracked_under = cache(_tracked_files)
         # A rule such as `*` hides each file by itself. Within its reach, only a folder's own rules count.
         if hidden := self._outermost_hidden(named if named.is_dir() else named.parent):
             self._tops = {"/": "/", hidden: hidden}
 
-    def ignored(self, paths: Iterable[str]) -> set[str]:
+    def ignored(self, untracked: Iterable[str]) -> set[str]:
         by_top: dict[str, list[str]] = {}
-        for path in paths:
-            if not self.is_tracked(path):
-                by_top.setdefault(self._top(os.path.dirname(path)), []).append(path)
+        for path in untracked:
+            by_top.setdefault(self._top(os.path.dirname(path)), []).append(path)
         found: set[str] = set()
         for top, own in by_top.items():
             inner = [_relative(path, top) for path in own]
@@ -58,14 +58,6 @@ class IgnoreRules:
             self._tops[folder] = folder if _is_repository(folder) else self._top(os.path.dirname(folder))
         return self._tops[folder]
 
-    def _tracked_under(self, top: str) -> frozenset[str]:
-        if top not in self._tracked:
-            self._tracked[top] = frozenset()
-            if _is_repository(top):
-                with open_repo(Path(top)) as repo:
-                    self._tracked[top] = repo.tracked()
-        return self._tracked[top]
-
     def _has_rules(self, top: str, paths: Iterable[str]) -> bool:
         """Whether git needs asking. It does not for a plain folder with no .gitignore."""
         folders = {folder for path in paths for folder in parents(path)}
@@ -73,13 +65,18 @@ class IgnoreRules:
         return _is_repository(top) or any(map(os.path.exists, files))
 
     def _untracked(self, top: str, place: str, *, ignored: bool) -> frozenset[str]:
-        around_named: list[str] = []
-        if Path(self._named).is_relative_to(top):
-            named = _relative(self._named, top)
-            around_named = [folder for folder in (named, *parents(named)) if folder]
+        inside = (folder for folder in (self._named, *self._named.parents) if Path(top) in folder.parents)
+        around_named = [_relative(str(folder), top) for folder in inside]
         opener = open_repo if _is_repository(top) else as_new_repo
         with opener(Path(top)) as repo:
             return repo.untracked(place, ignored=ignored, despite=around_named)
+
+
+def _tracked_files(top: str) -> frozenset[str]:
+    if not _is_repository(top):
+        return frozenset()
+    with open_repo(Path(top)) as repo:
+        return repo.files()
 
 
 def _relative(path: str, top: str) -> str:

@@ -4,8 +4,9 @@ import os
 import posixpath
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -158,7 +159,10 @@ class ListedTree(Tree):
     """A tree that knows all of its files, so that it can be searched."""
 
     entries: Mapping[str, Entry]
-    links: Sequence[str]
+
+    @cached_property
+    def links(self) -> list[str]:
+        return [path for path, entry in self.entries.items() if entry.is_link]
 
     def mentioning(self, texts: Collection[str], paths: Collection[str]) -> list[str]:
         """The files among `paths` that contain any of the texts."""
@@ -189,14 +193,13 @@ class FolderTree(Tree):
             self._listings[folder] = sorted(self._files(folder))
         return self._listings[folder]
 
-    def _files(self, folder: str) -> list[str]:
-        return list(filter(self.entry, self._walk(folder)))
-
-    def _walk(self, folder: str) -> Iterator[str]:
+    def _files(self, folder: str) -> dict[str, Entry]:
+        paths = []
         for parent, folders, files in os.walk(self.root / folder):
             folders[:] = [name for name in folders if name not in self.SKIPPED]
             prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.root).parts)
-            yield from (prefix + name for name in (*files, *folders))
+            paths += [prefix + name for name in (*files, *folders)]
+        return {path: entry for path in paths if (entry := FolderTree.entry(self, path))}
 
     def read(self, path: str, limit: int | None = None) -> bytes:
         place = self.root / path
