@@ -8,7 +8,7 @@ from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.changes.installed import installed_files, is_shareable
-from caliper_ci.changes.load_skills import Arms, load_fixtures
+from caliper_ci.changes.load_skills import ArmLoader, load_fixtures
 from caliper_ci.changes.probes import as_probes, with_probes
 from caliper_ci.changes.protection import with_protection
 from caliper_ci.changes.skill_change import SkillChange, without_trailing_space
@@ -22,33 +22,32 @@ from caliper_ci.repo.tree import parents
 from caliper_ci.specs.base import Reading
 from caliper_ci.specs.skill_md import SKILL_FILE
 
-FetchEvals = Callable[[], GitTree]
+FetchEvals = Callable[[], GitTree] | None
 OWN_SKILL_NOT_COMPARED = "the base's SKILL.md is broken, so only the change to its neighbours is compared."
 
 
-def find_impact(
-    base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals | None = None
-) -> Impact:
+def find_impact(base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals = None) -> Impact:
     """`fetch_evals` gets the evals' own repository, and is called only if a skill changed."""
     changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
         return Impact()
     history = History(Catalog(base, config), Catalog(head, config))
-    arms = Arms(history)
-    return with_protection(_ImpactFinder(history, arms, changed).find(fetch_evals), history, arms)
+    loader = ArmLoader(history)
+    return with_protection(_ImpactFinder(history, loader, changed).find(fetch_evals), history, loader)
 
 
 class _ImpactFinder:
-    def __init__(self, history: History, arms: Arms, changed: set[str]) -> None:
+    def __init__(self, history: History, loader: ArmLoader, changed: set[str]) -> None:
         self.history = history
         self.base = history.base
         self.head = history.head
-        self.arms = arms
+        self.loader = loader
         self.changed = changed
         self.touched = [history.change_of(folder) for folder in sorted(self.touched_skills())]
         self.changes = {change.folder: change for change in self.touched if change.files}
         self.redescribed = {f: change for f, change in self.changes.items() if change.description_changed}
         self.watchers = self.head.watchers(changed)
+        self.suites: list[AffectedSuite] = []
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self.skipped: list[Problem] = []
@@ -62,35 +61,34 @@ class _ImpactFinder:
     def touched_skills(self) -> set[str]:
         """The skills that hold a changed file, or a symlink or a Markdown link that may lead to one."""
         tree = self.head.tree
+        folders = self.head.skill_folders
         around = {folder for path in self.changed for folder in parents(path)}
         targets = (around | self.changed) - {""}
         links = [link for link in tree.links if tree.resolve(link) in targets]
         shared = [path for path in self.changed if not self.head.skills.enclosing(path)]
         names = {f"/{posixpath.basename(path)}" for path in self.changed} - {f"/{SKILL_FILE}"}
-        pages = tree.mentioning(
-            names | ways_to_link(shared), pages_in(tree, self.head.skill_folders - around)
-        )
+        pages = tree.mentioning(names | ways_to_link(shared), pages_in(tree, folders - around))
         around.update(folder for path in (*links, *pages) for folder in parents(path))
-        return around & self.head.skill_folders
+        return around & folders
 
-    def find(self, fetch_evals: FetchEvals | None) -> Impact:
+    def find(self, fetch_evals: FetchEvals) -> Impact:
         for change in self.changes.values():
             self.note_flaws(change.after.errors, change.before.errors if change.before else ())
             self.warnings += change.after.warnings
         self.warnings += unread_changes(self.base, self.head, self.changed)
         self.warnings += unusable_files(self.head, self.changes)
         self.warnings += links_out_of_reach(self.head, self.changed, (c.folder for c in self.touched))
-        found = [self.plan_reading(reading) for reading in self.candidates()]
+        for reading in self.candidates():
+            self.add_if_affected(reading)
         if fetch_evals and self.changes:
-            found += self.plan_external(Catalog(fetch_evals(), self.head.config, self.head.skills))
-        suites = [planned for planned in found if planned]
-        if suites:
+            self.add_external(Catalog(fetch_evals(), self.head.config, self.head.skills))
+        if self.suites:
             known_skills = self.base.skill_folders | self.head.skill_folders
             self.warnings += unmatched_settings(self.head.config, known_skills)
-        tested = {folder for planned in suites for folder in self.tested_by(planned.suite)}
+        tested = {folder for affected in self.suites for folder in self.tested_by(affected.suite)}
         untested = [change for change in self.changes.values() if change.folder not in tested]
         return Impact(
-            suites=tuple(suites),
+            suites=tuple(self.suites),
             untested=tuple(change.after.name for change in untested),
             untested_folders=tuple((change.before or change.after).folder for change in untested),
             deleted=tuple(self.base.skills[folder].name for folder in sorted(self.history.deleted)),
@@ -115,12 +113,12 @@ class _ImpactFinder:
         by_path = {reading.path: reading for reading in readings}
         return [by_path[path] for path in sorted(by_path)]
 
-    def plan_reading(self, reading: Reading) -> AffectedSuite | None:
+    def add_if_affected(self, reading: Reading) -> None:
         old_path = self.history.base_path(reading.path)
         suite = reading.suite
         if suite is None:
             self.note_unrunnable(reading, self.base.reading(old_path))
-            return None
+            return
         old = self.base.suite(old_path)
         evals_changed = self.evals_changed(suite, old) or self.is_watching(suite)
         runs = evals_changed or bool(self.changes_for(suite))
@@ -130,16 +128,15 @@ class _ImpactFinder:
                 self.errors.append(skip.problem)
             elif is_new or runs:
                 self.skipped.append(skip.problem)
-        if not runs:
-            return None
-        return self.plan_suite(self.head, suite, old, evals_changed=evals_changed)
+        if runs:
+            self.add_suite(self.head, suite, old, evals_changed=evals_changed)
 
-    def plan_external(self, evals: Catalog) -> Iterable[AffectedSuite | None]:
-        """Plans the suites in the evals' own repository. The change did not write them, so no flaw blocks."""
+    def add_external(self, evals: Catalog) -> None:
+        """Adds the suites in the evals' own repository. The change did not write them, so no flaw blocks."""
         for reading in evals.all_readings():
             if reading.suite and self.changes_for(reading.suite):
                 self.skipped += [skip.problem for skip in reading.suite.skipped]
-                yield self.plan_suite(evals, reading.suite, None, evals_changed=False)
+                self.add_suite(evals, reading.suite, None, evals_changed=False)
             elif not reading.unbound:
                 self.warnings += reading.errors
 
@@ -174,14 +171,12 @@ class _ImpactFinder:
         changes += [neighbours[folder] for folder in suite.skills[1:] if folder in neighbours]
         return tuple(changes)
 
-    def plan_suite(
-        self, source: Catalog, suite: Suite, old: Suite | None, *, evals_changed: bool
-    ) -> AffectedSuite | None:
+    def add_suite(self, source: Catalog, suite: Suite, old: Suite | None, *, evals_changed: bool) -> None:
         if not suite.tasks:
-            return None
+            return
         changes = self.changes_for(suite)
         own = self.changes.get(suite.skills[0]) if changes else None
-        baseline = _baseline(own, changes)
+        reason, baseline = _reason_and_baseline(own, changes, watched=self.is_watching(suite))
         edits, replaced = self.history.task_edits(suite, old)
         still_listed = {task.name for task in suite.tasks} | {skip.name for skip in suite.skipped}
         if baseline is Baseline.BASE and not self.head.skills[suite.skills[0]].loads_only_when_named:
@@ -192,29 +187,19 @@ class _ImpactFinder:
         # The base's arm keeps a mended neighbour broken, since the mending may be what takes a prompt away.
         # It gets the head's version of the suite's own skill, or every task could fail there and hide harm.
         compared = {change.folder for change in changes}
-        if own and own.lost_baseline and baseline.is_run:
+        if own and own.mends_skill_md and baseline.is_run:
             compared.remove(own.folder)
             suite = replace(suite, notes=(*suite.notes, OWN_SKILL_NOT_COMPARED))
         declaring = old if source is self.head else suite  # a change cannot write to the evals' repository
-        planned = AffectedSuite(
-            suite=suite,
-            skill=posixpath.basename(suite.path).partition(".")[0],
-            reason=_reason(own, changes, watched=self.is_watching(suite)),
-            baseline=baseline,
-            base=self.arms.base(suite, compared) if baseline.is_run else (),
-            head=self.arms.head(suite),
+        affected = replace(
+            self.loader.with_arms(suite, reason, baseline, compared),
             fixtures=load_fixtures(source, self.head, suite),
             changes=changes,
             task_edits=edits,
             removed_tasks=tuple(task for task in replaced if task.name not in still_listed),
             declared_urls=declaring.server_urls if declaring else (),
         )
-        if not suite.skills:
-            return planned
-        folder = suite.skills[0]
-        return replace(
-            planned, skill=self.head.skills[folder].name, moved_from=self.history.origins.get(folder)
-        )
+        self.suites.append(affected)
 
     def evals_changed(self, suite: Suite, old: Suite | None) -> bool:
         if old is None or len(old.fixtures) != len(suite.fixtures) or len(old.tasks) != len(suite.tasks):
@@ -274,20 +259,16 @@ def _has_tasks(reading: Reading | None) -> bool:
     return reading is not None and not reading.foreign and bool(reading.tasks or reading.errors)
 
 
-def _baseline(own: SkillChange | None, changes: Sequence[SkillChange]) -> Baseline:
+def _reason_and_baseline(
+    own: SkillChange | None, changes: Sequence[SkillChange], *, watched: bool
+) -> tuple[str, Baseline]:
     """`own` is the one among `changes`, if any, that is to the suite's own skill."""
     if not changes:
-        return Baseline.SAME_SKILLS
-    if own and own.before is None:
-        return Baseline.WITHOUT_SKILL
-    if own and all(change.lost_baseline for change in changes):
-        return Baseline.BROKEN
-    return Baseline.BASE
-
-
-def _reason(own: SkillChange | None, changes: Sequence[SkillChange], *, watched: bool) -> str:
-    if own:
-        return "skill changed" if own.before else "skill added"
-    if changes:
-        return "neighbour changed: " + ", ".join(change.after.name for change in changes)
-    return "watched path changed" if watched else "evals changed"
+        return "watched path changed" if watched else "evals changed", Baseline.SAME_SKILLS
+    if own is None:
+        return "neighbour changed: " + ", ".join(change.after.name for change in changes), Baseline.BASE
+    if own.before is None:
+        return "skill added", Baseline.WITHOUT_SKILL
+    if all(change.mends_skill_md for change in changes):
+        return "skill changed", Baseline.BROKEN
+    return "skill changed", Baseline.BASE

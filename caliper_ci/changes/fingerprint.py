@@ -32,9 +32,8 @@ def skills_key(skills: Sequence[Skill]) -> str:
 
 def folder_hash(tree: Tree, folder: str) -> str:
     """A hash that, unlike the keys here, changes with any byte of any file in the folder."""
-    return digest(
-        [tree.file(path, relative_to(path, folder)) or tree.read(path) for path in tree.under(folder)]
-    )
+    files = [tree.file(path, relative_to(path, folder)) or tree.read(path) for path in tree.under(folder)]
+    return digest(files)
 
 
 def files_key(tree: Tree, paths: Sequence[str]) -> str:
@@ -44,22 +43,22 @@ def files_key(tree: Tree, paths: Sequence[str]) -> str:
     return digest([(path, tree.submodules.get(path) or tree.read(path)) for path in paths])
 
 
-def suite_key(planned: AffectedSuite) -> str:
+def suite_key(affected: AffectedSuite) -> str:
     """A key that stays the same until one of the suite's skills changes."""
-    own = [skill for skill in planned.head if not skill.folder.startswith(FETCHED)]
-    return digest(planned.suite.path, planned.is_protected, skills_key(own))[:24]
+    own = [skill for skill in affected.head if not skill.folder.startswith(FETCHED)]
+    return digest(affected.suite.path, affected.is_protected, skills_key(own))[:24]
 
 
-def task_key(planned: AffectedSuite, task: Task) -> str:
+def task_key(affected: AffectedSuite, task: Task) -> str:
     """A key for a task, with the files that it can reach."""
-    suite = planned.suite
+    suite = affected.suite
     sources = {item.source for item in task.inputs}
     sources.update(path for server in suite.mcp_servers for path in server.files)
     reaches_all = SPEC_DIR in task.code
-    used = [file for file in planned.fixtures if reaches_all or suite.extra_path or file.path in sources]
+    used = [file for file in affected.fixtures if reaches_all or suite.extra_path or file.path in sources]
     graders = []
     if reaches_all:  # hooks and asserts run the head's version of a skill's file, on either arm
-        for skill in planned.head:
+        for skill in affected.head:
             files = (file for file in skill.files if file.path != SKILL_FILE)
             graders += [file for file in files if posixpath.join(skill.folder, file.path) in suite.fixtures]
     return digest(task, used, _files(graders), suite.extra_path, suite.forbidden_patterns, *suite.mcp_servers)
@@ -72,9 +71,8 @@ def _key_of_set(identities: frozenset[tuple[str, str, str]]) -> str:
 
 
 def _files(files: Iterable[File]) -> list[tuple[str, bytes, bool]]:
-    return sorted(
-        (f.path, essence(f.path, f.content), f.executable) for f in files if f.path.lower() not in INERT_FILES
-    )
+    counted = (file for file in files if file.path.lower() not in INERT_FILES)
+    return sorted((file.path, essence(file.path, file.content), file.executable) for file in counted)
 
 
 def _plain(value: object) -> object:

@@ -2,6 +2,7 @@
 
 import posixpath
 from dataclasses import replace
+from functools import cache
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.renames import find_moves
@@ -19,14 +20,12 @@ class History:
         """The base's folder, by the head's, of each skill that moved."""
         self.moved = {old: new for new, old in self.origins.items()}
         self.deleted = set(self.gone - self.moved.keys())
-        self._changes: dict[str, SkillChange] = {}
+        self.change_of = cache(self._compare)
 
-    def change_of(self, folder: str) -> SkillChange:
+    def _compare(self, folder: str) -> SkillChange:
         """How the skill in this folder of the head differs from its version in the base."""
-        if folder not in self._changes:
-            old = folder if folder in self.base.skill_folders else self.origins.get(folder)
-            self._changes[folder] = compare_skill(self.base, old, self.head, folder)
-        return self._changes[folder]
+        old = folder if folder in self.base.skill_folders else self.origins.get(folder)
+        return compare_skill(self.base, old, self.head, folder)
 
     def base_path(self, path: str) -> str:
         """Where the base has a file that may have moved with its skill, and been renamed after it."""

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from caliper_ci.changes.catalog import Catalog
-from caliper_ci.changes.eval_only import eval_only
 from caliper_ci.config import CONFIG_FILES
-from caliper_ci.model import MAX_FILE_BYTES
-from caliper_ci.repo.tree import is_secret
+from caliper_ci.model import MAX_FILE_BYTES, Suite
+from caliper_ci.repo.tree import is_secret, is_under, relative_to
+from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES, SPEC_DIR, names_in_asserts
 from caliper_ci.specs.skill_md import SKILL_FILE
-from caliper_ci.specs.skills import EVALS_FOLDER, NEVER_SEARCHED
+from caliper_ci.specs.skills import CONTENT_FOLDERS, EVALS_FOLDER, FIXTURE_FOLDERS, NEVER_SEARCHED
 from caliper_ci.text.decoding import to_text
 
 REPOSITORY_FILES = frozenset({".github", ".gitignore", ".gitattributes", ".gitmodules", *CONFIG_FILES})
@@ -48,9 +48,10 @@ def too_large_files(catalog: Catalog, folder: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _files_of_any_size(catalog: Catalog, folder: str) -> dict[str, str]:
-    suites = [reading.suite for reading in catalog.readings_about(folder) if reading.suite]
-    withheld = {path for suite in suites for path in (*suite.answer_key, *eval_only(catalog, folder, suite))}
-    withheld.update(catalog.answer_key)
+    withheld = set(catalog.answer_key)
+    for suite in (reading.suite for reading in catalog.readings_about(folder) if reading.suite):
+        withheld.update(suite.answer_key, _spelled_out_fixtures(catalog, folder, suite))
+        withheld.update(_golden_files(catalog, folder, suite))
     withheld.discard(posixpath.join(folder, SKILL_FILE))
     evals = posixpath.join(folder, EVALS_FOLDER) + "/"
 
@@ -65,14 +66,9 @@ def _files_of_any_size(catalog: Catalog, folder: str) -> dict[str, str]:
             if is_shareable(catalog, path):
                 yield relative, real
 
-    files = dict(allowed(_own_paths(catalog, folder)))
+    own = (path for path, _ in catalog.tree.walk(folder))
+    files = dict(allowed(path for path in own if folder or path.partition("/")[0] not in REPOSITORY_FILES))
     return files | dict(allowed(_shared_paths(catalog, folder, files)))
-
-
-def _own_paths(catalog: Catalog, folder: str) -> Iterator[str]:
-    for relative, _ in catalog.tree.walk(folder):
-        if folder or relative.partition("/")[0] not in REPOSITORY_FILES:
-            yield relative
 
 
 def _shared_paths(catalog: Catalog, folder: str, own: dict[str, str]) -> Iterator[str]:
@@ -92,3 +88,55 @@ def linked_paths(catalog: Catalog, files: dict[str, str]) -> Iterator[str]:
             target = posixpath.normpath(posixpath.join(posixpath.dirname(relative), link))
             if target.startswith("../") and not NOT_SHARED_CONTENT.search(target):
                 yield target
+
+
+def _golden_files(catalog: Catalog, folder: str, suite: Suite) -> list[str]:
+    """The files that an assert names, however it builds the path, and no page or script of the skill does."""
+    names = names_in_asserts(suite) - CONTENT_FOLDERS
+    if not names:
+        return []
+    own = [path for path in catalog.tree.under(folder) if not catalog.skills.is_from_a_past_run(path)]
+    own = [path for path in own if not is_under(path, posixpath.join(folder, EVALS_FOLDER))]
+    named = {path for path in own if not names.isdisjoint(relative_to(path, folder).split("/"))}
+    named &= suite.fixtures
+    if not named:
+        return []
+    pages = {path for path in own if path.endswith((".md", *SCRIPT_SUFFIXES))} - suite.answer_key
+    pages -= {path for path in named if posixpath.basename(path) != SKILL_FILE}
+    text = "\n".join(_texts(catalog, sorted(pages)))
+    return [path for path in named if not _is_mentioned(relative_to(path, folder), text)]
+
+
+def _is_mentioned(path: str, text: str) -> bool:
+    """Whether the text has the file's name, its name as a module, or a folder around it as a whole."""
+    *folders, name = path.split("/")
+    stem = posixpath.splitext(name)[0] if name.endswith(SCRIPT_SUFFIXES) else name
+    as_a_whole = (rf"\b{re.escape(folder)}(/(?![\w-])|[`\"'])" for folder in folders)
+    return stem in text or any(re.search(pattern, text) for pattern in as_a_whole)
+
+
+def _spelled_out_fixtures(catalog: Catalog, folder: str, suite: Suite) -> Iterator[str]:
+    """The fixtures whose paths the suite spells out, and the skill never does."""
+    code = "\n".join(task.code for task in suite.tasks)
+    inputs = {item.source for task in suite.tasks for item in task.inputs}
+    for path in suite.fixtures:
+        top = relative_to(path, folder).partition("/")[0]
+        if not is_under(path, folder) or catalog.skills.is_content(folder, path):
+            continue
+        spelled = re.search(rf"{SPEC_DIR}\W{{1,12}}{re.escape(top)}(?![\w.-])", code)
+        on_path = any(place != folder and is_under(path, place) for place in suite.extra_path)
+        is_spelled_out = path in inputs or spelled or on_path or top in FIXTURE_FOLDERS
+        if is_spelled_out and not _skill_uses(catalog, folder, top):
+            yield path
+
+
+def _skill_uses(catalog: Catalog, folder: str, name: str) -> bool:
+    """Whether one of the skill's scripts or references has this name as part of a path, or in quotes."""
+    places = [posixpath.join(folder, inner) for inner in ("scripts", "references")]
+    paths = [path for place in places for path in catalog.tree.under(place)]
+    mention = re.compile(rf"[/\"'`]{re.escape(name)}([/\"'`\s]|$)", re.ASCII)
+    return any(map(mention.search, _texts(catalog, paths)))
+
+
+def _texts(catalog: Catalog, paths: Iterable[str]) -> Iterator[str]:
+    return (to_text(catalog.tree.read(path)) for path in paths if catalog.tree.size(path) <= MAX_FILE_BYTES)

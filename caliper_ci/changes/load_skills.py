@@ -1,49 +1,53 @@
-"""Loads the skills of each arm, and the fixtures that both arms share."""
+"""Loads the files of a suite's skills, and the fixtures that all its arms share."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
-from itertools import repeat
+from functools import cache, partial
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.fingerprint import files_key, skill_key
 from caliper_ci.changes.history import History
+from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.changes.installed import installed_files, is_shareable, too_large_files
-from caliper_ci.model import MAX_FILE_MIB, File, Skill, Suite
+from caliper_ci.model import MAX_FILE_MIB, Baseline, File, Skill, Suite
 from caliper_ci.repo.tree import parents, relative_to
 from caliper_ci.text.patterns import search
 from caliper_ci.text.shorten import listed
 
 
-class Arms:
+class ArmLoader:
     """Loads each version of a skill once, since under `neighbours: all` every suite installs every skill."""
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._head_skill = cache(self._load_from_head)
+        self._head_skill = cache(partial(load_skill, history.head))
         self._base_skill = cache(self._load_from_base)
 
-    def head(self, suite: Suite) -> tuple[Skill, ...]:
-        return tuple(map(self._head_skill, suite.skills, repeat(suite.forbidden_patterns)))
-
-    def base(self, suite: Suite, compared: Iterable[str]) -> tuple[Skill, ...]:
-        """The suite's skills, with those in `compared` as the base has them, and the rest as the head has."""
-        skills: dict[str, Skill | None] = dict(zip(suite.skills, self.head(suite), strict=True))
-        for folder in compared:
-            skills[folder] = self._base_skill(folder, suite.forbidden_patterns)
-        return tuple(filter(None, skills.values()))
-
-    def _load_from_head(self, folder: str, forbidden: tuple[str, ...]) -> Skill:
-        return _load(self._history.head, folder, folder, forbidden)
+    def with_arms(self, suite: Suite, why: str, baseline: Baseline, compared: Iterable[str]) -> AffectedSuite:
+        """The base's arm has the skills in `compared` as the base has them, and the rest as the head has."""
+        forbidden = suite.forbidden_patterns
+        head = {folder: self._head_skill(folder, folder, forbidden) for folder in suite.skills}
+        base: tuple[Skill, ...] = ()
+        if baseline.is_run:
+            older = {folder: self._base_skill(folder, forbidden) for folder in compared}
+            base = tuple(filter(None, (head | older).values()))
+        name = posixpath.basename(suite.path).partition(".")[0]
+        moved_from = None
+        if suite.skills:
+            name = self._history.head.skills[suite.skills[0]].name
+            moved_from = self._history.origins.get(suite.skills[0])
+        return AffectedSuite(suite, name, why, baseline, base, tuple(head.values()), moved_from=moved_from)
 
     def _load_from_base(self, folder: str, forbidden: tuple[str, ...]) -> Skill | None:
         """Returns None for a new skill. A file whose change cannot matter is taken from the head."""
         change = self._history.change_of(folder)
         if change.before is None:
             return None
-        old = _load(self._history.base, change.before.folder, folder, forbidden)
+        old = load_skill(self._history.base, change.before.folder, folder, forbidden)
+        new = self._head_skill(folder, folder, forbidden)
         files = [file for file in old.files if file.path in change.files]
-        files += [file for file in self._head_skill(folder, forbidden).files if file.path not in change.files]
+        files += [file for file in new.files if file.path not in change.files]
         return replace(old, files=tuple(sorted(files, key=lambda file: file.path)))
 
 
@@ -59,24 +63,20 @@ def load_fixtures(source: Catalog, head: Catalog, suite: Suite) -> tuple[File, .
     return tuple(files)
 
 
-def load_skill(catalog: Catalog, folder: str, head_folder: str, suite: Suite) -> Skill:
-    """The skill in `folder` as a suite installs it. Every arm knows it by `head_folder`."""
-    return _load(catalog, folder, head_folder, suite.forbidden_patterns)
-
-
 def size_notes(skills: Iterable[Skill]) -> Iterator[str]:
     for skill in skills:
         if skill.too_large:
             yield f"{skill.name} ran without its files over {MAX_FILE_MIB} MiB: {listed(skill.too_large)}."
 
 
-def _load(catalog: Catalog, folder: str, head_folder: str, forbidden: tuple[str, ...]) -> Skill:
+def load_skill(catalog: Catalog, folder: str, known_as: str, forbidden: tuple[str, ...]) -> Skill:
+    """The skill in `folder`, without a suite's `forbidden` files. `known_as` is its folder on every arm."""
     paths = installed_files(catalog, folder)
     header = catalog.skills[folder]
     files = [file for path, real in sorted(paths.items()) if (file := catalog.tree.file(real, path))]
     allowed = (f for f in files if not _is_forbidden(forbidden, f.path, relative_to(paths[f.path], folder)))
     return Skill(
-        head_folder,
+        known_as,
         header.install_name,
         tuple(allowed),
         user_invocable=header.user_invocable,

@@ -7,32 +7,30 @@ from dataclasses import replace
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import AffectedSuite, Impact
-from caliper_ci.changes.load_skills import Arms, load_fixtures
+from caliper_ci.changes.load_skills import ArmLoader, load_fixtures
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite, TaskEdit
 
-REASON = "protected tasks, as the base has them"
 
-
-def with_protection(impact: Impact, history: History, arms: Arms) -> Impact:
+def with_protection(impact: Impact, history: History, loader: ArmLoader) -> Impact:
     """Adds the suites of `protect_tasks`, and finds the names in `must_pass` that no task has."""
     config = history.base.config
     bars = [scope.thresholds for scope in (config, *config.skills.values())]
     is_asked_for = any(bar.protect_tasks or bar.must_pass for bar in bars)
     if not is_asked_for or not (impact.suites or impact.removed_suites or impact.untested):
         return impact
-    impact = replace(impact, suites=(*impact.suites, *_protected(impact, history, arms)))
+    impact = replace(impact, suites=(*impact.suites, *_protected(impact, history, loader)))
     return replace(impact, unknown_tasks=tuple(sorted(_unknown_tasks(impact, history))))
 
 
 def _unknown_tasks(impact: Impact, history: History) -> set[str]:
     config = history.base.config
-    folders = {planned.configured_as for planned in impact.suites} | set(impact.untested_folders)
+    folders = {affected.configured_as for affected in impact.suites} | set(impact.untested_folders)
     for suite in filter(None, map(history.base.suite, impact.removed_suites)):
         folders.update(suite.skills[:1])
     unknown = {name for folder in folders for name in config.thresholds_for(folder).must_pass}
-    for planned in impact.suites:
-        unknown -= _must_pass_in(planned.suite, planned.configured_as, config)
+    for affected in impact.suites:
+        unknown -= _must_pass_in(affected.suite, affected.configured_as, config)
     if unknown:  # a name in the shared thresholds may be another skill's, which this change does not run
         for reading in history.head.all_readings():
             if reading.suite and reading.suite.skills:
@@ -45,12 +43,12 @@ def _must_pass_in(suite: Suite, folder: str, config: Config) -> set[str]:
     return {name for name in names if any(task.is_called([name]) for task in suite.tasks)}
 
 
-def _protected(impact: Impact, history: History, arms: Arms) -> Iterator[AffectedSuite]:
+def _protected(impact: Impact, history: History, loader: ArmLoader) -> Iterator[AffectedSuite]:
     """Each protected eval file's edited and removed tasks, as a suite of their own."""
     base = history.base
     head = history.head
     paths = [path for path, entry in head.tree.entries.items() if entry != base.tree.entry(path)]
-    paths += [planned.suite.path for planned in impact.suites]
+    paths += [affected.suite.path for affected in impact.suites]
     by_old_path = {history.base_path(path): path for path in paths}
     by_old_path |= {path: path for path in impact.removed_suites}
     for old_path, path in sorted(by_old_path.items()):
@@ -68,17 +66,12 @@ def _protected(impact: Impact, history: History, arms: Arms) -> Iterator[Affecte
         suite = replace(old, tasks=tuple(tasks), skills=skills, skipped=(), notes=())
         changes = {change.folder: change for change in map(history.change_of, skills) if change.files}
         # Even a broken base is compared, since some agents load it, and mending it must not lift protection.
-        yield AffectedSuite(
-            suite=suite,
-            skill=head.skills[skills[0]].name,
-            reason=REASON,
-            baseline=Baseline.BASE if changes else Baseline.SAME_SKILLS,
-            base=arms.base(suite, changes) if changes else (),
-            head=arms.head(suite),
+        baseline = Baseline.BASE if changes else Baseline.SAME_SKILLS
+        yield replace(
+            loader.with_arms(suite, "protected tasks, as the base has them", baseline, changes),
             fixtures=load_fixtures(base, base, old),
             changes=tuple(changes.values()),
             task_edits={task.name: TaskEdit.PROTECTED for task in tasks},
-            moved_from=history.origins.get(skills[0]),
         )
 
 

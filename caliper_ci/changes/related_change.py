@@ -12,14 +12,14 @@ SHOWN_LINES = 12
 SHOWN_CHARACTERS = 200
 
 
-def related_change(planned: AffectedSuite, subject: str) -> str:
+def related_change(affected: AffectedSuite, subject: str) -> str:
     """The hunk that shares the most words with `subject`, as a diff. It is empty if the arms are alike."""
     words = _words(subject)
 
     def overlap(line: str) -> int:
         return len(words & _words(line))
 
-    hunks = list(_hunks(planned))
+    hunks = list(_hunks(affected))
     if not hunks:
         return ""
     place, lines = max(hunks, key=lambda hunk: overlap(" ".join(hunk[1])))
@@ -28,12 +28,12 @@ def related_change(planned: AffectedSuite, subject: str) -> str:
     return "\n".join([f"@@ {place}", *shown])
 
 
-def _hunks(planned: AffectedSuite) -> Iterator[tuple[str, list[str]]]:
+def _hunks(affected: AffectedSuite) -> Iterator[tuple[str, list[str]]]:
     """Yields the place and the lines of each difference between the arms' text files."""
-    base = {(skill.folder, file.path): file.content for skill in planned.base for file in skill.files}
-    head = {(skill.folder, file.path): file.content for skill in planned.head for file in skill.files}
-    for change in planned.changes:
-        if change.before is None or not planned.baseline.is_run:
+    base = {(skill.folder, file.path): file.content for skill in affected.base for file in skill.files}
+    head = {(skill.folder, file.path): file.content for skill in affected.head for file in skill.files}
+    for change in affected.changes:
+        if change.before is None or not affected.baseline.is_run:
             continue
         for path in change.files:
             texts = [to_text(arm.get((change.folder, path), b"")) for arm in (base, head)]

@@ -58,8 +58,7 @@ class SkillChange:
         return self.before is None or self.before.body.split() != self.after.body.split()
 
     @property
-    def lost_baseline(self) -> bool:
-        """Whether the change mends a SKILL.md that was broken in the base."""
+    def mends_skill_md(self) -> bool:
         return self.before is not None and bool(self.before.errors) and not self.after.errors
 
 
@@ -81,7 +80,7 @@ def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> Sk
             continue
         if path == SKILL_FILE:
             same = substance(before) == substance(after)
-        elif old_path and new_path and _can_change_inertly(path):
+        elif old_path and new_path and path.endswith((*MANIFESTS, *PROSE_SUFFIXES)):
             old_content = base.tree.read(old_path)
             new_content = head.tree.read(new_path)
             # With equal content, it is the file's mode that changed.
@@ -99,10 +98,6 @@ def _is_same_file(base: ListedTree, old: str, head: ListedTree, new: str) -> boo
     if isinstance(base, GitTree) and isinstance(head, GitTree):  # only git's ids tell content
         return base.entries[old] == head.entries[new]
     return base.file(old, "") == head.file(new, "")
-
-
-def _can_change_inertly(path: str) -> bool:
-    return posixpath.basename(path) in MANIFESTS or path.endswith(PROSE_SUFFIXES)
 
 
 def essence(path: str, content: bytes) -> bytes:

@@ -25,13 +25,15 @@ def is_unrelated(base: GitTree, head: GitTree) -> bool:
     if base.submodules != head.submodules or any(path.startswith(CONFIG_PREFIX) for path in changed):
         return False
     around = {folder for path in changed for folder in parents(path)}
-    skills = {posixpath.dirname(path) for tree in (base, head) for path in tree.entries if _is_skill(path)}
-    evals = {path for tree in (base, head) for path in tree.entries if _may_be_evals(path, skills)}
+    paths = base.entries.keys() | head.entries.keys()
+    skills = {posixpath.dirname(path) for path in paths if path.lower().endswith("skill.md")}
+    data = [path for path in paths if path.endswith(DATA_SUFFIXES)]
+    evals = {path for path in data if HINT_OF_EVALS.search(path) or not skills.isdisjoint(parents(path))}
     return not (
         skills & around
         or evals & changed
         or any(posixpath.dirname(path) in around for path in evals)
-        or any(link in changed for tree in (base, head) for link in tree.links)
+        or not changed.isdisjoint(base.links + head.links)
         or not (around | changed).isdisjoint(map(head.resolve, head.links))
         or _config_names_paths(head)
         or _is_mentioned(head, changed, skills, evals)
@@ -45,19 +47,7 @@ def ways_to_link(paths: Iterable[str]) -> set[str]:
 
 
 def pages_in(tree: ListedTree, folders: Set[str]) -> list[str]:
-    return [path for path in tree.entries if path.endswith(".md") and _is_in(path, folders)]
-
-
-def _is_skill(path: str) -> bool:
-    return path.lower().endswith("skill.md")
-
-
-def _may_be_evals(path: str, skills: Set[str]) -> bool:
-    return path.endswith(DATA_SUFFIXES) and bool(HINT_OF_EVALS.search(path) or _is_in(path, skills))
-
-
-def _is_in(path: str, folders: Set[str]) -> bool:
-    return not folders.isdisjoint(parents(path))
+    return [path for path in tree.entries if path.endswith(".md") and not folders.isdisjoint(parents(path))]
 
 
 def _config_names_paths(tree: GitTree) -> bool:

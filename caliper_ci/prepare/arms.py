@@ -47,13 +47,14 @@ def with_arms(
     `home` holds the suite's neighbours, and `evals` its fixtures. `declared_by` is the user's own version of
     the suite, if there is one, whose MCP servers attempts may reach.
     """
-    neighbours = tuple(load_skill(home, folder, folder, suite) for folder in suite.skills[1:])
+    forbidden = suite.forbidden_patterns
+    neighbours = tuple(load_skill(home, folder, folder, forbidden) for folder in suite.skills[1:])
 
     def arm(version: Version | None) -> tuple[Skill, ...]:
         if version is None:
             return neighbours
         # Tasks know a skill by its folder, so each version stands where the suite's own would.
-        return (load_skill(version.catalog, version.folder, suite.skills[0], suite), *neighbours)
+        return (load_skill(version.catalog, version.folder, suite.skills[0], forbidden), *neighbours)
 
     return AffectedSuite(
         suite=suite,

@@ -46,7 +46,7 @@ def _fetch(source: GitSkill, suite: Suite, others: OtherRepos) -> Skill:
             header = catalog.skills[folder]
             if header.errors:
                 raise BadInput(Problem(f"In {source.repo}, {header.errors[0]}", "", suite.path, source.line))
-            return load_skill(catalog, folder, FETCHED + header.name, suite)
+            return load_skill(catalog, folder, FETCHED + header.name, suite.forbidden_patterns)
     cause = f"{source.path} could not be fetched from {source.repo}, at '{source.ref}'."
     fix = "Check `repo`, `ref` and `path`; give a commit's whole id."
     raise BadInput(Problem(cause, fix, suite.path, source.line))

@@ -93,6 +93,7 @@ class OutFolder:
         """Write one attempt's transcript. `title` tells this run of the suite from all others in the job."""
         task_folder = f"{suite.tasks.index(task) + 1:03}-{_slug(task.name, TASK_NAME_BYTES)}"
         name = f"{TRANSCRIPTS}/{self.suite_folder(title)}/{task_folder}/{pair:03}-{arm}.json"
+        turns = [{key: value for key, value in vars(turn).items() if value} for turn in transcript.turns]
         record = {
             "format": FORMAT,
             "spec": suite.path,
@@ -101,9 +102,7 @@ class OutFolder:
             "prompt": task.prompt,
             **dataclasses.asdict(attempt),
             "answer": transcript.answer,
-            "turns": [
-                {key: value for key, value in vars(turn).items() if value} for turn in transcript.turns
-            ],
+            "turns": turns,
         }
         self._write_record(name, record)
         self.attempts.append(SavedAttempt(name, title, suite.path, task.name, pair, arm))
