@@ -1,4 +1,4 @@
-"""PyGithub, with our retries, and failures that say what to do."""
+"""Calls GitHub's API through PyGithub, with retries, and with errors that say what to do."""
 
 import re
 import time
@@ -8,14 +8,16 @@ from typing import TypeVar
 
 import requests
 from github import Auth, Github, GithubException
+from github.Repository import Repository
 
+from caliper_ci.documents.loose_json import mapping, mappings
 from caliper_ci.github.retries import is_rate_limit, retrying
 
 Value = TypeVar("Value")
 
 
 class GitHubError(Exception):
-    """The message gives the cause and the fix, and never the token."""
+    """A call of the API failed. The message gives the cause and the fix, and never the token."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,11 @@ class Api:
     repository: str
     sleep: Callable[[float], None] = time.sleep
 
-    def call(self, work: Callable[[Github], Value], *, doing: str, permission: str) -> Value:
-        """`work` is retried whole, so it must look before it writes. `doing` completes "may not …"."""
+    def call(self, work: Callable[[Repository], Value], *, doing: str, permission: str) -> Value:
+        """Runs `work`, retrying all of it, so it must check for an earlier write before it makes one.
+
+        `doing` ("list pull requests") and the `permission` that it needs go into the error's message.
+        """
         if not re.fullmatch(r"[!-~]+", self.token.strip()):
             raise GitHubError(
                 "The GitHub token is empty or malformed. Remove the `github-token` input to use the "
@@ -34,7 +39,7 @@ class Api:
             )
         try:
             with self._client() as client:
-                return retrying(self.sleep)(work, client)
+                return retrying(self.sleep)(work, client.get_repo(self.repository))
         # Beside its own exceptions, PyGithub raises assertion, type and JSON errors on odd replies.
         except Exception as error:
             raise GitHubError(self._explain(error, doing, permission)) from error
@@ -65,9 +70,8 @@ class Api:
         if is_rate_limit(error):
             return f"GitHub's rate limit outlasts our wait ({answer}). Run the job again later."
         if error.status == 401:
-            return (
-                f"GitHub rejected the token ({answer}). Check that the `github-token` input has not expired."
-            )
+            fix = "Check that the `github-token` input has not expired."
+            return f"GitHub rejected the token ({answer}). {fix}"
         if error.status == 403:
             return (
                 f"The token may not {doing} ({answer}). Add `{permission}` to the workflow's `permissions`. "
@@ -82,9 +86,8 @@ class Api:
 
 
 def _quote(error: GithubException) -> str:
-    """The status and GitHub's own words, in one short line."""
-    reply = error.data if isinstance(error.data, dict) else {}
-    details = reply.get("errors")
-    parts = [reply, *details] if isinstance(details, list) else [reply]
-    words = ": ".join(str(part["message"]) for part in parts if isinstance(part, dict) and "message" in part)
+    """Returns the status and GitHub's own words, in one short line."""
+    reply = mapping(error.data)
+    parts = [reply, *mappings(reply.get("errors"))]
+    words = ": ".join(str(part["message"]) for part in parts if "message" in part)
     return " ".join(f"{error.status} {words}".split())[:200]

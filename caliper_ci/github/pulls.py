@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from github import Github, UnknownObjectException
+from github import UnknownObjectException
+from github.Repository import Repository
 
 from caliper_ci.github.client import Api
 
@@ -34,7 +35,7 @@ class PullRequest:
 
 
 def read_pull(data: dict[str, Any]) -> PullRequest:
-    """From an event or the API, which give the same shape."""
+    """Reads a pull request from an event or from the API, which give the same shape."""
     head, base = data["head"], data["base"]
     head_repository, base_repository = ((side.get("repo") or {}).get("full_name") for side in (head, base))
     return PullRequest(
@@ -52,34 +53,33 @@ def read_pull(data: dict[str, Any]) -> PullRequest:
 
 
 def get_pull(api: Api, number: int) -> PullRequest:
-    def work(client: Github) -> PullRequest:
-        return read_pull(client.get_repo(api.repository).get_pull(number).raw_data)
+    def work(repo: Repository) -> PullRequest:
+        return read_pull(repo.get_pull(number).raw_data)
 
     return api.call(work, doing=f"read {api.repository}#{number}", permission="pull-requests: read")
 
 
 def open_pulls_at(api: Api, head: str, head_repository: str) -> list[PullRequest]:
-    """A `workflow_run` event names no pull request of a fork, so it is found by commit and repository."""
+    """Finds pull requests by their head, since a `workflow_run` event does not name those of forks."""
 
-    def work(client: Github) -> list[PullRequest]:
-        listed = client.get_repo(api.repository).get_pulls(state="open")
-        found = [read_pull(pull.raw_data) for pull in listed if pull.head.sha == head]
+    def work(repo: Repository) -> list[PullRequest]:
+        found = [read_pull(pull.raw_data) for pull in repo.get_pulls(state="open") if pull.head.sha == head]
         return [pull for pull in found if pull.head_repository == head_repository]
 
     return api.call(work, doing="list pull requests", permission="pull-requests: read")
 
 
 def merge_base(api: Api, base: str, head: str) -> str:
-    def work(client: Github) -> str:
-        return client.get_repo(api.repository).compare(base, head).merge_base_commit.sha
+    def work(repo: Repository) -> str:
+        return repo.compare(base, head).merge_base_commit.sha
 
     return api.call(work, doing=f"compare {base[:7]} with {head[:7]}", permission="contents: read")
 
 
 def may_write(api: Api, login: str) -> bool:
-    def work(client: Github) -> bool:
+    def work(repo: Repository) -> bool:
         try:
-            return client.get_repo(api.repository).get_collaborator_permission(login) in ("admin", "write")
+            return repo.get_collaborator_permission(login) in ("admin", "write")
         except UnknownObjectException:
             return False
 
@@ -90,11 +90,10 @@ def set_status(
     api: Api, commit: str, state: StatusState, *, context: str, description: str, url: str
 ) -> None:
     status = {"state": state, "context": context, "description": description[:DESCRIPTION_CHARACTERS]}
+    if url:
+        status["target_url"] = url
 
-    def work(client: Github) -> None:
-        path = f"/repos/{api.repository}/statuses/{commit}"
-        client.requester.requestJsonAndCheck(
-            "POST", path, input=status | ({"target_url": url} if url else {})
-        )
+    def work(repo: Repository) -> None:
+        repo.requester.requestJsonAndCheck("POST", f"/repos/{api.repository}/statuses/{commit}", input=status)
 
     api.call(work, doing="set a commit status", permission="statuses: write")

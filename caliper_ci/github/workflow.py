@@ -5,30 +5,32 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from caliper_ci.text.decoding import well_formed
+
 # The runner drops a larger summary whole, and the step still passes.
 SUMMARY_LIMIT_BYTES = 1024 * 1024
 _CUT_NOTICE = b"\n\n_Cut here: a job summary holds at most 1 MiB._\n"
 
 
 def write_outputs(path: Path, outputs: Mapping[str, str]) -> None:
-    """Append step outputs to the `GITHUB_OUTPUT` file. Values may be any text; names are trusted."""
+    """Appends step outputs to the `GITHUB_OUTPUT` file. Values may be any text; names are trusted."""
     with path.open("ab") as file:
         for name, value in outputs.items():
             # A value that could guess the delimiter could end itself and set other outputs.
             delimiter = secrets.token_hex(16)
-            file.write(_encode(f"{name}<<{delimiter}\n{value}\n{delimiter}\n"))
+            file.write(f"{name}<<{delimiter}\n{value}\n{delimiter}\n".encode(errors="replace"))
 
 
 def append_summary(path: Path, markdown: str) -> None:
-    """Append to the `GITHUB_STEP_SUMMARY` file, cutting what would take it to the size limit."""
-    content = _encode(markdown.removesuffix("\n") + "\n")
+    """Appends to the `GITHUB_STEP_SUMMARY` file, cutting what would take it to the size limit."""
+    content = markdown.removesuffix("\n").encode(errors="replace") + b"\n"
     with path.open("ab") as file:
         room = SUMMARY_LIMIT_BYTES - 1 - file.tell()
         if len(content) <= room:
             file.write(content)
         elif room >= len(_CUT_NOTICE):
             whole_characters = content[: room - len(_CUT_NOTICE)].decode(errors="ignore")
-            file.write(_encode(whole_characters) + _CUT_NOTICE)
+            file.write(whole_characters.encode() + _CUT_NOTICE)
 
 
 def annotation(
@@ -38,25 +40,18 @@ def annotation(
     file: str | None = None,
     line: int | None = None,
 ) -> str:
-    """The line to print for an annotation. `message` and `file` may be untrusted."""
-    properties = {"file": file, "line": line}
-    listed = ",".join(
-        f"{name}={_escape_property(str(value))}" for name, value in properties.items() if value is not None
-    )
-    command = f"{level} {listed}" if listed else level
+    """Returns the line to print for an annotation. `message` and `file` may be untrusted."""
+    place = {"file": file, "line": line}
+    listed = [f"{name}={_escape_property(str(value))}" for name, value in place.items() if value is not None]
+    command = f"{level} {','.join(listed)}" if listed else level
     return f"::{command}::{_escape_message(message)}"
 
 
 def _escape_message(text: str) -> str:
-    escaped = _encode(text).decode().replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+    escaped = well_formed(text).replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
     # The runner's older `##[command]` syntax counts anywhere in a line, and has no escape.
     return escaped.replace("##[", "## [")
 
 
 def _escape_property(text: str) -> str:
     return _escape_message(text).replace(":", "%3A").replace(",", "%2C")
-
-
-def _encode(text: str) -> bytes:
-    # A file name that is not UTF-8 reaches us with lone surrogates.
-    return text.encode(errors="replace")
