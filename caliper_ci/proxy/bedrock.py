@@ -1,41 +1,70 @@
 """Amazon Bedrock. The proxy signs each call, so that no AWS credential enters a box."""
 
+import base64
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 from urllib.parse import quote, unquote
 
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from botocore.eventstream import EventStreamBuffer, ParserError
 from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as AwsConnectionError
 from botocore.session import Session
 
+from caliper_ci.documents.loose_json import json_object
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.proxy.clouds import BEDROCK, is_switched_on, model_variables
-from caliper_ci.proxy.event_stream import EventStreamWatcher
-from caliper_ci.proxy.replies import ReplyWatcher
-from caliper_ci.proxy.upstream import (
-    REGION,
-    CloudUpstream,
-    NotForwarded,
-    NotSigned,
-    Provider,
-    base_url,
-    credential_headers,
-    custom_headers,
-)
+from caliper_ci.proxy.replies import MAX_MESSAGE_CHARACTERS, Failure, ReplyWatcher, Trouble
+from caliper_ci.proxy.upstream import REGION, CloudUpstream, NotForwarded, NotSigned, Provider
 
 FIX = "Set AWS credentials that may invoke the model in AWS_REGION, or AWS_BEARER_TOKEN_BEDROCK."
 PROVIDER = Provider(
     {"AWS_BEARER_TOKEN_BEDROCK": "authorization"}, "ANTHROPIC_BEDROCK_BASE_URL", fix_for_key=FIX
 )
-GATEWAY_KEY = {"ANTHROPIC_AUTH_TOKEN": "authorization"}
+GATEWAY = replace(PROVIDER, key_variables={"ANTHROPIC_AUTH_TOKEN": "authorization"})
 SKIP_AUTH = "CLAUDE_CODE_SKIP_BEDROCK_AUTH"
 DEFAULT_REGION = "us-east-1"
 CALL = re.compile(r"/model/(?P<model>[^/?]+)/(?P<action>invoke|invoke-with-response-stream|count-tokens)")
 CLAUDE = re.compile(r"([a-z-]+\.)?anthropic\.claude-[\w.:-]+", re.ASCII)
+STATUSES = {
+    "validationException": 400,
+    "modelTimeoutException": 408,
+    "throttlingException": 429,
+    "serviceUnavailableException": 503,
+}
+"""The HTTP status that each error would have had outside a stream. Any other error counts as 500."""
+
+
+class EventStreamWatcher(ReplyWatcher):
+    """Reads Bedrock's binary stream, whose frames wrap the events of the Messages API."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._frames = EventStreamBuffer()
+
+    def feed(self, chunk: bytes) -> bool:
+        if self.failure:
+            return False
+        self._frames.add_data(chunk)
+        try:
+            progress = [self._read_frame(frame.headers, frame.payload) for frame in self._frames]
+        except (ParserError, ValueError, TypeError):
+            self.failure = Failure(Trouble.BROKE_OFF, "The reply's stream is damaged.")
+            return False
+        return any(progress)
+
+    def _read_frame(self, headers: dict[str, Any], payload: bytes) -> bool:
+        content = json_object(payload)
+        if headers.get(":message-type") not in ("exception", "error"):
+            return self.read_event(json_object(base64.b64decode(content.get("bytes", ""))))
+        name = str(headers.get(":exception-type") or headers.get(":error-code", ""))
+        message = str(content.get("message") or headers.get(":error-message") or name)
+        self.failure = Failure(Trouble.ERROR, message[:MAX_MESSAGE_CHARACTERS], STATUSES.get(name, 500), name)
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,9 +105,9 @@ def _is_temporary(error: Exception) -> bool:
 
 def find_bedrock(named_models: frozenset[str], environ: Mapping[str, str]) -> Bedrock:
     is_gateway = is_switched_on(SKIP_AUTH, environ)
-    credentials = credential_headers(PROVIDER.key_variables, environ)
+    credentials = PROVIDER.credentials(environ)
     if is_gateway and not credentials:
-        credentials = credential_headers(GATEWAY_KEY, environ)
+        credentials = GATEWAY.credentials(environ)
     needs_signer = not (credentials or is_gateway)
     try:
         session = Session()
@@ -91,14 +120,14 @@ def find_bedrock(named_models: frozenset[str], environ: Mapping[str, str]) -> Be
     region = region or DEFAULT_REGION
     if not REGION.fullmatch(region):
         raise CannotMeasure(Problem("AWS_REGION names no region.", "Write it as in eu-west-1."))
-    headers = custom_headers(PROVIDER.headers_variable, environ)
+    headers = PROVIDER.custom_headers(environ)
     if tier := environ.get("ANTHROPIC_BEDROCK_SERVICE_TIER", "").strip():
         headers["x-amzn-bedrock-service-tier"] = tier  # it sets the price, so a box may not choose it
     settings = {name: value for name, value in environ.items() if name.startswith("ANTHROPIC_BEDROCK_")}
     settings |= {BEDROCK.switch: "1", SKIP_AUTH: "1", "AWS_REGION": region}
     return Bedrock(
         PROVIDER,
-        base_url(PROVIDER, environ) or f"https://bedrock-runtime.{region}.amazonaws.com",
+        PROVIDER.base_url(environ) or f"https://bedrock-runtime.{region}.amazonaws.com",
         credentials,
         headers,
         region=region,

@@ -12,6 +12,8 @@ from typing import Any
 
 import urllib3
 
+from caliper_ci.documents.loose_json import json_object, mapping
+
 MAX_EVENT_BYTES = 8 * 1024 * 1024
 MAX_MESSAGE_CHARACTERS = 4000
 KEEP_ALIVE_EVENTS = ("ping", "keepalive", "keep_alive", "heartbeat", "response.in_progress")
@@ -121,14 +123,14 @@ class ReplyWatcher:
     def read_event(self, event: dict[str, Any]) -> bool:
         """Takes note of tokens, an error or the end. Returns whether the event shows the model at work."""
         kind = event.get("type")
-        inner = _mapping(event.get("response")) or _mapping(event.get("message"))
-        self._count_tokens(_mapping(event.get("usage")) or _mapping(inner.get("usage")))
+        inner = mapping(event.get("response")) or mapping(event.get("message"))
+        self._count_tokens(mapping(event.get("usage")) or mapping(inner.get("usage")))
         if kind in ("error", "response.failed") or event.get("error"):
             self.failure = _error_in(inner if inner.get("error") else event)
             return False
         if isinstance(choices := event.get("choices"), list):
-            return self._read_choices([_mapping(choice) for choice in choices])
-        if kind in FINAL_EVENTS or _mapping(event.get("delta")).get("stop_reason"):
+            return self._read_choices([mapping(choice) for choice in choices])
+        if kind in FINAL_EVENTS or mapping(event.get("delta")).get("stop_reason"):
             self.is_complete = True
         return bool(event) and kind not in KEEP_ALIVE_EVENTS
 
@@ -138,7 +140,7 @@ class ReplyWatcher:
                 self.failure = _error_in(choice)
             elif choice.get("finish_reason"):
                 self.is_complete = True
-        deltas = [_mapping(choice.get("delta")) for choice in choices]
+        deltas = [mapping(choice.get("delta")) for choice in choices]
         has_content = any(value for delta in deltas for key, value in delta.items() if key != "role")
         return self.is_complete or has_content
 
@@ -149,7 +151,7 @@ class ReplyWatcher:
 
 
 def _error_in(data: dict[str, Any]) -> Failure:
-    error = _mapping(data.get("error")) or data
+    error = mapping(data.get("error")) or data
     stated = error.get("message") or error.get("Message") or data.get("error") or data.get("detail")
     message = stated or json.dumps(data)
     code = error.get("code")
@@ -166,14 +168,3 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return float(stated) if "." in stated else urllib3.Retry().parse_retry_after(stated)
     except (ValueError, urllib3.exceptions.InvalidHeader):
         return None
-
-
-def json_object(content: bytes) -> dict[str, Any]:
-    try:
-        return _mapping(json.loads(content))
-    except (ValueError, RecursionError):
-        return {}
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -19,6 +19,7 @@ from caliper_ci.system.loopback import LoopbackServer
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 CHUNK_BYTES = 64 * 1024
+LAST_CHUNK = b"0\r\n\r\n"
 COUNTS_TOKENS = re.compile(r"/count[_-]tokens(:rawPredict)?$")
 FORWARDED_HEADERS = (
     "content-type",
@@ -72,28 +73,53 @@ class KeyProxy(LoopbackServer):
             del self.grants[grant.token]
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: KeyProxy
+class ModelApiHandler(BaseHTTPRequestHandler):
+    """Reads a key and sends an error as a model provider's API does."""
+
     protocol_version = "HTTP/1.1"
+
+    @property
+    def key(self) -> str:
+        return self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+
+    def refuse(self, status: int, message: str, kind: str = "proxy_error") -> None:
+        self.close_connection = True  # the request's body may not have been read
+        error = {"type": "error", "error": {"type": kind, "message": message}}
+        self.send_whole(status, "application/json", json.dumps(error).encode())
+
+    def send_whole(self, status: int, content_type: str, body: bytes) -> None:
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.send_header("content-length", str(len(body)))
+        if self.close_connection:
+            self.send_header("connection", "close")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Requests are not logged."""
+
+
+class _Handler(ModelApiHandler):
+    server: KeyProxy
     _sent: Mapping[str, str]
     """The headers of the call that is being forwarded."""
 
     def do_POST(self) -> None:
-        token = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
         length = self.headers.get("content-length", "")
-        grant = self.server.grants.get(token)
+        grant = self.server.grants.get(self.key)
         if grant is None:
-            return self._refuse(401, "This token belongs to no running attempt.")
+            return self.refuse(401, "This token belongs to no running attempt.")
         try:
             url = self.server.upstream.url_for(self.path)
         except NotForwarded as error:
-            return self._refuse(404, str(error))
+            return self.refuse(404, str(error))
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
-            return self._refuse(413, "The request is too large, or does not state its length.")
+            return self.refuse(413, "The request is too large, or does not state its length.")
         body = self.rfile.read(int(length))
         if failure := grant.log.lasting_failure():
             # Not every CLI's retries can be capped, but none retries a 400. The scheduler backs off instead.
-            return self._refuse(400, failure.message)
+            return self.refuse(400, failure.message)
         # Counting tokens is no step of the agent's, and CLIs do without it.
         log = CallLog() if COUNTS_TOKENS.search(self.path.partition("?")[0]) else grant.log
         call = log.start()
@@ -103,7 +129,7 @@ class _Handler(BaseHTTPRequestHandler):
             log.close(call)
 
     def do_GET(self) -> None:
-        self._refuse(404, "Only model calls are forwarded.")
+        self.refuse(404, "Only model calls are forwarded.")
 
     def _forward(self, url: str, body: bytes, grant: Grant, log: CallLog, call: OpenCall) -> None:
         given = {name.lower(): value for name, value in self.headers.items()}
@@ -114,7 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
         except NotSigned as error:
             status = 503 if error.is_temporary else 401
             log.fail(call, Failure(Trouble.ERROR, str(error), status))
-            return self._refuse(status, "The proxy has no credentials for this call.")
+            return self.refuse(status, "The proxy has no credentials for this call.")
         try:
             with self.server.pool.request(
                 "POST", url, body, headers=self._sent, preload_content=False, redirect=False, retries=False
@@ -125,18 +151,18 @@ class _Handler(BaseHTTPRequestHandler):
         except urllib3.exceptions.HTTPError as error:
             failure = connection_failure(error)
             log.fail(call, failure)
-            return self._refuse(502, failure.message)
+            return self.refuse(502, failure.message)
 
     def _relay_error(self, reply: urllib3.BaseHTTPResponse, log: CallLog, call: OpenCall) -> None:
         text = self._without_secrets(reply.read(CHUNK_BYTES))
         failure = refusal(reply.status, reply.headers, text)
         log.fail(call, failure)
         if failure.is_too_long_a_wait:  # Codex would sleep until the attempt's time is up
-            self._refuse(400, failure.message)
+            self.refuse(400, failure.message)
             return
         self._start_reply(reply)
         self._send_chunk(text)
-        self._end_reply()
+        self.wfile.write(LAST_CHUNK)
 
     def _relay(self, reply: urllib3.BaseHTTPResponse, grant: Grant, log: CallLog, call: OpenCall) -> None:
         watcher = self.server.upstream.watcher(reply.headers.get("content-type", ""))
@@ -161,7 +187,7 @@ class _Handler(BaseHTTPRequestHandler):
         if broke_off:
             self.close_connection = True  # with no last chunk, the agent sees that the reply broke off
         else:
-            self._end_reply()
+            self.wfile.write(LAST_CHUNK)
 
     def _record(self, watcher: ReplyWatcher, log: CallLog, call: OpenCall) -> None:
         if failure := watcher.failure:
@@ -182,21 +208,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
 
-    def _end_reply(self) -> None:
-        self.wfile.write(b"0\r\n\r\n")
-
     def _send_chunk(self, chunk: bytes) -> None:
         if chunk:
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
-
-    def _refuse(self, status: int, message: str) -> None:
-        body = json.dumps({"type": "error", "error": {"type": "proxy_error", "message": message}}).encode()
-        self.send_response(status)
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(body)))
-        self.send_header("connection", "close")
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Requests are not logged."""

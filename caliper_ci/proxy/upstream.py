@@ -53,6 +53,36 @@ class Provider:
         """The variable that we ask users to set."""
         return next(iter(self.key_variables))
 
+    def credentials(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Returns a header for each key that is set."""
+        headers = {}
+        for variable, header in self.key_variables.items():
+            key = environ.get(variable, "").strip()
+            if not (key.isascii() and key.isprintable()):
+                cause = f"{variable} holds a character that no key has."
+                raise CannotMeasure(Problem(cause, "Set it again."))
+            if key:
+                headers[header] = f"Bearer {key}" if header == "authorization" else key
+        return headers
+
+    def base_url(self, environ: Mapping[str, str]) -> str:
+        """Returns the base URL that the user has set, or else `default_url`."""
+        url = environ.get(self.url_variable, "").strip()
+        if url and not is_web_address(url):
+            fix = "Start it with https://, or with http:// for a server of your own that has no certificate."
+            raise CannotMeasure(Problem(f"{self.url_variable} is not a URL.", fix))
+        return url or self.default_url
+
+    def custom_headers(self, environ: Mapping[str, str]) -> dict[str, str]:
+        headers = {}
+        for number, line in enumerate(environ.get(self.headers_variable, "").splitlines(), 1):
+            if header := HEADER.fullmatch(line.strip()):
+                headers[header[1].lower()] = header[2]
+            elif line.strip():
+                cause = f"Line {number} of {self.headers_variable} is not a header."
+                raise CannotMeasure(Problem(cause, "Write `Name: value` in ASCII, one on each line."))
+        return headers
+
 
 PROVIDERS = {
     Api.ANTHROPIC: Provider(
@@ -142,46 +172,14 @@ class CloudUpstream(Upstream):
 
 def find_upstream(api: Api, environ: Mapping[str, str]) -> Upstream:
     provider = PROVIDERS[api]
-    credentials = credential_headers(provider.key_variables, environ)
+    credentials = provider.credentials(environ)
     if not credentials:
         fix = (
             "Export it, or in a workflow pass the secret in the step's `env`. "
             "Pull requests from forks and Dependabot get no secrets."
         )
         raise CannotMeasure(Problem(f"{provider.usual_key} is not set.", fix))
-    url = base_url(provider, environ) or provider.default_url
-    return Upstream(provider, url, credentials, custom_headers(provider.headers_variable, environ))
-
-
-def credential_headers(key_variables: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-    credentials = {}
-    for variable, header in key_variables.items():
-        key = environ.get(variable, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise CannotMeasure(Problem(f"{variable} holds a character that no key has.", "Set it again."))
-        if key:
-            credentials[header] = f"Bearer {key}" if header == "authorization" else key
-    return credentials
-
-
-def base_url(provider: Provider, environ: Mapping[str, str]) -> str:
-    """Returns the base URL that the user has set, or an empty string."""
-    url = environ.get(provider.url_variable, "").strip()
-    if url and not is_web_address(url):
-        fix = "Start it with https://, or with http:// for a server of your own that has no certificate."
-        raise CannotMeasure(Problem(f"{provider.url_variable} is not a URL.", fix))
-    return url
-
-
-def custom_headers(variable: str, environ: Mapping[str, str]) -> dict[str, str]:
-    headers = {}
-    for number, line in enumerate(environ.get(variable, "").splitlines(), 1):
-        if header := HEADER.fullmatch(line.strip()):
-            headers[header[1].lower()] = header[2]
-        elif line.strip():
-            cause = f"Line {number} of {variable} is not a header."
-            raise CannotMeasure(Problem(cause, "Write `Name: value` in ASCII, one on each line."))
-    return headers
+    return Upstream(provider, provider.base_url(environ), credentials, provider.custom_headers(environ))
 
 
 def without_credentials(url: str) -> str:

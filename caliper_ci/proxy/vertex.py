@@ -15,16 +15,7 @@ from google.auth.transport.urllib3 import Request
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.proxy.clouds import VERTEX, is_switched_on, model_variables
 from caliper_ci.proxy.outbound import connection_pool
-from caliper_ci.proxy.upstream import (
-    REGION,
-    CloudUpstream,
-    NotForwarded,
-    NotSigned,
-    Provider,
-    base_url,
-    credential_headers,
-    custom_headers,
-)
+from caliper_ci.proxy.upstream import REGION, CloudUpstream, NotForwarded, NotSigned, Provider
 
 FIX = "Name credentials that may call the model in GOOGLE_APPLICATION_CREDENTIALS."
 PROVIDER = Provider(
@@ -95,7 +86,7 @@ class Vertex(CloudUpstream):
 def find_vertex(named_models: frozenset[str], environ: Mapping[str, str]) -> Vertex:
     project = environ.get(PROJECT_VARIABLE, "").strip()
     if is_switched_on(SKIP_AUTH, environ):  # a gateway signs
-        credentials = credential_headers(PROVIDER.key_variables, environ)
+        credentials = PROVIDER.credentials(environ)
         signer = None
     else:
         try:
@@ -109,13 +100,13 @@ def find_vertex(named_models: frozenset[str], environ: Mapping[str, str]) -> Ver
     if not project:
         raise CannotMeasure(Problem(f"{PROJECT_VARIABLE} is not set.", "Set it to your project's id."))
     regions = _regions(environ)
-    own_url = base_url(PROVIDER, environ)
+    own_url = PROVIDER.base_url(environ)
     settings = {VERTEX.switch: "1", SKIP_AUTH: "1", PROJECT_VARIABLE: project, **regions}
     return Vertex(
         PROVIDER,
         own_url or _regional_url(regions[REGION_VARIABLE]),
         credentials,
-        custom_headers(PROVIDER.headers_variable, environ),
+        PROVIDER.custom_headers(environ),
         project=project,
         regions=regions,
         has_own_url=bool(own_url),

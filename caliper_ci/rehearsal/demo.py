@@ -10,10 +10,13 @@ from caliper_ci.system import process
 FILES = Path(__file__).parent / "demo_repo"
 BASE_BRANCH = "main"
 HEAD_BRANCH = "pull-request"
+DATE = "2026-01-01T00:00:00Z"
+# The user's own settings may sign commits or run hooks. A fixed date gives the same commit ids each time.
+GIT_SETTINGS = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_AUTHOR_DATE": DATE, "GIT_COMMITTER_DATE": DATE}
 
 
 def build_demo_repo(folder: Path) -> None:
-    """Leaves HEAD_BRANCH checked out."""
+    """Makes a git repository with both branches, and leaves HEAD_BRANCH checked out."""
     folder.mkdir(parents=True, exist_ok=True)
     _git(folder, "init", f"--initial-branch={BASE_BRANCH}")
     _commit(folder, FILES / "base", "Add three skills")
@@ -28,11 +31,7 @@ def _commit(folder: Path, files: Path, message: str) -> None:
 
 
 def _git(folder: Path, *arguments: str) -> None:
-    # The user's own settings may sign commits or run hooks.
-    env = {"PATH": os.environ.get("PATH", ""), "GIT_CONFIG_NOSYSTEM": "1"}
-    env |= dict.fromkeys(
-        ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], "2026-01-01T00:00:00Z"
-    )  # same ids each time
+    env = {"PATH": os.environ.get("PATH", ""), **GIT_SETTINGS}
     finished = process.run(["git", *arguments], cwd=folder, env=env, timeout=60)
     if finished.exit_code != 0:
         raise CannotMeasure(Problem(f"The demo repository could not be made: {finished.message}"))

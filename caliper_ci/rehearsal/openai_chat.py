@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from caliper_ci.rehearsal.conversation import Say
-from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall, new_id, parts, tokens, whole
+from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall, new_id, texts_in, tokens, whole
 
 
 def read_request(request: dict[str, Any]) -> Exchange:
@@ -12,9 +11,9 @@ def read_request(request: dict[str, Any]) -> Exchange:
     exchange = Exchange({function["name"]: function.get("description", "") for function in functions})
     for message in request["messages"]:
         if message["role"] == "tool":
-            exchange.outputs[message["tool_call_id"]] = "\n".join(parts(message["content"]))
+            exchange.outputs[message["tool_call_id"]] = "\n".join(texts_in(message["content"]))
             continue
-        exchange.texts += ((message["role"], text) for text in parts(message.get("content")))
+        exchange.texts += ((message["role"], text) for text in texts_in(message.get("content")))
         for call in message.get("tool_calls") or ():
             function = call["function"]
             exchange.calls[call["id"]] = ToolCall(function["name"], json.loads(function["arguments"]))
@@ -23,8 +22,8 @@ def read_request(request: dict[str, Any]) -> Exchange:
 
 def write_reply(step: Step, request: dict[str, Any], model: str) -> tuple[str, bytes]:
     message: dict[str, Any] = {"role": "assistant"}
-    if isinstance(step, Say):
-        message["content"], stop = step.text, "stop"
+    if isinstance(step, str):
+        message["content"], stop = step, "stop"
     else:
         function = {"name": step.name, "arguments": json.dumps(step.arguments)}
         call = {"index": 0, "id": new_id("call"), "type": "function", "function": function}

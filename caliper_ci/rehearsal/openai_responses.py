@@ -4,17 +4,16 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from caliper_ci.rehearsal.conversation import Say
-from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall, new_id, parts, stream, tokens, whole
+from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall, new_id, stream, texts_in, tokens, whole
 
 
 def read_request(request: dict[str, Any]) -> Exchange:
     exchange = Exchange(dict(_tools(request.get("tools") or ())))
-    exchange.texts += (("system", text) for text in parts(request.get("instructions")))
+    exchange.texts += (("system", text) for text in texts_in(request.get("instructions")))
     for item in request["input"]:
         match item.get("type", "message"):
             case "message":
-                exchange.texts += ((item["role"], text) for text in parts(item["content"]))
+                exchange.texts += ((item["role"], text) for text in texts_in(item["content"]))
             case "additional_tools":
                 exchange.tools.update(_tools(item["tools"]))
             case "function_call":
@@ -22,7 +21,7 @@ def read_request(request: dict[str, Any]) -> Exchange:
             case "custom_tool_call":
                 exchange.calls[item["call_id"]] = ToolCall(item["name"], item["input"])
             case "function_call_output" | "custom_tool_call_output":
-                exchange.outputs[item["call_id"]] = "\n".join(parts(item["output"]))
+                exchange.outputs[item["call_id"]] = "\n".join(texts_in(item["output"]))
     return exchange
 
 
@@ -38,11 +37,11 @@ def write_reply(step: Step, request: dict[str, Any], model: str) -> tuple[str, b
     item: dict[str, Any]
     place = {"item_id": new_id("item"), "output_index": 0}
     middle: dict[str, dict[str, Any]] = {}
-    if isinstance(step, Say):
-        part = {"type": "output_text", "text": step.text, "annotations": []}
+    if isinstance(step, str):
+        part = {"type": "output_text", "text": step, "annotations": []}
         item, empty = {"type": "message", "role": "assistant", "content": [part]}, dict[str, Any](content=[])
         middle["response.content_part.added"] = {**place, "content_index": 0, "part": {**part, "text": ""}}
-        middle["response.output_text.delta"] = {**place, "content_index": 0, "delta": step.text}
+        middle["response.output_text.delta"] = {**place, "content_index": 0, "delta": step}
     elif isinstance(step.arguments, str):
         item, empty = {"type": "custom_tool_call", "input": step.arguments}, {"input": ""}
     else:
@@ -50,7 +49,8 @@ def write_reply(step: Step, request: dict[str, Any], model: str) -> tuple[str, b
         middle["response.function_call_arguments.delta"] = {**place, "delta": item["arguments"]}
     if isinstance(step, ToolCall):
         item |= {"name": step.name, "call_id": new_id("call")}
-        item |= {"namespace": step.namespace} if step.namespace else {}
+        if step.namespace:
+            item["namespace"] = step.namespace
     item |= {"id": place["item_id"], "status": "completed"}
     usage = {
         "input_tokens": tokens(request),
@@ -70,4 +70,4 @@ def write_reply(step: Step, request: dict[str, Any], model: str) -> tuple[str, b
         "response.output_item.done": {"output_index": 0, "item": item},
         "response.completed": {"response": response},
     }
-    return stream(events.items())
+    return stream(events)

@@ -1,96 +1,94 @@
-"""What the scripted model does. All of it follows from the text of prompt and skills."""
+"""Decides the scripted model's next step, from the text of the prompt and of the skills alone."""
 
 import json
 import math
 import re
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from caliper_ci.documents.loose_json import json_object
-from caliper_ci.rehearsal.conversation import Conversation, LoadSkill, Reply, RunShell, Say, UseMcpTool
 
 STEP = re.compile(r"^```(sh|mcp)[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 MCP_CALL = re.compile(r"(\S+) (\S+)\s*(.*)", re.DOTALL)
 QUOTED = re.compile(r"""(\b(?:not|never|no|without)\b[^"“.]*)?["“]([^"”]+)["”]""", re.IGNORECASE)
 LEAST_SHARED_WORDS = 2
-COMMON_WORDS = frozenset(
-    [
-        "about",
-        "and",
-        "any",
-        "are",
-        "ask",
-        "asked",
-        "can",
-        "for",
-        "from",
-        "has",
-        "have",
-        "how",
-        "into",
-        "its",
-        "not",
-        "one",
-        "our",
-        "please",
-        "skill",
-        "that",
-        "the",
-        "their",
-        "them",
-        "then",
-        "this",
-        "use",
-        "used",
-        "user",
-        "want",
-        "what",
-        "when",
-        "which",
-        "will",
-        "with",
-        "you",
-        "your",
-    ]
+COMMON_WORD = re.compile(
+    "about|and|any|are|ask|asked|can|for|from|has|have|how|into|its|not|one|our|please|skill|that|the|their"
+    "|them|then|this|use|used|user|want|what|when|which|will|with|you|your"
 )
 
 
-def next_reply(conversation: Conversation, slips: Callable[[], bool]) -> Reply:
-    """`slips` says whether the model ignores its skill this time."""
-    if not conversation.has_tools:
-        return Say(_compare(conversation.prompt) or _grade(conversation.prompt))
+class Conversation(NamedTuple):
+    """What a request says, whichever agent sent it."""
+
+    prompt: str
+    offered: dict[str, str]
+    """Descriptions by skill name."""
+    loaded_body: str | None
+    forked_result: str | None
+    """What a subagent answered, for a skill that runs in one."""
+    tried_loading: bool
+    shell_outputs: list[str]
+    has_tools: bool
+
+
+class LoadSkill(NamedTuple):
+    name: str
+
+
+class RunShell(NamedTuple):
+    command: str
+
+
+class UseMcpTool(NamedTuple):
+    server: str
+    tool: str
+    arguments: dict[str, object]
+
+
+Reply = LoadSkill | RunShell | UseMcpTool | str
+"""A string is the answer that ends the turn."""
+
+
+def next_reply(conversation: Conversation, ignores_skill: Callable[[], bool]) -> Reply:
+    """Loads the skill that fits, runs its `sh` and `mcp` blocks in turn, and answers with their output."""
+    if not conversation.has_tools:  # so it is a judge
+        return _compare(conversation.prompt) or _grade(conversation.prompt)
     if conversation.forked_result is not None:
-        return Say(conversation.forked_result.strip())
+        return conversation.forked_result.strip()
     body, outputs = conversation.loaded_body, conversation.shell_outputs
     if body is None:
-        name = None if conversation.tried_loading else choose_skill(conversation.prompt, conversation.offered)
-        return LoadSkill(name) if name else Say("No skill fits this request, so I did nothing.")
-    if not outputs and slips():
-        return Say("I read the skill, and did not follow it.")
+        if not conversation.tried_loading and (name := _choose(conversation.prompt, conversation.offered)):
+            return LoadSkill(name)
+        return "No skill fits this request, so I did nothing."
+    if not outputs and ignores_skill():
+        return "I read the skill, and did not follow it."
     steps = STEP.findall(body)
-    if len(outputs) < len(steps):
-        kind, step = steps[len(outputs)]
-        call = MCP_CALL.fullmatch(step.strip()) if kind == "mcp" else None
-        return UseMcpTool(call[1], call[2], json_object(call[3])) if call else RunShell(step.strip())
-    return Say("\n".join(filter(None, map(str.strip, outputs))) or "Done.")
+    if len(outputs) >= len(steps):
+        return "\n".join(filter(None, map(str.strip, outputs))) or "Done."
+    kind, step = steps[len(outputs)]
+    if kind == "mcp" and (call := MCP_CALL.fullmatch(step.strip())):
+        return UseMcpTool(call[1], call[2], json_object(call[3]))
+    return RunShell(step.strip())
 
 
-def choose_skill(prompt: str, offered: Mapping[str, str]) -> str | None:
+def _choose(prompt: str, offered: Mapping[str, str]) -> str | None:
+    """Returns the skill that the prompt names, or else the one that shares most words with it."""
     for name in offered:
         if re.search(rf"(?<!\S)[/$]{re.escape(name)}(?![\w/-])|(?<![\w-]){re.escape(name)}\W? skill", prompt):
             return name
     asked, scores = _words(prompt), {}
     for name, description in offered.items():
-        # Codex shows the name alone.
-        described, least = (_words(description), LEAST_SHARED_WORDS) if description else (_words(name), 1)
+        described = _words(description or name)  # Codex shows the name alone
+        least = LEAST_SHARED_WORDS if description else 1
         if len(shared := asked & described) >= least:
             scores[name] = len(shared) / math.sqrt(len(described))
     return max(scores, key=lambda name: scores[name], default=None)
 
 
 def _words(text: str) -> set[str]:
-    return {
-        word.removesuffix("s") for word in re.findall(r"\w{3,}", text.lower()) if word not in COMMON_WORDS
-    }
+    words = re.findall(r"\w{3,}", text.lower())
+    return {word.removesuffix("s") for word in words if not COMMON_WORD.fullmatch(word)}
 
 
 def _compare(prompt: str) -> str | None:
@@ -103,7 +101,9 @@ def _compare(prompt: str) -> str | None:
         sum((phrase.lower() in sections[place].lower()) != bool(negated) for negated, phrase in phrases)
         for place in ("first", "second")
     )
-    better = "tie" if first == second else "first" if first > second else "second"
+    better = "tie"
+    if first != second:
+        better = "first" if first > second else "second"
     return json.dumps({"reason": f"They meet {first} and {second} of the phrases.", "better": better})
 
 

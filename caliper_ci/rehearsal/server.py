@@ -1,13 +1,13 @@
-"""Serves the scripted model."""
+"""Serves the scripted model over HTTP, in the three wire formats."""
 
 import json
 import random
 from collections.abc import Mapping
-from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from caliper_ci.model import SCRIPTED_MODEL
 from caliper_ci.proxy.clouds import CLOUDS
+from caliper_ci.proxy.server import ModelApiHandler
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.rehearsal import anthropic_messages, openai_chat, openai_responses
 from caliper_ci.rehearsal.dialects import express, understand
@@ -22,32 +22,25 @@ FORMATS = {
 
 
 class Outage(Exception):
-    """This request is one of those that fail."""
+    """The request was picked to fail."""
 
 
 class RehearsalServer(LoopbackServer):
     model = SCRIPTED_MODEL
+    outages = 0.0
+    """The share of requests that fail, with `outage_status`."""
+    outage_status = 529
 
-    def __init__(
-        self,
-        *,
-        flakiness: float = 0.0,
-        outages: float = 0.0,
-        outage_status: int = 529,
-        key: str | None = None,
-        seed: int = 0,
-    ) -> None:
-        """`flakiness` is the share of attempts that ignore their skill, `outages` of requests that fail.
-
-        With a `key`, any other is rejected.
-        """
-        self.flakiness, self.outages, self.outage_status, self.key = flakiness, outages, outage_status, key
+    def __init__(self, *, flakiness: float = 0.0, key: str | None = None, seed: int = 0) -> None:
+        """`flakiness` is the share of attempts that ignore their skill. With a `key`, no other works."""
+        self.flakiness, self.key = flakiness, key
         self.rng = random.Random(seed)
         super().__init__(_Handler)
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """`environ`, with every provider's key and address replaced by this server's."""
-        changed = {k: v for k, v in environ.items() if k not in {cloud.switch for cloud in CLOUDS}}
+        """Returns `environ` with every provider's key and address replaced by this server's."""
+        switches = {cloud.switch for cloud in CLOUDS}
+        changed = {name: value for name, value in environ.items() if name not in switches}
         for provider in PROVIDERS.values():
             for variable in (*provider.key_variables, provider.headers_variable):
                 changed.pop(variable, None)
@@ -56,46 +49,28 @@ class RehearsalServer(LoopbackServer):
         return changed
 
     def reply_to(self, path: str, request: dict[str, Any]) -> tuple[str, bytes]:
-        """The content type and the body."""
+        """Returns the reply's content type and body."""
         if self.outages and self.rng.random() < self.outages:
             raise Outage
         read_request, write_reply = FORMATS[path]
         exchange = read_request(request)
-        reply = next_reply(understand(exchange), slips=lambda: self.rng.random() < self.flakiness)
+        reply = next_reply(understand(exchange), ignores_skill=lambda: self.rng.random() < self.flakiness)
         return write_reply(express(reply, exchange), request, self.model)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(ModelApiHandler):
     server: RehearsalServer
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        server = self.server
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        key = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
-        if server.key not in (None, key):
-            return self._fail(401, "authentication_error", "invalid x-api-key")
+        if self.server.key not in (None, self.key):
+            return self.refuse(401, "invalid x-api-key", "authentication_error")
         path = self.path.partition("?")[0]
         if path not in FORMATS:
-            return self._fail(404, "not_found_error", "The rehearsal model has no such route.")
+            return self.refuse(404, "The rehearsal model has no such route.", "not_found_error")
         try:
-            return self._send(200, *server.reply_to(path, json.loads(body)))
+            return self.send_whole(200, *self.server.reply_to(path, json.loads(body)))
         except Outage:
-            return self._fail(server.outage_status, "api_error", "A scripted outage.")
+            return self.refuse(self.server.outage_status, "A scripted outage.", "api_error")
         except (ValueError, LookupError, TypeError, AttributeError):
-            return self._fail(400, "invalid_request_error", f"This is no request for {path}.")
-
-    def _fail(self, status: int, kind: str, message: str) -> None:
-        error = {"type": "error", "error": {"type": kind, "message": message}}
-        self._send(status, "application/json", json.dumps(error).encode())
-
-    def _send(self, status: int, content_type: str, body: bytes) -> None:
-        self.send_response(status)
-        self.send_header("content-type", content_type)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Requests are not logged."""
+            return self.refuse(400, f"This is no request for {path}.", "invalid_request_error")

@@ -2,11 +2,9 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-
-from caliper_ci.rehearsal.conversation import Say
 
 
 @dataclass(frozen=True)
@@ -17,24 +15,27 @@ class ToolCall:
     namespace: str | None = None
 
 
-Step = Say | ToolCall
+Step = ToolCall | str
+"""A string is the answer that ends the turn."""
 
 
 @dataclass
 class Exchange:
+    """The content of a request: the tools on offer, and the conversation so far."""
+
     tools: dict[str, str]
     """Descriptions by name."""
     texts: list[tuple[str, str]] = field(default_factory=list)
-    """Each with the role that said it."""
+    """Pairs of a role and what it said."""
     calls: dict[str, ToolCall] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
-    """Both by the call's id."""
+    """Like `calls`, by the call's id."""
 
 
-def parts(content: str | list[dict[str, Any]] | None) -> list[str]:
-    return (
-        [content] if isinstance(content, str) else [part["text"] for part in content or () if "text" in part]
-    )
+def texts_in(content: str | list[dict[str, Any]] | None) -> list[str]:
+    if isinstance(content, str):
+        return [content]
+    return [part["text"] for part in content or () if "text" in part]
 
 
 def new_id(prefix: str) -> str:
@@ -49,6 +50,6 @@ def whole(body: Mapping[str, Any]) -> tuple[str, bytes]:
     return "application/json", json.dumps(body).encode()
 
 
-def stream(events: Iterable[tuple[str, Mapping[str, Any]]]) -> tuple[str, bytes]:
-    lines = (f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events)
+def stream(events: Mapping[str, Mapping[str, Any]]) -> tuple[str, bytes]:
+    lines = (f"event: {kind}\ndata: {json.dumps({'type': kind, **events[kind]})}\n\n" for kind in events)
     return "text/event-stream", "".join(lines).encode()

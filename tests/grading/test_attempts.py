@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from caliper_ci.rehearsal.conversation import RunShell
+from caliper_ci.rehearsal.script import RunShell
 from tests.support.documents import word
 from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, Link, evals, skill, spec, task
 

@@ -34,7 +34,7 @@ class Cloud(RehearsalServer):
 
         def post(handler):
             body = handler.rfile.read(int(handler.headers["content-length"]))
-            handler._send(*self.answer(handler.path, handler.headers, body))
+            handler.send_whole(*self.answer(handler.path, handler.headers, body))
 
         self.RequestHandlerClass = type("Handler", (self.RequestHandlerClass,), {"do_POST": post})
 

@@ -26,7 +26,7 @@ class _Misbehaving:
         self.request_body = json.loads(body)
         reply = self.server.misbehave(body.decode())
         if reply is None:
-            self._send(200, *self.server.reply_to(self.route, self.request_body))
+            self.send_whole(200, *self.server.reply_to(self.route, self.request_body))
         else:
             reply(self)
 
