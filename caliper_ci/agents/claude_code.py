@@ -17,7 +17,6 @@ FEATURES: tuple[Feature, ...] = tuple(Feature)
 EFFORTS: tuple[str, ...] = ("low", "medium", "high", "xhigh", "max")
 
 USER_SETTINGS = ("ENABLE_TOOL_SEARCH",)
-
 Reader = StreamReader
 
 

@@ -12,16 +12,11 @@ from caliper_ci.repo.credentials import is_credential
 from caliper_ci.repo.folders import SharedFolder
 from caliper_ci.repo.tree import Withheld, is_secret, is_under
 
+CLAUDE_FOLDERS = (".claude/rules", ".claude/commands", ".claude/agents")
 CLAUDE_SETTINGS = ".claude/settings.json"
 SETTINGS_FOR_LOGGING_IN = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "forceLoginMethod")
 BESIDE_SKILLS = {
-    "claude-code": (
-        ".claude/CLAUDE.md",
-        ".claude/rules",
-        ".claude/commands",
-        ".claude/agents",
-        CLAUDE_SETTINGS,
-    ),
+    "claude-code": (".claude/CLAUDE.md", *CLAUDE_FOLDERS, CLAUDE_SETTINGS),
     "codex": (".codex/AGENTS.md", ".codex/skills"),
     "opencode": (".config/opencode/AGENTS.md",),
     "pi": (".pi/agent/AGENTS.md",),

@@ -80,11 +80,10 @@ def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callabl
             except FileNotFoundError:
                 cause = f"npm is needed to install {package}."
                 raise CannotMeasure(Problem(cause, "Install Node.js.")) from None
-            if finished.exit_code is None:
-                cause = f"{package.installer} did not install {package} in {INSTALL_SECONDS} s."
-                raise CannotMeasure(Problem(cause, fix))
             if finished.exit_code != 0:
                 cause = f"{package.installer} could not install {package}: {clip(finished.message, 600)}"
+                if finished.exit_code is None:
+                    cause = f"{package.installer} did not install {package} in {INSTALL_SECONDS} s."
                 raise CannotMeasure(Problem(cause, fix))
     if not executable.exists():
         cause = f"{package} has no `{agent.EXECUTABLE}` for this machine."

@@ -6,14 +6,9 @@ from caliper_ci.agents.base import Package
 from caliper_ci.agents.declared import Declared
 from caliper_ci.model import Declaration
 
+STREAM_JSON = "--output-format=stream-json"
 ANTIGRAVITY = Declaration(
-    (
-        "agy",
-        "--output-format=stream-json",
-        "--dangerously-skip-permissions",
-        "--model={model}",
-        "-p={prompt}",
-    ),
+    ("agy", STREAM_JSON, "--dangerously-skip-permissions", "--model={model}", "-p={prompt}"),
     ".gemini/config/skills",
     api="none",
     output="json",
@@ -21,7 +16,7 @@ ANTIGRAVITY = Declaration(
     files=((".gemini/antigravity-cli/settings.json", '{"modelProvider": "gemini"}'),),
 )
 CURSOR = Declaration(
-    ("cursor-agent", "--print", "--force", "--trust", "--output-format=stream-json", "--model={model}"),
+    ("cursor-agent", "--print", "--force", "--trust", STREAM_JSON, "--model={model}"),
     ".cursor/skills",
     api="none",
     output="json",

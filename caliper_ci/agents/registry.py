@@ -1,16 +1,17 @@
-"""The table of agents, and the `backend[:model][@effort]` spelling of an engine."""
+"""The table of agents: finds one by its `backend[:model][@effort]`, and checks that it can run a suite."""
 
 import difflib
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from caliper_ci.agents import claude_code, cline, codex, grok, hermes, kimi, opencode, pi
-from caliper_ci.agents.base import Agent
+from caliper_ci.agents.base import Agent, Feature
 from caliper_ci.agents.declared import COMMAND, Declared, declared_agent
 from caliper_ci.agents.presets import PRESETS
 from caliper_ci.config import CONFIG_FILE, Config
-from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import Declaration, Engine
+from caliper_ci.errors import BadInput, CannotMeasure, Problem
+from caliper_ci.model import Declaration, Engine, Suite
 
 TESTED: tuple[Agent, ...] = (claude_code, codex, opencode, pi, hermes, kimi, grok, cline)
 AGENTS: dict[str, Agent] = {agent.NAME: agent for agent in (*TESTED, *PRESETS)}
@@ -20,6 +21,8 @@ OWN_DEFAULT_MODEL = frozenset({claude_code.NAME, codex.NAME})
 
 # Vertex dates its models as `name@20250101`, so an effort is letters only.
 SPELLING = re.compile(r"(?P<rest>\w[\w./:@\[\]+-]*?)(?:@(?P<effort>[a-z]+))?")
+MCP_VARIABLE = re.compile(r"\$\{(\w+)\}")
+BOX_VARIABLES = ("HOME", "PATH")
 
 
 def parse_engine(spelling: str) -> Engine:
@@ -78,3 +81,24 @@ def configured_engines(config: Config) -> tuple[tuple[Engine, ...], Engine]:
 
 def agent_for(engine: Engine) -> Agent:
     return declared_agent(engine.declaration) if engine.declaration else AGENTS[engine.backend]
+
+
+def refuse_unsupported(engine: Engine, suite: Suite, variables: Collection[str]) -> None:
+    """Raises if the suite needs a feature or a variable that attempts lack, or the skill would be blamed."""
+    problems = list(missing_features(engine, suite))
+    for server in suite.mcp_servers:
+        named = MCP_VARIABLE.findall("\n".join([server.url, *dict(server.values).values()]))
+        for name in sorted(set(named).difference(variables, BOX_VARIABLES)):
+            cause = f"The MCP server '{server.name}' needs ${{{name}}}, which attempts do not get."
+            problems.append(Problem(cause, "Set it, and name it in the base's `pass_env`.", suite.path))
+    if problems:
+        raise CannotMeasure(*problems)
+
+
+def missing_features(engine: Engine, suite: Suite) -> Iterator[Problem]:
+    needs = {f"{server.transport} MCP servers" for server in suite.mcp_servers}
+    needs |= {Feature.HISTORY for task in suite.tasks if task.history}
+    for feature in sorted(needs.difference(agent_for(engine).FEATURES)):
+        able = ", ".join(name for name, agent in AGENTS.items() if feature in agent.FEATURES)
+        cause = f"This spec uses {feature}, which caliper-ci cannot give {engine.backend}."
+        yield Problem(cause, f"Run it on one of: {able}.", suite.path)

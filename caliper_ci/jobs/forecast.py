@@ -1,6 +1,6 @@
 """The job behind `plan`: what a diff would run, and at what cost."""
 
-from caliper_ci.agents.features import lacking
+from caliper_ci.agents.registry import missing_features
 from caliper_ci.changes.fingerprint import suite_key
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError
 from caliper_ci.jobs.shards import split
@@ -59,7 +59,9 @@ def _obstacle(plan: Plan) -> ExpectedError | None:
     """What would keep the plan from running."""
     if plan.impact.errors:
         return BadInput(*plan.impact.errors)
-    lacks = [problem for planned in plan.suites for problem in lacking(planned.engine, planned.suite)]
+    lacks = [
+        problem for planned in plan.suites for problem in missing_features(planned.engine, planned.suite)
+    ]
     return CannotMeasure(*lacks) if lacks else None
 
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from caliper_ci.agents.features import refuse_lacking
+from caliper_ci.agents.registry import refuse_unsupported
 from caliper_ci.changes.fingerprint import suite_key
 from caliper_ci.errors import Cancelled, CannotMeasure, ExpectedError
 from caliper_ci.faults import Fault
@@ -76,7 +76,7 @@ def measure(plan: Plan, use: CacheUse, out: OutFolder, world: OutsideWorld) -> M
 def refuse_what_cannot_run(plan: Plan, environ: Mapping[str, str]) -> None:
     passed = passed_variables(plan.config.pass_env, environ)
     for planned in plan.suites:
-        refuse_lacking(planned.engine, planned.suite, passed)
+        refuse_unsupported(planned.engine, planned.suite, passed)
 
 
 def open_session_for(

@@ -11,7 +11,7 @@ SECONDS_TO_GIVE_UP = 10
 """Failures must also last this long, so that calls which fail side by side each get their retry."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Calls:
     answered: int = 0
     answered_without_tokens: int = 0
@@ -54,23 +54,19 @@ class CallLog:
             if call not in self._open:
                 return
             self._open.remove(call)
-            waited = 0.0 if self._failing_since is None else max(0.0, call.started - self._failing_since)
-            self._failing_since = None
-            self._failures_in_a_row = 0
-            self._calls = replace(
-                self._calls,
-                answered=self._calls.answered + 1,
-                answered_without_tokens=self._calls.answered_without_tokens + (tokens == 0),
-                ended_in_failure=False,
-                waited=self._calls.waited + waited,
-            )
+            if self._failing_since is not None:
+                self._calls.waited += max(0.0, call.started - self._failing_since)
+            self._failing_since, self._failures_in_a_row = None, 0
+            self._calls.answered += 1
+            self._calls.answered_without_tokens += tokens == 0
+            self._calls.ended_in_failure = False
 
     def fail(self, call: OpenCall, failure: Failure) -> None:
         with self._lock:
             if call not in self._open:
                 return
             self._open.remove(call)
-            self._calls = replace(self._calls, latest_failure=failure, ended_in_failure=True)
+            self._calls.latest_failure, self._calls.ended_in_failure = failure, True
             if failure.is_retried:
                 self._failing_since = self._failing_since or call.started
                 self._failures_in_a_row += 1
@@ -82,8 +78,7 @@ class CallLog:
         with self._lock:
             if call in self._open:
                 self._open.remove(call)
-                waited = self._calls.waited + time.monotonic() - call.last_progress
-                self._calls = replace(self._calls, waited=waited)
+                self._calls.waited += time.monotonic() - call.last_progress
 
     def lasting_failure(self) -> Failure | None:
         """Returns a failure that the agent has retried for too long, or that asks for too long a wait."""

@@ -21,26 +21,12 @@ MAX_REQUEST_BYTES = 64 * 1024 * 1024
 CHUNK_BYTES = 64 * 1024
 LAST_CHUNK = b"0\r\n\r\n"
 COUNTS_TOKENS = re.compile(r"/count[_-]tokens(:rawPredict)?$")
-FORWARDED_HEADERS = (
-    "content-type",
-    "accept",
-    "user-agent",
-    "anthropic-",
-    "openai-beta",
-    "x-app",
-    "x-stainless-",
-)
-RETURNED_HEADERS = (
-    "content-type",
-    "retry-after",
-    "request-id",
-    "x-request-id",
-    "x-should-retry",
-    "x-amzn-",
-    "anthropic-ratelimit",
-    "openai-model",  # by which Codex notices that another model answered
-    "x-openai-model",
-)
+# A header passes if its name starts with one of these.
+CLIENT_HEADERS = ("user-agent", "x-app", "x-stainless-")
+FORWARDED_HEADERS = ("content-type", "accept", "anthropic-", "openai-beta", *CLIENT_HEADERS)
+RETRY_HEADERS = ("retry-after", "x-should-retry", "anthropic-ratelimit")
+MODEL_HEADERS = ("openai-model", "x-openai-model")  # by which Codex notices that another model answered
+RETURNED_HEADERS = ("content-type", "request-id", "x-request-id", "x-amzn-", *RETRY_HEADERS, *MODEL_HEADERS)
 
 
 @dataclass

@@ -9,16 +9,10 @@ from caliper_ci.model import SCRIPTED_MODEL
 from caliper_ci.proxy.clouds import CLOUDS
 from caliper_ci.proxy.server import ModelApiHandler
 from caliper_ci.proxy.upstream import PROVIDERS
-from caliper_ci.rehearsal import anthropic_messages, openai_chat, openai_responses
 from caliper_ci.rehearsal.dialects import express, understand
 from caliper_ci.rehearsal.script import next_reply
+from caliper_ci.rehearsal.wire import FORMATS
 from caliper_ci.system.loopback import LoopbackServer
-
-FORMATS = {
-    "/v1/messages": (anthropic_messages.read_request, anthropic_messages.write_reply),
-    "/v1/chat/completions": (openai_chat.read_request, openai_chat.write_reply),
-    "/v1/responses": (openai_responses.read_request, openai_responses.write_reply),
-}
 
 
 class Outage(Exception):

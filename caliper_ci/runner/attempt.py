@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
-from caliper_ci.agents.features import refuse_lacking
-from caliper_ci.agents.registry import agent_for
+from caliper_ci.agents.registry import agent_for, refuse_unsupported
 from caliper_ci.errors import BadInput, Cancelled
 from caliper_ci.faults import Fault, FaultKind, HookExit, Ungraded
 from caliper_ci.grading.activation import BoxFolders, activation_passed, files_read, is_certain, loaded_skills
@@ -129,7 +128,7 @@ class _Run:
 
     def run_agent(self, box: Box) -> AgentRun:
         env = {**self.session.passed, **self.assignment.agent_environment(box)}
-        refuse_lacking(self.arm.engine, self.suite, env)
+        refuse_unsupported(self.arm.engine, self.suite, env)
         servers = servers_in(box, self.suite.mcp_servers, env)
         if fault := check_servers(box, servers, env):
             return AgentRun(Transcript(), fault)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from caliper_ci.agents.features import VARIABLE
+from caliper_ci.agents.registry import MCP_VARIABLE
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.model import IN_REPOSITORY, McpServer
 from caliper_ci.runner.assignment import SUPPORT
@@ -20,7 +20,7 @@ def servers_in(box: Box, servers: Sequence[McpServer], env: Mapping[str, str]) -
     variables = {**env, "HOME": box.path(HOME)}
 
     def expand(text: str) -> str:
-        return VARIABLE.sub(lambda match: variables[match[1]], text)
+        return MCP_VARIABLE.sub(lambda match: variables[match[1]], text)
 
     return tuple(
         replace(

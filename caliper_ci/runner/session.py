@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from caliper_ci.agents.base import Agent
-from caliper_ci.agents.features import VARIABLE
 from caliper_ci.agents.install import locate
-from caliper_ci.agents.registry import agent_for
+from caliper_ci.agents.registry import MCP_VARIABLE, agent_for
 from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.grading.outputs import extract_texts
@@ -138,7 +137,7 @@ def network_policy(
         return None
     hosts = list(filter(None, map(parse_host, config.network_allow)))
     for url in declared_urls:
-        server = parse_host(VARIABLE.sub(lambda match: passed.get(match[1], ""), url))
+        server = parse_host(MCP_VARIABLE.sub(lambda match: passed.get(match[1], ""), url))
         # A local server that is not yet running is one that `setup` starts, and it needs the port itself.
         if server and (not server.is_loopback or server.port in listening_ports()):
             hosts.append(server)
