@@ -17,7 +17,7 @@ from caliper_ci.onboarding.round_trip import round_trip
 from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.runner.session import Session, open_session, service_of
-from caliper_ci.sandbox.isolation import PlainProcess
+from caliper_ci.sandbox.weak_isolation import PlainProcess
 
 
 @dataclass(frozen=True)

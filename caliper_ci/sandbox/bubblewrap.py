@@ -13,9 +13,9 @@ from pathlib import Path
 from caliper_ci.network.layout import Door, Layout
 from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
 from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system, is_under
-from caliper_ci.sandbox.isolation import Folders, ending_afterwards
 from caliper_ci.sandbox.local_box import REPLY_SECONDS, StartedShell
 from caliper_ci.sandbox.processes import children_of, with_descendants
+from caliper_ci.sandbox.weak_isolation import Folders, ending_afterwards
 from caliper_ci.system import process
 
 IO = "/run/io"

@@ -14,9 +14,9 @@ from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox.base import Sandbox
 from caliper_ci.sandbox.bubblewrap import Bubblewrap
 from caliper_ci.sandbox.environment import engine_sockets, in_ci, private_paths, sockets_volume
-from caliper_ci.sandbox.isolation import PlainProcess
+from caliper_ci.sandbox.exposure import closed_to_others, is_open
 from caliper_ci.sandbox.local import LocalSandbox, open_local
-from caliper_ci.sandbox.permissions import closed_to_others, is_open
+from caliper_ci.sandbox.weak_isolation import PlainProcess
 
 ACCEPT = (
     f"To accept the risk, pass `--allow-unisolated`, or set `allow_unisolated: true` "

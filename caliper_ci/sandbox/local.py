@@ -18,9 +18,9 @@ from caliper_ci.sandbox.archive import mode_of
 from caliper_ci.sandbox.base import PYTHON, WORK, Box, BoxBroken, confined
 from caliper_ci.sandbox.bubblewrap import Bubblewrap, open_doorkeeper
 from caliper_ci.sandbox.installs import Install, describe, is_under, own_python
-from caliper_ci.sandbox.isolation import AnotherUser, Folders, Isolation, PlainProcess
 from caliper_ci.sandbox.local_box import LocalBox
 from caliper_ci.sandbox.staging import is_reachable
+from caliper_ci.sandbox.weak_isolation import AnotherUser, Folders, Isolation, PlainProcess
 
 # Agents read these from every folder above the one that they work in.
 AGENT_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
