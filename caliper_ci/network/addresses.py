@@ -1,10 +1,13 @@
-"""Which IP addresses are public.
+"""Which IP addresses are public, and which addresses and ports are this machine's own.
 
 `ipaddress` has `is_global`, but that passes Azure's platform address, multicast, and private IPv4 addresses
 wrapped in IPv6, and it differs between patch releases of Python.
 """
 
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+import socket
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+import psutil
 
 from caliper_ci.network.hosts import Address
 
@@ -48,3 +51,21 @@ def unwrapped(address: Address) -> Address:
     if address in NAT64:
         return IPv4Address(address.packed[-4:])
     return address.ipv4_mapped or address.sixtofour or address
+
+
+def own_addresses() -> frozenset[Address]:
+    """Returns the addresses of every interface. A public one would lead a box past the firewall."""
+    found = set()
+    for entries in psutil.net_if_addrs().values():
+        for entry in entries:
+            if entry.family in (socket.AF_INET, socket.AF_INET6):
+                found.add(ip_address(entry.address.partition("%")[0]))
+    return frozenset(found)
+
+
+def listening_ports() -> set[int]:
+    try:
+        connections = psutil.net_connections("tcp")
+    except psutil.AccessDenied:  # on macOS, where no box has a loopback of its own
+        return set()
+    return {each.laddr.port for each in connections if each.laddr and each.status == psutil.CONN_LISTEN}

@@ -1,13 +1,14 @@
 """What every box of a run finds on its own loopback, and where each of those ports leads."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
 from caliper_ci.network import users_proxy
+from caliper_ci.network.addresses import listening_ports
 from caliper_ci.network.hosts import LOCALHOST, Host
-from caliper_ci.network.machine import listening_ports
 from caliper_ci.network.policy import Policy
 from caliper_ci.system.loopback import LoopbackServer
 
@@ -55,9 +56,7 @@ def make_layout(servers: Sequence[LoopbackServer], policy: Policy | None) -> Lay
             alias = aliases.setdefault(host.name, str(FIRST_ALIAS + len(aliases)))
             doors.append(Door(alias, host.port, host))
     taken = {door.port for door in doors}
-    egress_port = FIRST_EGRESS_PORT
-    while egress_port in taken:
-        egress_port += 1
+    egress_port = next(port for port in itertools.count(FIRST_EGRESS_PORT) if port not in taken)
     doors.append(Door(LOOPBACK, egress_port, None))
     distinct: dict[tuple[str, int], Door] = {}
     for door in doors:

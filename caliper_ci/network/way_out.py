@@ -1,14 +1,15 @@
-"""Serves the doors of one box, and remembers the hosts that it was refused."""
+"""Serves the doors of one box. One is an HTTP proxy, which takes `CONNECT` and plain `http://` requests."""
 
 import contextlib
+import re
 import resource
 import socket
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from caliper_ci.network import egress
-from caliper_ci.network.hosts import Host
+from caliper_ci.network.hosts import Host, parse_host
 from caliper_ci.network.layout import Door, Layout
 from caliper_ci.network.policy import Policy, Refused
 from caliper_ci.system.loopback import LoopbackServer, accepting
@@ -18,9 +19,26 @@ MAX_CONNECTIONS = 256
 """The most that may be open through one door. Each costs us threads and descriptors."""
 DESCRIPTORS_WANTED = 16384
 MOST_REFUSALS_KEPT = 10
+MAX_HEAD_BYTES = 64 * 1024
+END_OF_HEAD = b"\r\n\r\n"
+REQUEST_LINE = re.compile(r"([A-Z-]+) (\S+) (HTTP/1\.[01])")
+PLAIN_URL = re.compile(r"http://(?:[^/?#]*@)?([^/?#]+)(.*)", re.I)
+ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+
+
+@dataclass(frozen=True)
+class ProxyRequest:
+    host: Host
+    spelling: str
+    """The host as the client wrote it. Redaction would miss a secret in it that was put in lower case."""
+    is_tunnel: bool
+    first_bytes: bytes
+    """The bytes to send to the host before the rest of the connection is relayed."""
 
 
 class WayOut:
+    """Relays a box's connections as the policy allows, and remembers the hosts that it refused."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.refused: list[str] = []
@@ -61,22 +79,22 @@ class WayOut:
                 self._proxy(client)
 
     def _proxy(self, client: socket.socket) -> None:
-        if not (request := egress.read_request(client)):
-            client.sendall(egress.error_reply("400 Bad Request", "This is the sandbox's HTTP proxy."))
+        if not (request := _read_request(client)):
+            client.sendall(_error_reply("400 Bad Request", "This is the sandbox's HTTP proxy."))
             return
         try:
             connection = self._policy.connect(request.host, "https" if request.is_tunnel else "http")
         except Refused:
             self._remember(request.spelling)
             message = f"The sandbox does not allow {request.host}. `network_allow` can list it."
-            client.sendall(egress.error_reply("403 Forbidden", message))
+            client.sendall(_error_reply("403 Forbidden", message))
         except OSError as error:
             message = f"{request.host} could not be reached: {error}"
-            client.sendall(egress.error_reply("502 Bad Gateway", message))
+            client.sendall(_error_reply("502 Bad Gateway", message))
         else:
             with self._tracked(connection) as server:
                 if request.is_tunnel:
-                    client.sendall(egress.ESTABLISHED)
+                    client.sendall(ESTABLISHED)
                 server.sendall(request.first_bytes)
                 _splice(client, server)
 
@@ -105,6 +123,51 @@ def allow_more_descriptors() -> None:
     wanted = DESCRIPTORS_WANTED if hard == resource.RLIM_INFINITY else min(hard, DESCRIPTORS_WANTED)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _read_request(client: socket.socket) -> ProxyRequest | None:
+    """Returns None if the client sends anything other than a proxy request."""
+    received = bytearray()
+    while END_OF_HEAD not in received:
+        chunk = client.recv(MAX_HEAD_BYTES)
+        if not chunk or len(received) > MAX_HEAD_BYTES:
+            return None
+        received += chunk
+    return parse_request(bytes(received))
+
+
+def parse_request(received: bytes) -> ProxyRequest | None:
+    head, _, rest = received.partition(END_OF_HEAD)
+    first_line, *headers = head.decode("latin-1").split("\r\n")
+    if not (line := REQUEST_LINE.fullmatch(first_line)):
+        return None
+    method, target, version = line.groups()
+    if method == "CONNECT":
+        host = parse_host(target)
+        if not host or not host.port or "/" in target:
+            return None
+        return ProxyRequest(host, target, is_tunnel=True, first_bytes=rest)
+    url = PLAIN_URL.fullmatch(target)
+    if not url or not (host := parse_host(f"http://{url[1]}")):
+        return None
+    lines = [f"{method} /{url[2].removeprefix('/')} {version}", *_for_one_request(headers)]
+    first_bytes = "\r\n".join(lines).encode("latin-1") + END_OF_HEAD + rest
+    return ProxyRequest(host, url[1], is_tunnel=False, first_bytes=first_bytes)
+
+
+def _for_one_request(headers: list[str]) -> list[str]:
+    """Drops the proxy's headers and asks to close, so that the connection is not reused for another host."""
+    kept = [header for header in headers if not header.lower().startswith("proxy-")]
+    if any(header.lower().startswith("upgrade:") for header in kept):
+        return kept
+    kept = [header for header in kept if not header.lower().startswith(("connection:", "keep-alive:"))]
+    return [*kept, "Connection: close"]
+
+
+def _error_reply(status: str, message: str) -> bytes:
+    body = f"{message}\n".encode()
+    head = f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\n"
+    return f"{head}Connection: close\r\n\r\n".encode() + body
 
 
 def _splice(client: socket.socket, server: socket.socket) -> None:

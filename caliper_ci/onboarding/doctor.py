@@ -17,7 +17,7 @@ from caliper_ci.onboarding.round_trip import round_trip
 from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.runner.session import Session, open_session, service_of
-from caliper_ci.sandbox.weak_isolation import PlainProcess
+from caliper_ci.sandbox.base import Isolation
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _key(engine: Engine, world: OutsideWorld) -> Finding:
 
 
 def _sandbox(session: Session) -> Finding:
-    if session.sandbox.isolation == PlainProcess.name:
+    if session.sandbox.isolation is Isolation.NONE:
         detail = "Attempts would run as you, and could read your files and keys."
         return Finding("sandbox", "warning", detail, "Install bubblewrap, or use `--sandbox docker`.")
     return Finding("sandbox", "ok", f"Attempts are isolated by {session.sandbox.isolation}.")

@@ -1,14 +1,16 @@
 """Runs an agent's CLI once in a box, for an attempt or as its judge."""
 
 import contextlib
+import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from caliper_ci.agents.base import MAX_ARGUMENT_BYTES, Call, Launch
 from caliper_ci.agents.reading import EventReader
 from caliper_ci.agents.registry import agent_for
-from caliper_ci.faults import Fault
+from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.model import Endpoint, Engine, McpServer, PastTurn, Transcript
 from caliper_ci.proxy.calls import Calls
 from caliper_ci.runner.assignment import in_folder
@@ -17,7 +19,8 @@ from caliper_ci.runner.redacted_copies import redacted_fault
 from caliper_ci.runner.session import Session, service_of
 from caliper_ci.sandbox.base import HOME, PYTHON, Box, Command
 
-EXPORT_SECONDS = 120
+GREETER = Path(__file__).with_name("greet_mcp_server.py")
+STEP_SECONDS = 120
 BACKGROUND_SHARE = 0.1
 """The share of the timeout for which an agent that has answered may wait on a background shell."""
 
@@ -110,6 +113,18 @@ def run_agent(
     return AgentRun(transcript, fault, timed_out, max(0.0, seconds - observed.seconds_waited), prompt_was_cut)
 
 
+def check_mcp_servers(box: Box, servers: Sequence[McpServer], env: Mapping[str, str]) -> Fault | None:
+    """Returns a fault if a server does not answer. An agent would go on without it, and fail the skill."""
+    for server in servers:
+        settings = json.dumps([server.transport, server.command, server.url, dict(server.values)]).encode()
+        argv = [*box.tool(PYTHON), "-I", "-c", GREETER.read_text()]
+        finished = box.run(Command(argv, STEP_SECONDS, env, stdin=settings))
+        if finished.exit_code != 0:
+            detail = finished.message or f"no answer in {STEP_SECONDS} s"
+            return Fault(FaultKind.HOOK, f"The MCP server '{server.name}' did not start: {detail}")
+    return None
+
+
 def _loopback_exemption(env: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables that keep an agent from asking the user's HTTP proxy for our key proxy."""
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in env):
@@ -121,7 +136,7 @@ def _loopback_exemption(env: Mapping[str, str]) -> dict[str, str]:
 def _read_back(box: Box, launch: Launch) -> dict[str, bytes]:
     """Returns the files in which the CLI recorded its run, for one whose output does not say it all."""
     if launch.export:
-        box.run(Command([*box.tool(PYTHON), "-I", "-c", launch.export], EXPORT_SECONDS))
+        box.run(Command([*box.tool(PYTHON), "-I", "-c", launch.export], STEP_SECONDS))
     if not launch.read_back:
         return {}
     return {file.path: file.content for file in box.read(HOME, launch.read_back)}

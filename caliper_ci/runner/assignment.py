@@ -4,12 +4,12 @@ import hashlib
 import posixpath
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from caliper_ci.agents.registry import agent_for
-from caliper_ci.grading.outputs import needs_files
-from caliper_ci.model import Arm, CheckKind, File, PastTurn, Skill, Suite, Task
+from caliper_ci.agents.registry import MCP_VARIABLE, agent_for
+from caliper_ci.model import IN_REPOSITORY, Arm, CheckKind, File, McpServer, PastTurn, Skill, Suite, Task
 from caliper_ci.repo.tree import is_under
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
@@ -37,10 +37,6 @@ class Assignment:
     """What a box is given depends on both `base` and `head`, so that the arms start alike."""
     counts_reads_as_caliper: bool = False
     """Whether reading any `NAME/SKILL.md` counts as loading that skill, wherever the file is."""
-
-    @property
-    def reads_files(self) -> bool:
-        return self.keeps_files or needs_files(self.task)
 
     @property
     def needs_judge(self) -> bool:
@@ -78,6 +74,17 @@ class Assignment:
                 turn = replace(turn, text=f"Base directory for this skill: {folder}\n\n{body}")
             turns.append(turn)
         return tuple(turns)
+
+    def mcp_servers(self, box: Box, env: Mapping[str, str]) -> tuple[McpServer, ...]:
+        """Returns the suite's servers, with the box's paths and variables filled in."""
+        variables = {**env, "HOME": box.path(HOME)}
+        expand = partial(MCP_VARIABLE.sub, lambda match: variables[match[1]])
+        servers = []
+        for server in self.suite.mcp_servers:
+            command = tuple(word.replace(IN_REPOSITORY, f"{box.path(SUPPORT)}/") for word in server.command)
+            values = tuple((name, expand(value)) for name, value in server.values)
+            servers.append(replace(server, command=command, url=expand(server.url), values=values))
+        return tuple(servers)
 
     def starting_files(self) -> list[File]:
         """Leaves out the support files that only an assert needs: the agent could read its answers there."""
@@ -122,13 +129,13 @@ class Assignment:
         keeps_the_folder = File(posixpath.join(posixpath.dirname(self.suite.path), ".keep"), b"")
         return in_folder(SUPPORT, [keeps_the_folder, *self._by_path(self.head).values()])
 
-    def hook_environment(self, box: Box) -> dict[str, str]:
+    def hook_environment(self, box: Box, passed: Mapping[str, str]) -> dict[str, str]:
         spec_folder = posixpath.join(SUPPORT, posixpath.dirname(self.suite.path))
-        return {"CALIPER_WORKDIR": box.path(WORK), SPEC_DIR: box.path(spec_folder)}
+        return {**passed, "CALIPER_WORKDIR": box.path(WORK), SPEC_DIR: box.path(spec_folder)}
 
-    def agent_environment(self, box: Box) -> dict[str, str]:
+    def agent_environment(self, box: Box, passed: Mapping[str, str]) -> dict[str, str]:
         folders = [f if f.startswith("/") else box.path(f"{SUPPORT}/{f}") for f in self.suite.extra_path]
-        return {"PATH": ":".join([*folders, box.search_path])}
+        return {**passed, "PATH": ":".join([*folders, box.search_path])}
 
     def _by_path(self, skills: Sequence[Skill]) -> dict[str, File]:
         own = (file for skill in skills for file in in_folder(skill.folder, skill.files))

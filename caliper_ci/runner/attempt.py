@@ -13,14 +13,13 @@ from caliper_ci.grading.activation import BoxFolders, activation_passed, files_r
 from caliper_ci.grading.asserts import run_assert
 from caliper_ci.grading.builtin_checks import find_cheat, grade_builtin
 from caliper_ci.grading.judge import ask_until_decided, make_question
-from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box
+from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box, needs_files
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import NO_ANSWER, Attempt, Check, CheckKind, CheckResult, Outcome, Skill, Transcript
-from caliper_ci.runner.agent_run import AgentRun, run_agent
+from caliper_ci.runner.agent_run import AgentRun, check_mcp_servers, run_agent
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.box_obstacles import full_disk_fault, refused_hosts
 from caliper_ci.runner.judge import Judge
-from caliper_ci.runner.mcp_servers import check_servers, servers_in
 from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.redacted_copies import redacted_fault, redacted_files, redacted_transcript
 from caliper_ci.runner.session import Session
@@ -42,7 +41,7 @@ def run_attempt(
     """Runs the attempt in a new box, and returns its outcome and its transcript, both redacted."""
     run = _Run(session, assignment, step_aside)
     with contextlib.ExitStack() as stack:
-        if not session.sandbox.private_tmp and _names_tmp(assignment):
+        if not session.sandbox.isolation.private_tmp and _names_tmp(assignment):
             stack.enter_context(session.shared_tmp)  # attempts that may use the same path take turns
         attempt = run.attempt()
     return attempt, redacted_transcript(run.transcript, session.redact)
@@ -91,11 +90,11 @@ class _Run:
         return replace(attempt, cost=cost, judge_model=self.judge.model, judge_throttled=self.judge.throttled)
 
     def work(self, box: Box) -> Attempt:
-        if fault := self.hook(box, "setup", self.task.setup, HOOK_SECONDS):
+        if fault := self.hook(box, "setup", self.task.setup):
             return self.voided(fault)
         if answers := self.assignment.left_by_setup():
             box.remove(answers)
-        before = list_box(box) if self.assignment.reads_files else None
+        before = list_box(box) if self.assignment.keeps_files or needs_files(self.task) else None
         timed_out = False
         if self.arm.name != NO_ANSWER:
             run = self.run_agent(box)
@@ -127,10 +126,10 @@ class _Run:
         return "\n".join([self.transcript.answer, *steps])
 
     def run_agent(self, box: Box) -> AgentRun:
-        env = {**self.session.passed, **self.assignment.agent_environment(box)}
+        env = self.assignment.agent_environment(box, self.session.passed)
         refuse_unsupported(self.arm.engine, self.suite, env)
-        servers = servers_in(box, self.suite.mcp_servers, env)
-        if fault := check_servers(box, servers, env):
+        servers = self.assignment.mcp_servers(box, env)
+        if fault := check_mcp_servers(box, servers, env):
             return AgentRun(Transcript(), fault)
         self.so_far = replace(self.so_far, agent_ran=True)
         prompt, preloaded = self.prompt()
@@ -234,7 +233,7 @@ class _Run:
         return outputs
 
     def unjudged(self, box: Box, outputs: Outputs) -> dict[Check, CheckResult]:
-        env = self.hook_environment(box)
+        env = self.assignment.hook_environment(box, self.session.passed)
         results = {}
         for check in self.task.checks:
             if check.kind is CheckKind.SCRIPT:
@@ -265,18 +264,14 @@ class _Run:
     def clean_up(self, box: Box) -> Fault | None:
         if SPEC_DIR in (self.task.cleanup or ""):
             box.put(self.assignment.support_files(), despite_cancel=True)
-        cancelled = self.session.stopping.is_set()
-        seconds = CLEANUP_SECONDS_WHEN_CANCELLED if cancelled else HOOK_SECONDS
-        return self.hook(box, "cleanup", self.task.cleanup, seconds, despite_cancel=cancelled)
+        return self.hook(box, "cleanup", self.task.cleanup, cancelled=self.session.stopping.is_set())
 
-    def hook(
-        self, box: Box, phase: str, script: str | None, seconds: float, *, despite_cancel: bool = False
-    ) -> Fault | None:
+    def hook(self, box: Box, phase: str, script: str | None, *, cancelled: bool = False) -> Fault | None:
         if not script:
             return None
-        env = self.hook_environment(box)
-        argv = ["/bin/sh", "-c", script]
-        finished = box.run(Command(argv, seconds, env, keep_children=True, despite_cancel=despite_cancel))
+        seconds = CLEANUP_SECONDS_WHEN_CANCELLED if cancelled else HOOK_SECONDS
+        argv, env = ["/bin/sh", "-c", script], self.assignment.hook_environment(box, self.session.passed)
+        finished = box.run(Command(argv, seconds, env, keep_children=True, despite_cancel=cancelled))
         if finished.exit_code == 0:
             return None
         # Only the end: the start of a long output may be the second half of a secret.
@@ -286,9 +281,6 @@ class _Run:
             return Fault(FaultKind.HOOK, f"{phase} ran out of time{ending}")
         hook_exit = HookExit(finished.exit_code, output) if finished.exit_code > 0 else None
         return Fault(FaultKind.HOOK, f"{phase} exited with {finished.exit_code}{ending}", hook_exit=hook_exit)
-
-    def hook_environment(self, box: Box) -> dict[str, str]:
-        return {**self.session.passed, **self.assignment.hook_environment(box)}
 
     def voided(self, fault: Fault, outcome: Outcome = Outcome.INFRA_ERROR) -> Attempt:
         """Returns the attempt as one that has no grade, because of this fault."""

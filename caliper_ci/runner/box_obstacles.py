@@ -6,8 +6,8 @@ from itertools import chain
 
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.model import File, Role, Transcript
+from caliper_ci.network.addresses import listening_ports
 from caliper_ci.network.hosts import LOCALHOST
-from caliper_ci.network.machine import listening_ports
 from caliper_ci.sandbox.base import Box, Command
 
 FULL_DISK = re.compile(r"no space left on device|disk quota exceeded|\bENOSPC\b", re.IGNORECASE)

@@ -45,6 +45,7 @@ class Judge:
             if fault.kind.is_lasting:
                 raise Ungraded(replace(fault, detail=f"The judge: {fault.detail}"))
             self.throttled |= fault.kind is FaultKind.THROTTLED
+            # Before the next try: what the provider asks for, or else three times the last pause.
             self._pause = fault.retry_after or 3 * self._pause or FIRST_PAUSE_SECONDS.get(fault.kind, 0)
             raise NoVerdict(fault.detail)
         if run.timed_out:

@@ -16,14 +16,14 @@ from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.grading.outputs import extract_texts
 from caliper_ci.model import Api, Engine, File
 from caliper_ci.network import users_proxy
+from caliper_ci.network.addresses import listening_ports, own_addresses
 from caliper_ci.network.hosts import parse_host
 from caliper_ci.network.layout import make_layout
-from caliper_ci.network.machine import listening_ports, own_addresses
 from caliper_ci.network.policy import Policy
 from caliper_ci.network.way_out import allow_more_descriptors
 from caliper_ci.proxy.clouds import Cloud, cloud_of, upstream_for
 from caliper_ci.proxy.server import KeyProxy
-from caliper_ci.sandbox.base import DOCKER, PYTHON, Command, Sandbox, passed_variables
+from caliper_ci.sandbox.base import PYTHON, Command, Isolation, Sandbox, passed_variables
 from caliper_ci.sandbox.choice import open_sandbox
 from caliper_ci.text.redact import Redactor, secrets_in
 
@@ -49,6 +49,7 @@ class Session:
     notes: Sequence[str]
     """What a report should say about the limits of this run's isolation."""
     shared_tmp: threading.Lock = field(default_factory=threading.Lock)
+    """Where boxes share /tmp, an attempt that names it holds this."""
     _versions_lock: threading.Lock = field(default_factory=threading.Lock)
     _versions: dict[str, str | None] = field(default_factory=dict)
 
@@ -68,10 +69,10 @@ class Session:
             return {}
         with contextlib.ExitStack() as stack:
             sandbox = self.sandbox
-            if sandbox.isolation == DOCKER:
+            if sandbox.isolation is Isolation.DOCKER:
                 sandbox = stack.enter_context(self.open_default_sandbox())
             box = stack.enter_context(sandbox.open([]))
-            python = [OUR_PYTHON] if sandbox.isolation == DOCKER else box.tool(PYTHON)
+            python = [OUR_PYTHON] if sandbox.isolation is Isolation.DOCKER else box.tool(PYTHON)
             return extract_texts(documents, box, python)
 
 
@@ -102,7 +103,7 @@ def open_session(
     passed = passed_variables(config.pass_env, environ)
     if sealed:
         _refuse_unsealed(config, passed)
-        config = config.model_copy(update={"sandbox": DOCKER})
+        config = config.model_copy(update={"sandbox": "docker"})
     services = dict.fromkeys(filter(None, (service_of(engine, environ) for engine in everyone)))
     models = [engine.model for engine in everyone if engine.model]
     upstreams = {service: upstream_for(service, models, environ) for service in services}

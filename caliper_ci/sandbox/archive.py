@@ -15,10 +15,10 @@ def mode_of(file: File) -> int:
     return 0o755 if file.executable else 0o644
 
 
-def pack(files: Iterable[File], *, folders: Iterable[str] = (), owner: int = 0) -> bytes:
-    """Returns an archive of the files, the folders above them, and any further `folders`."""
+def pack(files: Iterable[File], *, folder: str = "", owner: int = 0) -> bytes:
+    """Returns an archive of the files, of `folder` even if it is empty, and of the folders above them."""
     files = list(files)
-    above = {parent for file in files for parent in parents(file.path)}
+    above = {parent for path in (folder, *(file.path for file in files)) for parent in parents(path)}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
 
@@ -31,8 +31,8 @@ def pack(files: Iterable[File], *, folders: Iterable[str] = (), owner: int = 0) 
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
 
-        for folder in sorted({*folders, *above} - {""}):
-            add(folder, tarfile.DIRTYPE, 0o755)
+        for path in sorted({folder, *above} - {""}):
+            add(path, tarfile.DIRTYPE, 0o755)
         for file in files:
             add(file.path, tarfile.REGTYPE, mode_of(file), file.content)
     return buffer.getvalue()

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Protocol
 
 from caliper_ci.model import File
@@ -17,13 +18,26 @@ from caliper_ci.system.process import Finished
 HOME = "home"
 WORK = "home/work"
 PYTHON = "python3"
-DOCKER = "docker"
 TRANSFER_SECONDS = 60
 MAX_READ_BYTES = 16 * 1024 * 1024
 LEAST_FREE_BYTES = 1024 * 1024
 NOBODY = 65534
 ROOT = "/attempt"
 """Where a box that has a file system of its own keeps its files."""
+
+
+class Isolation(StrEnum):
+    """What keeps a box from the rest of the machine. Results store the value."""
+
+    DOCKER = "docker"
+    BUBBLEWRAP = "bubblewrap"
+    ANOTHER_UID = "another uid"
+    NONE = "none"
+
+    @property
+    def private_tmp(self) -> bool:
+        """Whether each box has a /tmp of its own."""
+        return self in (Isolation.DOCKER, Isolation.BUBBLEWRAP)
 
 
 class BoxBroken(Exception):
@@ -52,21 +66,21 @@ class Command:
         return stopping.is_set() and not self.despite_cancel
 
 
+@dataclass
 class Box(ABC):
     """One attempt's place to run commands. Paths that callers give are relative to `root`."""
 
     root: str
     """The box's top folder, as its commands see it."""
     search_path: str
+    tool: Callable[[str], list[str]]
+    """This returns the command that starts an agent's CLI, or PYTHON, in this box."""
     way_out: WayOut
+    stopping: threading.Event
 
     @abstractmethod
     def run(self, command: Command) -> Finished:
         """Raises BoxBroken, or Cancelled once the run is stopping."""
-
-    @abstractmethod
-    def tool(self, name: str) -> list[str]:
-        """Returns the command that starts an agent's CLI, or PYTHON, in this box."""
 
     def path(self, relative: str) -> str:
         return f"{self.root}/{relative}".rstrip("/")
@@ -95,10 +109,7 @@ class Box(ABC):
 
 
 class Sandbox(Protocol):
-    isolation: str
-    """The name of the isolation, as results store it."""
-    private_tmp: bool
-    """Whether each box has a /tmp of its own."""
+    isolation: Isolation
     notes: Sequence[str]
     """What a report should say about its limits."""
 

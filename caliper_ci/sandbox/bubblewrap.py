@@ -13,24 +13,31 @@ from pathlib import Path
 from caliper_ci.network.layout import Door, Layout
 from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
 from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system, is_under
-from caliper_ci.sandbox.local_box import REPLY_SECONDS, StartedShell
+from caliper_ci.sandbox.local_box import Folders, StartedShell
+from caliper_ci.sandbox.output import REPLY_SECONDS
 from caliper_ci.sandbox.processes import children_of, with_descendants
-from caliper_ci.sandbox.weak_isolation import Folders, ending_afterwards
 from caliper_ci.system import process
 
 IO = "/run/io"
 HOSTS = Path("/etc/hosts")
 MACHINE_WIDE_AGENT_SETTINGS = (Path("/etc/claude-code"), Path("/etc/codex"))
-HELPER = Path(__file__).with_name("listen_inside.py")
+HELPER = str(Path(__file__).with_name("listen_inside.py"))
 MAX_REPLY_BYTES = 1024
 
 
 class Doorkeeper:
     """Gets listening sockets inside a box's network namespace, from the helper `listen_inside.py`."""
 
-    def __init__(self, channel: socket.socket) -> None:
-        self._channel = channel
+    def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._channel.settimeout(REPLY_SECONDS)
+        with theirs:
+            self._helper = process.spawn([sys.executable, "-I", "-S", HELPER], env={}, stdin=theirs.fileno())
+
+    def close(self) -> None:
+        process.end(self._helper)
+        self._channel.close()
 
     def listen(self, pid: int, doors: Sequence[Door]) -> list[socket.socket]:
         """Returns a listener for each door, on the loopback that this process sees."""
@@ -53,47 +60,23 @@ class Doorkeeper:
         return socket.socket(fileno=descriptors[0])
 
 
-@contextlib.contextmanager
-def open_doorkeeper() -> Iterator[Doorkeeper]:
-    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with ours:
-        with theirs:
-            helper = process.spawn([sys.executable, "-I", "-S", str(HELPER)], env={}, stdin=theirs.fileno())
-        ours.settimeout(REPLY_SECONDS)
-        try:
-            yield Doorkeeper(ours)
-        finally:
-            process.end(helper)
-
-
 class Bubblewrap:
-    name = "bubblewrap"
-    private_tmp = True
+    """Works out the options for `bwrap` once, and starts each box's shell with them."""
 
     def __init__(
         self,
         bwrap: str,
-        search_path: str,
-        installs: Collection[Install],
+        needed: Collection[Install],
         hidden: Sequence[Path],
         network: Layout,
-        doorkeeper: Doorkeeper,
+        doors: Doorkeeper,
     ) -> None:
         self.network = network
-        self._doorkeeper = doorkeeper
-        roots = _roots_to_mount(installs, hidden)
-        visible = [*SYSTEM_FOLDERS, *roots]
-        self.search_path = ":".join(path for path in search_path.split(":") if is_under(Path(path), visible))
+        self._doorkeeper = doors
+        roots = _roots_to_mount(needed, hidden)
+        self.visible_folders = [*SYSTEM_FOLDERS, *roots]
         self._options = [bwrap, "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"]
-        self._options += [
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "--chmod",
-            "1777",
-            "/dev/shm",
-        ]
+        self._options += ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm"]
         self._options += _system_mounts(hidden)
         if not network.is_open:
             self._options.append("--unshare-net")
@@ -107,11 +90,8 @@ class Bubblewrap:
             ids = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all"]
             self._shell = [shutil.which("setpriv", path="/usr/bin:/bin") or "setpriv", *ids, "/bin/sh"]
 
-    def argv(self, install: Install) -> list[str]:
-        return install.argv()
-
     @contextlib.contextmanager
-    def start(self, folders: Folders) -> Iterator[StartedShell]:
+    def start(self, folders: Folders, search_path: str) -> Iterator[StartedShell]:
         if self._uid is not None:
             folders.hand_to(self._uid)
         binds = ["--bind", folders.root, ROOT, "--bind", folders.tmp, "/tmp"]
@@ -119,7 +99,7 @@ class Bubblewrap:
         if self.network.aliases:
             binds += ["--ro-bind", self._write_hosts(folders), HOSTS]
         argv = [*self._options, *map(str, binds), *self._programs, "--chdir", "/", *self._shell]
-        shell = process.spawn(argv, env=box_environment(ROOT, self.search_path, "/tmp"))
+        shell = process.spawn(argv, env=box_environment(ROOT, search_path, "/tmp"))
         members = partial(with_descendants, {shell.pid})
 
         def listen() -> list[socket.socket]:
@@ -128,8 +108,7 @@ class Bubblewrap:
                 raise BoxBroken("The sandbox's shell ended.")
             return self._doorkeeper.listen(inside[0], self.network.doors)
 
-        with ending_afterwards(shell, members):
-            yield StartedShell(shell, ROOT, IO, self._uid, members, None if self.network.is_open else listen)
+        yield StartedShell(shell, ROOT, IO, self._uid, members, None if self.network.is_open else listen)
 
     def _write_hosts(self, folders: Folders) -> Path:
         """Writes the box's /etc/hosts. The aliases come first, so that they beat this machine's entries."""

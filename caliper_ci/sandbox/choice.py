@@ -1,46 +1,17 @@
 """Which sandbox a run gets, and when it gets none."""
 
-import stat
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.network.layout import Layout
-from caliper_ci.sandbox.base import Sandbox
-from caliper_ci.sandbox.bubblewrap import Bubblewrap
-from caliper_ci.sandbox.environment import engine_sockets, in_ci, private_paths, sockets_volume
-from caliper_ci.sandbox.exposure import closed_to_others, is_open
+from caliper_ci.sandbox.base import Isolation, Sandbox
+from caliper_ci.sandbox.exposure import Exposure, close_off, engine_sockets, private_paths, sockets_volume
 from caliper_ci.sandbox.local import LocalSandbox, open_local
-from caliper_ci.sandbox.weak_isolation import PlainProcess
-
-ACCEPT = (
-    f"To accept the risk, pass `--allow-unisolated`, or set `allow_unisolated: true` "
-    f"in the base's {CONFIG_FILE}."
-)
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """What an attempt could reach that a sandbox should keep from it."""
-
-    everything: bool = False
-    network: bool = False
-    paths: tuple[Path, ...] = ()
-
-    def __str__(self) -> str:
-        if self.everything:
-            return "the model key, your files and your network (this machine offers no isolation)"
-        parts = []
-        if self.network:
-            parts.append("this machine's network and services")
-        if self.paths:
-            parts.append(f"{', '.join(map(str, self.paths))} (open to every user)")
-        return " and ".join(parts)
 
 
 @contextmanager
@@ -62,9 +33,7 @@ def open_sandbox(
     def docker() -> AbstractContextManager[Sandbox]:
         from caliper_ci.sandbox.docker.sandbox import open_docker
 
-        return open_docker(
-            config, programs, network, hidden=hidden, environ=environ, stopping=stopping, say=say
-        )
+        return open_docker(config, programs, network, hidden, environ, stopping, say)
 
     with ExitStack() as stack:
         if config.sandbox == "docker" or (may_use_docker and in_our_image):
@@ -74,7 +43,7 @@ def open_sandbox(
         opening = open_local(programs, network, hidden=hidden, environ=environ, stopping=stopping)
         local = stack.enter_context(opening)
         docker_failure = None
-        if may_use_docker and local.isolation != Bubblewrap.name:
+        if may_use_docker and local.isolation is not Isolation.BUBBLEWRAP:
             try:
                 stronger = stack.enter_context(docker())
             except CannotMeasure as error:
@@ -88,29 +57,13 @@ def open_sandbox(
             notes.append("No Docker socket is mounted, so attempts ran in caliper-ci's own container.")
         if config.sandbox_image or config.sandbox_packages:
             notes.append("sandbox_image and sandbox_packages were ignored: they need the docker sandbox.")
-        exposed = _close_off(stack, local.isolation, network, hidden, environ)
+        exposed = close_off(stack, local.isolation, network, hidden, environ)
         if exposed != Exposure():
             if not config.allow_unisolated:
                 raise CannotMeasure(_refusal(exposed, local, docker_failure, in_our_image=in_our_image))
             notes.append(f"As allow_unisolated permits, attempts could reach {exposed}.")
         local.notes = notes
         yield local
-
-
-def _close_off(
-    stack: ExitStack, isolation: str, network: Layout, hidden: Sequence[Path], environ: Mapping[str, str]
-) -> Exposure:
-    """Closes what can be closed until `stack` unwinds, and returns what an attempt can still reach."""
-    if isolation == Bubblewrap.name:
-        return Exposure()
-    if isolation == PlainProcess.name:
-        return Exposure(everything=True)
-    if in_ci(environ):
-        still_open = stack.enter_context(closed_to_others(hidden))
-    else:  # permissions on a person's own folders are not ours to change
-        still_open = [path for path in hidden if is_open(path)]
-    engines = [path for path in engine_sockets(environ) if is_open(path, stat.S_IWOTH)]
-    return Exposure(network=not network.is_open, paths=tuple(dict.fromkeys([*still_open, *engines])))
 
 
 def _refusal(
@@ -128,7 +81,8 @@ def _refusal(
         remedy = "Install bubblewrap, as with `sudo apt install bubblewrap`."
     if docker_failure:
         remedy += f" Docker would do too, but: {docker_failure.cause} {docker_failure.fix}"
-    remedy += f" {ACCEPT}"
+    remedy += " To accept the risk, pass `--allow-unisolated`,"
+    remedy += f" or set `allow_unisolated: true` in the base's {CONFIG_FILE}."
     if exposed == Exposure(network=True):
         remedy += " `network: open` there would do too, and accepts no more than this."
     return Problem(cause, remedy)

@@ -7,7 +7,9 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from caliper_ci.errors import CannotMeasure, Problem
@@ -15,12 +17,14 @@ from caliper_ci.model import File
 from caliper_ci.network.layout import Layout
 from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.archive import mode_of
-from caliper_ci.sandbox.base import PYTHON, WORK, Box, BoxBroken, confined
-from caliper_ci.sandbox.bubblewrap import Bubblewrap, open_doorkeeper
+from caliper_ci.sandbox.base import PYTHON, WORK, Box, BoxBroken, Isolation, confined
+from caliper_ci.sandbox.bubblewrap import Bubblewrap, Doorkeeper
 from caliper_ci.sandbox.installs import Install, describe, is_under, own_python
-from caliper_ci.sandbox.local_box import LocalBox
-from caliper_ci.sandbox.staging import is_reachable
-from caliper_ci.sandbox.weak_isolation import AnotherUser, Folders, Isolation, PlainProcess
+from caliper_ci.sandbox.local_box import Folders, LocalBox, StartedShell
+from caliper_ci.sandbox.processes import end_all
+from caliper_ci.sandbox.staging import Staging, is_reachable
+from caliper_ci.sandbox.weak_isolation import start_under_warden
+from caliper_ci.system import process
 
 # Agents read these from every folder above the one that they work in.
 AGENT_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
@@ -28,34 +32,37 @@ AGENT_FOLDERS = (".claude", ".agents", ".codex", ".opencode", ".git")
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
+@dataclass
 class LocalSandbox:
-    def __init__(
-        self, isolation: Isolation, scratch: Path, installs: Mapping[str, Install], stopping: threading.Event
-    ) -> None:
-        self.isolation = isolation.name
-        self.private_tmp = isolation.private_tmp
-        self.notes: Sequence[str] = ()
-        self.bubblewrap_failure = ""
-        """Why bubblewrap is not in force, though it is installed."""
-        self._isolation = isolation
-        self._scratch = scratch
-        self._installs = installs
-        self._stopping = stopping
+    scratch: Path
+    installs: Mapping[str, Install]
+    stopping: threading.Event
+    isolation: Isolation
+    start_shell: Callable[[Folders, str], contextlib.AbstractContextManager[StartedShell]]
+    path_folders: Sequence[str]
+    network: Layout
+    """This is open, whatever was asked for, if boxes cannot have a network of their own."""
+    argv_of: Callable[[Install], list[str]] = Install.argv
+    notes: Sequence[str] = ()
+    bubblewrap_failure: str = ""
+    """Why bubblewrap is not in force, though it is installed."""
 
     @contextlib.contextmanager
     def open(self, files: Iterable[File]) -> Iterator[Box]:
-        with tempfile.TemporaryDirectory(prefix="", dir=self._scratch, ignore_cleanup_errors=True) as name:
-            folders = _make_folders(Path(name), files)
-            isolation = self._isolation
-            with isolation.start(folders) as shell, contextlib.ExitStack() as stack:
-                way_out = WayOut(isolation.network)
-                box = LocalBox(shell, folders.io, isolation.search_path, self._tool, way_out, self._stopping)
-                if shell.listen:
-                    stack.enter_context(way_out.serving(shell.listen()))
-                yield box
+        search_path, way_out = ":".join(self.path_folders), WayOut(self.network)
+        with contextlib.ExitStack() as stack:
+            top = tempfile.TemporaryDirectory(prefix="", dir=self.scratch, ignore_cleanup_errors=True)
+            folders = _make_folders(Path(stack.enter_context(top)), files)
+            shell = stack.enter_context(self.start_shell(folders, search_path))
+            stack.callback(process.end, shell.process)
+            stack.callback(end_all, shell.members)
+            box = LocalBox(shell.root, search_path, self._tool, way_out, self.stopping, shell, folders.io)
+            if shell.listen:
+                stack.enter_context(way_out.serving(shell.listen()))
+            yield box
 
     def _tool(self, name: str) -> list[str]:
-        return self._isolation.argv(self._installs[name])
+        return self.argv_of(self.installs[name])
 
 
 def _make_folders(top: Path, files: Iterable[File]) -> Folders:
@@ -86,20 +93,26 @@ def open_local(
     user_path = environ.get("PATH", "")
     installs = {name: describe(path, user_path) for name, path in programs.items()} | {PYTHON: own_python()}
     folders = [*user_path.split(":"), *SYSTEM_PATH, str(installs[PYTHON].executable.parent)]
-    search_path = ":".join(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
+    folders = list(dict.fromkeys(folder for folder in folders if folder.startswith("/")))
     with contextlib.ExitStack() as stack:
         temporary = tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=_clean_temp_folder(hidden))
         scratch = Path(stack.enter_context(temporary)).resolve()
         scratch.chmod(0o711)
-        offered: list[Isolation] = []
+        sandbox = partial(LocalSandbox, scratch, installs, stopping)
+        offered = []
         if bwrap := shutil.which("bwrap", path=user_path):
-            doorkeeper = stack.enter_context(open_doorkeeper())
-            offered.append(Bubblewrap(bwrap, search_path, installs.values(), hidden, network, doorkeeper))
-        if os.geteuid() == 0:
-            offered.append(AnotherUser(search_path, scratch))
+            doorkeeper = stack.enter_context(contextlib.closing(Doorkeeper()))
+            bubblewrap = Bubblewrap(bwrap, installs.values(), hidden, network, doorkeeper)
+            visible = [folder for folder in folders if is_under(Path(folder), bubblewrap.visible_folders)]
+            offered.append(sandbox(Isolation.BUBBLEWRAP, bubblewrap.start, visible, network))
+        is_root = os.geteuid() == 0
+        start = partial(start_under_warden, new_uid=is_root)
+        if is_root:
+            staging = Staging(scratch / "programs")
+            offered.append(sandbox(Isolation.ANOTHER_UID, start, folders, Layout(), staging.argv))
         else:
-            offered.append(PlainProcess(search_path))
-        yield _first_working([LocalSandbox(isolation, scratch, installs, stopping) for isolation in offered])
+            offered.append(sandbox(Isolation.NONE, start, folders, Layout()))
+        yield _first_working(offered)
 
 
 def _first_working(sandboxes: Sequence[LocalSandbox]) -> LocalSandbox:

@@ -11,7 +11,6 @@ import select
 import shlex
 import shutil
 import socket
-import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,15 +18,26 @@ from pathlib import Path
 from typing import BinaryIO
 
 from caliper_ci.errors import Cancelled
-from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.base import LEAST_FREE_BYTES, WORK, Box, BoxBroken, Command, check_space
-from caliper_ci.sandbox.output import MAX_OUTPUT_BYTES, Output
+from caliper_ci.sandbox.output import CHUNK_BYTES, MAX_OUTPUT_BYTES, POLL_SECONDS, REPLY_SECONDS, Output
 from caliper_ci.sandbox.processes import end_all, with_descendants
 from caliper_ci.system.process import Finished, Process
 
-POLL_SECONDS = 0.05
-REPLY_SECONDS = 20
-CHUNK_BYTES = 256 * 1024
+
+@dataclass(frozen=True)
+class Folders:
+    """One box's folders on the host."""
+
+    root: Path
+    io: Path
+    tmp: Path
+
+    def hand_to(self, uid: int) -> None:
+        for top in (self.root, self.tmp):
+            for folder, _, files in os.walk(top):
+                os.chown(folder, uid, uid)
+                for name in files:
+                    os.chown(os.path.join(folder, name), uid, uid)
 
 
 @dataclass(frozen=True)
@@ -48,15 +58,10 @@ class StartedShell:
 class LocalBox(Box):
     shell: StartedShell
     io_folder: Path
-    search_path: str
-    find_tool: Callable[[str], list[str]]
-    way_out: WayOut
-    stopping: threading.Event
 
     def __post_init__(self) -> None:
         assert self.shell.process.stdin
         assert self.shell.process.stdout
-        self.root = self.shell.root
         self._orders = self.shell.process.stdin
         self._replies = self.shell.process.stdout.fileno()
         self._poll = select.poll()
@@ -67,9 +72,6 @@ class LocalBox(Box):
             raise BoxBroken("The sandbox did not start.")
         self._own_processes = self.shell.members()
         self._kept_processes: set[int] = set()
-
-    def tool(self, name: str) -> list[str]:
-        return self.find_tool(name)
 
     def run(self, command: Command) -> Finished:
         if command.is_cancelled(self.stopping):

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable
 
+POLL_SECONDS = 0.05
+REPLY_SECONDS = 20
+CHUNK_BYTES = 256 * 1024
 MAX_OUTPUT_BYTES = 1024**3
 """A command that prints more is a runaway, and is ended as if out of time."""
 LINE_END_BYTES = 1024 * 1024

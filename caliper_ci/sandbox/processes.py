@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import psutil
 
+TAG_VARIABLE = "CALIPER_PROCESS_TAG"
 ENDING_SECONDS = 3
 KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
@@ -47,14 +48,14 @@ def matching(test: Callable[[psutil.Process], bool]) -> set[int]:
     return found
 
 
-def started_under(leader: int, variable: str, tag: str) -> set[int]:
-    """Returns a session's leader and all that it started, which inherit `variable` set to `tag`."""
-    found = matching(lambda each: os.getsid(each.pid) == leader or each.environ().get(variable) == tag)
+def started_under(leader: int, tag: str) -> set[int]:
+    """Returns a session's leader and all that it started, which inherit TAG_VARIABLE set to `tag`."""
+    found = matching(lambda each: os.getsid(each.pid) == leader or each.environ().get(TAG_VARIABLE) == tag)
     return with_descendants(found)
 
 
 def end_all(find: Callable[[], set[int]]) -> None:
-    """Kill what `find` names until none of it lives, since a process may fork meanwhile."""
+    """Kills what `find` names until none of it lives, since a process may fork meanwhile."""
     deadline = time.monotonic() + ENDING_SECONDS
     while (found := set(filter(_is_alive, find()))) and time.monotonic() < deadline:
         for pid in found:

@@ -12,7 +12,6 @@ import time
 
 PR_SET_CHILD_SUBREAPER = 36
 POLL_SECONDS = 0.1
-TAG_VARIABLE = "CALIPER_PROCESS_TAG"
 
 
 def start_shell(uid: int | None) -> None:
@@ -38,9 +37,9 @@ def main(parent: str, uid: str, *search_path: str) -> None:
     outlive(int(parent))
     # Most boxes are closed in order, and never pay for this import.
     sys.path[:] = search_path
-    from caliper_ci.sandbox.processes import end_all, started_under
+    from caliper_ci.sandbox.processes import TAG_VARIABLE, end_all, started_under
 
-    end_all(lambda: started_under(os.getpid(), TAG_VARIABLE, os.environ[TAG_VARIABLE]) - {os.getpid()})
+    end_all(lambda: started_under(os.getpid(), os.environ[TAG_VARIABLE]) - {os.getpid()})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the local sandbox needs of an isolation, and the two weak ones: another uid, and none at all."""
+"""Starts a box's shell where bubblewrap cannot: under another uid if we are root, and otherwise as us."""
 
 import contextlib
 import os
@@ -7,117 +7,35 @@ import random
 import secrets
 import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
-from caliper_ci.network.layout import Layout
 from caliper_ci.sandbox import warden
 from caliper_ci.sandbox.base import BoxBroken, box_environment
-from caliper_ci.sandbox.installs import Install
-from caliper_ci.sandbox.local_box import StartedShell
-from caliper_ci.sandbox.processes import end_all, matching, started_under
-from caliper_ci.sandbox.staging import Staging
+from caliper_ci.sandbox.local_box import Folders, StartedShell
+from caliper_ci.sandbox.processes import TAG_VARIABLE, matching, started_under
 from caliper_ci.system import process
 
 UNASSIGNED_UIDS = range(60706, 61184)  # a gap in systemd's and Debian's allocations
 SHARED_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
-@dataclass(frozen=True)
-class Folders:
-    """One box's folders on the host."""
-
-    root: Path
-    io: Path
-    tmp: Path
-
-    def hand_to(self, uid: int) -> None:
-        for top in (self.root, self.tmp):
-            for folder, _, files in os.walk(top):
-                os.chown(folder, uid, uid)
-                for name in files:
-                    os.chown(os.path.join(folder, name), uid, uid)
-
-
-class Isolation(Protocol):
-    name: str
-    private_tmp: bool
-    search_path: str
-    network: Layout
-    """The network that its boxes get. This is open, whatever was asked for, if they cannot have their own."""
-
-    def argv(self, install: Install) -> list[str]:
-        """Returns the command that starts this program in a box."""
-
-    def start(self, folders: Folders) -> AbstractContextManager[StartedShell]:
-        """Starts a box's shell. Leaving the block ends every process in the box."""
-
-
 @contextlib.contextmanager
-def ending_afterwards(shell: process.Process, members: Callable[[], set[int]]) -> Iterator[None]:
-    try:
-        yield
-    finally:
-        end_all(members)
-        process.end(shell)
-
-
-def _guarded_shell(folders: Folders, search_path: str, tag: str, uid: int | None) -> process.Process:
-    """Starts a shell under `warden.py`. Returns the warden's process, whose pipes lead to the shell."""
-    env = box_environment(str(folders.root), search_path, str(folders.tmp)) | {warden.TAG_VARIABLE: tag}
-    arguments = [str(os.getpid()), "-" if uid is None else str(uid), *map(os.path.abspath, sys.path)]
-    return process.spawn([sys.executable, "-I", "-S", warden.__file__, *arguments], env=env, cwd=folders.root)
-
-
-class PlainProcess:
-    name = "none"
-    private_tmp = False
-    network = Layout()
-
-    def __init__(self, search_path: str) -> None:
-        self.search_path = search_path
-
-    def argv(self, install: Install) -> list[str]:
-        return install.argv()
-
-    @contextlib.contextmanager
-    def start(self, folders: Folders) -> Iterator[StartedShell]:
-        tag = secrets.token_hex(8)
-        shell = _guarded_shell(folders, self.search_path, tag, uid=None)
-        members = partial(started_under, shell.pid, warden.TAG_VARIABLE, tag)
-        with ending_afterwards(shell, members):
-            yield StartedShell(shell, str(folders.root), str(folders.io), None, members)
-
-
-class AnotherUser:
-    """Each box gets a uid of its own, which keeps boxes apart and marks what each one started."""
-
-    name = "another uid"
-    private_tmp = False
-    network = Layout()
-
-    def __init__(self, search_path: str, scratch: Path) -> None:
-        self.search_path = search_path
-        self._staging = Staging(scratch / "programs")
-
-    def argv(self, install: Install) -> list[str]:
-        return self._staging.argv(install)
-
-    @contextlib.contextmanager
-    def start(self, folders: Folders) -> Iterator[StartedShell]:
-        with _free_uid() as uid:
+def start_under_warden(folders: Folders, search_path: str, *, new_uid: bool) -> Iterator[StartedShell]:
+    """Starts `warden.py`, whose pipes lead to the shell. A uid for each box keeps boxes apart."""
+    tag, uid = secrets.token_hex(8), None
+    with contextlib.ExitStack() as stack:
+        if new_uid:
+            uid = stack.enter_context(_free_uid())
+            stack.callback(_remove_temporary_files, uid)
             folders.hand_to(uid)
-            shell = _guarded_shell(folders, self.search_path, secrets.token_hex(8), uid)
-            members = partial(_processes_of, uid)
-            try:
-                with ending_afterwards(shell, members):
-                    yield StartedShell(shell, str(folders.root), str(folders.io), uid, members)
-            finally:
-                _remove_temporary_files(uid)
+        env = box_environment(str(folders.root), search_path, str(folders.tmp)) | {TAG_VARIABLE: tag}
+        arguments = [str(os.getpid()), "-" if uid is None else str(uid), *map(os.path.abspath, sys.path)]
+        argv = [sys.executable, "-I", "-S", warden.__file__, *arguments]
+        shell = process.spawn(argv, env=env, cwd=folders.root)
+        members = partial(started_under, shell.pid, tag) if uid is None else partial(_processes_of, uid)
+        yield StartedShell(shell, str(folders.root), str(folders.io), uid, members)
 
 
 def _processes_of(uid: int) -> set[int]:

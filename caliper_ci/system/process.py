@@ -3,12 +3,12 @@
 import contextlib
 import os
 import signal
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, Popen, TimeoutExpired
 
-Process = subprocess.Popen[bytes]
+Process = Popen[bytes]
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,10 @@ class Finished:
 
 
 def spawn(
-    argv: Sequence[str],
-    *,
-    env: Mapping[str, str] | None = None,
-    cwd: Path | None = None,
-    stdin: int = subprocess.PIPE,
+    argv: Sequence[str], *, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: int = PIPE
 ) -> Process:
-    """Start a process on pipes, in a session of its own so that a terminal's Ctrl-C reaches only us."""
-    return subprocess.Popen(
-        argv,
-        stdin=stdin,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=env,
-        cwd=cwd,
-        start_new_session=True,
-    )
+    """Starts a process on pipes, in a session of its own so that a terminal's Ctrl-C reaches only us."""
+    return Popen(argv, stdin=stdin, stdout=PIPE, stderr=PIPE, env=env, cwd=cwd, start_new_session=True)
 
 
 def run(
@@ -58,11 +46,11 @@ def run(
     cwd: Path | None = None,
     stdin: bytes = b"",
 ) -> Finished:
-    """Run a trusted tool to its end. Raises OSError if it cannot start."""
+    """Runs a trusted tool to its end. Raises OSError if it cannot start."""
     process = spawn(argv, env=env, cwd=cwd)
     try:
         stdout, stderr = process.communicate(stdin, timeout)
-    except subprocess.TimeoutExpired:
+    except TimeoutExpired:
         return Finished(None, stderr=f"{argv[0]} did not finish in {timeout:g} s".encode())
     finally:
         end(process)
@@ -70,7 +58,7 @@ def run(
 
 
 def end(process: Process) -> None:
-    """Kill a spawned process with its group, and release its pipes."""
+    """Kills a spawned process with its group, and releases its pipes."""
     if process.returncode is None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

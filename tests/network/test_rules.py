@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from caliper_ci.config import Config
 from caliper_ci.network.addresses import is_public
-from caliper_ci.network.egress import parse_request
 from caliper_ci.network.hosts import Host, parse_host
 from caliper_ci.network.layout import make_layout
 from caliper_ci.network.policy import Policy, Refused
+from caliper_ci.network.way_out import parse_request
 from caliper_ci.runner.session import network_policy
 
 NOT_PUBLIC = """

@@ -65,6 +65,25 @@ def test_a_boxs_connection_is_exempt_by_its_own_port():
     assert [proxy_for("https", Host("db", port), environ) for port in (5432, 443)] == [None, PROXY]
 
 
+@pytest.mark.parametrize(
+    ("no_proxy", "is_direct"),
+    [("127.0.0.2:{port}", True), ("127.0.0.0/30", True), ("127.0.0.2:1", False), ("127.0.0.4/30", False)],
+)
+def test_a_box_passes_the_proxy_by_for_an_exempt_port_or_range(no_proxy, is_direct):
+    with socket.create_server(("127.0.0.2", 0)) as service, socket.socket() as deaf_proxy:
+        deaf_proxy.bind(("127.0.0.1", 0))
+        host = Host(*service.getsockname())
+        proxy = f"http://127.0.0.1:{deaf_proxy.getsockname()[1]}"
+        environ = {"HTTPS_PROXY": proxy, "NO_PROXY": no_proxy.format(port=host.port)}
+        policy = Policy(listed=(host,), environ=environ)
+
+        if is_direct:
+            policy.connect(host, "https").close()
+        else:
+            with pytest.raises(OSError, match="does not answer"):
+                policy.connect(host, "https")
+
+
 def test_an_exemption_lets_a_box_reach_nothing_more():
     environ = {"https_proxy": PROXY, "no_proxy": "127.0.0.0/8"}
     policy = Policy(allows_public=True, environ=environ, proxy_is_lent=True)

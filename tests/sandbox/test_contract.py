@@ -18,7 +18,7 @@ from caliper_ci.network.policy import Policy
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.proxy.upstream import find_upstream
 from caliper_ci.rehearsal.server import RehearsalServer
-from caliper_ci.sandbox.base import MAX_READ_BYTES, PYTHON, WORK, BoxBroken, Command
+from caliper_ci.sandbox.base import MAX_READ_BYTES, PYTHON, WORK, BoxBroken, Command, Isolation
 from caliper_ci.sandbox.choice import open_sandbox
 from tests.support.cli import ROOT
 from tests.support.isolations import (
@@ -101,7 +101,7 @@ class TestContract:
             stopping=stopping,
             say=print,
         ) as opened:
-            assert opened.isolation == isolation
+            assert opened.isolation is Isolation(isolation)
             yield opened
 
     @pytest.fixture
@@ -198,12 +198,12 @@ class TestContract:
             assert other.read(WORK) == []
             if isolation != "none":
                 assert sh(other, f"cat {box.path(WORK)}/note").exit_code != 0
-            if sandbox.private_tmp:
+            if sandbox.isolation.private_tmp:
                 assert sh(box, "touch /tmp/fixed /var/tmp/other /dev/shm/fixed").exit_code == 0
                 assert sh(other, "ls /tmp/fixed /var/tmp/other /dev/shm/fixed").stdout == b""
 
         assert sh(box, "kill $(cat pid)").exit_code == 0
-        assert sandbox.private_tmp == (isolation in ("docker", "bubblewrap"))
+        assert sandbox.isolation.private_tmp == (isolation in ("docker", "bubblewrap"))
 
     def test_a_command_is_over_when_it_exits_and_its_children_with_it(self, box, nap):
         finished = sh(box, f"sleep {nap} & (setsid sleep {nap} &); echo done")

@@ -3,23 +3,18 @@
 import json
 import socket
 import struct
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel, ValidationError
 
 from caliper_ci.errors import Cancelled
-from caliper_ci.network.way_out import WayOut
-from caliper_ci.sandbox.base import ROOT, WORK, Box, BoxBroken, Command, box_environment, check_space
-from caliper_ci.sandbox.output import MAX_OUTPUT_BYTES, Output
+from caliper_ci.sandbox.base import WORK, Box, BoxBroken, Command, box_environment, check_space
+from caliper_ci.sandbox.output import CHUNK_BYTES, MAX_OUTPUT_BYTES, POLL_SECONDS, REPLY_SECONDS, Output
 from caliper_ci.system.process import Finished
 
-POLL_SECONDS = 0.05
-REPLY_SECONDS = 20
 CANCELLED_REPLY_SECONDS = 1
-CHUNK_BYTES = 256 * 1024
 FRAME_HEADER = struct.Struct(">BxxxL")
 STDOUT = 1
 
@@ -36,16 +31,8 @@ class _Ending(BaseModel):
 @dataclass
 class DockerBox(Box):
     connection: socket.socket
-    search_path: str
-    tools: Mapping[str, Sequence[str]]
-    way_out: WayOut
-    stopping: threading.Event
-    root: str = ROOT
     _received: bytearray = field(default_factory=bytearray, repr=False)
     _broken: BoxBroken | None = None
-
-    def tool(self, name: str) -> list[str]:
-        return list(self.tools[name])
 
     def run(self, command: Command) -> Finished:
         if command.is_cancelled(self.stopping):

@@ -19,12 +19,15 @@ LABEL = "caliper-ci.run"
 CALL_SECONDS = 60
 REMOVAL_SECONDS = 2
 """How long we wait for a removal. The engine finishes it without us, and a cancelled run has only 7 s."""
+NOT_LOCAL = "The docker sandbox needs an engine on this machine, and DOCKER_HOST names no Unix socket."
 FAILURES = (docker.errors.DockerException, requests.RequestException)
 
 
 class DockerEngine:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, url: str) -> None:
+        if not url.startswith("unix://"):
+            raise CannotMeasure(Problem(NOT_LOCAL, "Write it as unix:///path, or use `--sandbox local`."))
+        self._path = path = Path(url.removeprefix("unix://"))
         self._run = secrets.token_hex(6)
         try:
             self.api = docker.APIClient(f"unix://{path}", version="auto", timeout=CALL_SECONDS)

@@ -19,8 +19,8 @@ PROGRAMS = "/opt/programs"
 @dataclass(frozen=True)
 class Shared:
     mounts: list[Mount]
-    tools: dict[str, list[str]]
-    """The command that starts each agent in a box."""
+    tools: dict[str, str]
+    """The path of each agent's program in a box."""
     sockets: str
     """Our folder of sockets, as a box sees it."""
     own_image: str | None = None
@@ -38,7 +38,7 @@ def from_this_machine(
         inside = Path(PROGRAMS, name, root.name)
         mounts.append(Mount(str(inside), str(root), "bind", read_only=True))
         # A script is run by the image's own interpreter, which its first line names.
-        tools[name] = [str(inside / install.executable.relative_to(root))]
+        tools[name] = str(inside / install.executable.relative_to(root))
     return Shared(mounts, tools, SOCKETS)
 
 
@@ -55,7 +55,7 @@ def from_own_container(engine: DockerEngine, programs: Mapping[str, Path], socke
             raise CannotMeasure(Problem(cause, "Leave CALIPER_CI_AGENTS as the image sets it."))
         source = mount["Name"] if mount["Type"] == "volume" else mount["Source"]
         mounts[source] = Mount(mount["Destination"], source, mount["Type"], read_only=True)
-    tools = {name: [str(program)] for name, program in programs.items()}
+    tools = {name: str(program) for name, program in programs.items()}
     return Shared(list(mounts.values()), tools, str(sockets), container["ImageID"])
 
 

@@ -18,23 +18,13 @@ from caliper_ci.model import File
 from caliper_ci.network.layout import LOOPBACK, Layout
 from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.archive import pack
-from caliper_ci.sandbox.base import (
-    DOCKER,
-    HOME,
-    NOBODY,
-    PYTHON,
-    ROOT,
-    WORK,
-    Box,
-    BoxBroken,
-    Command,
-    confined,
-)
-from caliper_ci.sandbox.docker.box import REPLY_SECONDS, DockerBox
+from caliper_ci.sandbox.base import NOBODY, PYTHON, ROOT, WORK, Box, BoxBroken, Command, Isolation, confined
+from caliper_ci.sandbox.docker.box import DockerBox
 from caliper_ci.sandbox.docker.engine import DockerEngine
 from caliper_ci.sandbox.docker.image import find_image, search_path_of, with_packages
 from caliper_ci.sandbox.docker.mounts import Shared, from_own_container, from_this_machine
-from caliper_ci.sandbox.environment import engine_socket, sockets_volume
+from caliper_ci.sandbox.exposure import DEFAULT_ENGINE, sockets_volume
+from caliper_ci.sandbox.output import REPLY_SECONDS
 from caliper_ci.system.loopback import BACKLOG
 
 MEMORY_BYTES = 4 * 1024**3
@@ -58,13 +48,12 @@ class DockerSandbox:
     lifetime: float
     stopping: threading.Event
     notes: Sequence[str]
-    isolation: str = DOCKER
-    private_tmp: bool = True
+    isolation: Isolation = Isolation.DOCKER
 
     def try_out(self) -> None:
         """Checks that a box has its tools and sockets, or every attempt would fail, and misleadingly."""
         names = self._socket_names()
-        tests = [f"test -x {shlex.quote(argv[0])}" for argv in self.shared.tools.values()]
+        tests = [f"test -x {shlex.quote(path)}" for path in self.shared.tools.values()]
         tests += [f"test -S {self.shared.sockets}/{name}" for name in names]
         script = "\n".join(["command -v tar", *tests])
         with self.open([], names) as box:
@@ -81,7 +70,7 @@ class DockerSandbox:
         socket_names = socket_names or self._socket_names()
         top = ROOT.lstrip("/")
         files = [File(f"{top}/{file.path}", file.content, file.executable) for file in confined(files)]
-        archive = pack(files, folders=[top, f"{top}/{HOME}", f"{top}/{WORK}"], owner=NOBODY)
+        archive = pack(files, folder=f"{top}/{WORK}", owner=NOBODY)
         engine = self.engine
         way_out = WayOut(self.network)
         with contextlib.ExitStack() as stack:
@@ -94,11 +83,13 @@ class DockerSandbox:
                 connection = stack.enter_context(engine.attached(name))
                 engine.api.start(name)
             try:
-                tools = {PYTHON: [PYTHON], **self.shared.tools}
-                yield DockerBox(connection, self.search_path, tools, way_out, self.stopping)
+                yield DockerBox(ROOT, self.search_path, self._tool, way_out, self.stopping, connection)
             except BoxBroken:
                 engine.check_alive()
                 raise
+
+    def _tool(self, name: str) -> list[str]:
+        return [self.shared.tools.get(name, name)]  # PYTHON is the image's own
 
     def _argv(self, socket_names: Sequence[str]) -> list[str]:
         source = Path(__file__).with_name("supervisor.py").read_text(encoding="utf-8")
@@ -140,14 +131,14 @@ def open_docker(
     config: Config,
     programs: Mapping[str, Path],
     network: Layout,
-    *,
     hidden: Sequence[Path],
     environ: Mapping[str, str],
     stopping: threading.Event,
     say: Callable[[str], None],
 ) -> Iterator[DockerSandbox]:
     with contextlib.ExitStack() as stack:
-        engine = stack.enter_context(contextlib.closing(DockerEngine(engine_socket(environ))))
+        engine = DockerEngine(environ.get("DOCKER_HOST") or DEFAULT_ENGINE)
+        stack.callback(engine.close)
         volume = sockets_volume(environ)
         # Not TMPDIR: a socket's path may be only about 100 bytes long.
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="caliper-ci-", dir=volume or "/tmp"))
