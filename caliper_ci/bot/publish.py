@@ -12,8 +12,7 @@ from caliper_ci.report.comment import render_summary
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.rows import task_rows
 from caliper_ci.results.result import Result, Status
-from caliper_ci.store.earlier_output import REPORTS, TRANSCRIPTS
-from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.store.out_folder import REPORTS, TRANSCRIPTS, OutFolder
 
 
 def open_out_folder(step: Step) -> OutFolder:

@@ -14,8 +14,7 @@ from caliper_ci.jobs.job import Job
 from caliper_ci.jobs.no_skill_changed import result_if_no_skill_changed
 from caliper_ci.report.terminal import render_terminal
 from caliper_ci.results.result import Result
-from caliper_ci.store.earlier_output import COMMENT_FILE, TRANSCRIPTS
-from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.store.out_folder import COMMENT_FILE, TRANSCRIPTS, OutFolder
 from caliper_ci.system.cancellation import Cancellation
 
 WIDTH_IN_A_LOG = 140

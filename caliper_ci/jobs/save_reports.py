@@ -7,8 +7,7 @@ from caliper_ci.report.files import report_files
 from caliper_ci.report.headline import headline
 from caliper_ci.report.page.manifest import render_manifest
 from caliper_ci.results.result import Result
-from caliper_ci.store.earlier_output import PAGE_FILE
-from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.store.out_folder import PAGE_FILE, OutFolder
 
 
 def save_reports(out: OutFolder, result: Result) -> None:

@@ -5,7 +5,7 @@ import json
 from caliper_ci.report.comment import render_comment
 from caliper_ci.results.json_form import to_json_data
 from caliper_ci.results.result import Result
-from caliper_ci.store.earlier_output import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
+from caliper_ci.store.out_folder import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
 
 NO_TESTS = """\
 <?xml version="1.0" encoding="UTF-8"?>

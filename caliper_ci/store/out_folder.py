@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Mapping
@@ -13,10 +14,21 @@ from typing import Any, NamedTuple
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Attempt, Suite, Task, Transcript
 from caliper_ci.results.result import FORMAT
-from caliper_ci.store.earlier_output import MANIFEST_FILE, TRANSCRIPTS, find_reports, find_transcripts
 from caliper_ci.store.safe_writes import make_ignored_folder, write_atomically, write_ignored
 from caliper_ci.text.shorten import listed
 
+RESULT_FILE = "result.json"
+COMMENT_FILE = "comment.md"
+JUNIT_FILE = "junit.xml"
+PAGE_FILE = "evidence.html"
+MANIFEST_FILE = "manifest.json"
+TRANSCRIPTS = "transcripts"
+REPORTS = (RESULT_FILE, COMMENT_FILE, JUNIT_FILE, PAGE_FILE, MANIFEST_FILE)
+"""Reports are removed in this order: the verdict first, and last the manifest that vouches for the rest."""
+
+TRANSCRIPT_NAME = re.compile(r"\d{3,}-([A-Za-z0-9._-]|[^\x00-\x7f])+/\d{3,}-[a-z]+\.(json|txt)")
+MANIFEST_KEYS = {"format", "protocol_hash", "artifacts"}
+TRANSCRIPT_KEYS = {"format", "spec", "task", "arm", "outcome", "turns"}
 SUITE_NAME_BYTES = 200
 TASK_NAME_BYTES = 60
 PLAIN_TITLE = re.compile(r"[A-Za-z0-9._/:@ -]+")
@@ -45,10 +57,10 @@ class OutFolder:
         self._title_by_folder: dict[str, str] = {}
         try:
             make_ignored_folder(path)
-            reports, other_reports = find_reports(path)
+            reports, other_reports = _earlier_reports(path)
             for report in reports:
                 report.unlink()
-            self._earlier_transcripts, other_transcripts = find_transcripts(path)
+            self._to_forget, other_transcripts = _earlier_transcripts(path)
         except OSError as error:
             cause = f"The output folder {path} cannot be used: {error.strerror}."
             raise BadInput(Problem(cause, "Name another with --out.")) from None
@@ -60,11 +72,11 @@ class OutFolder:
 
     def forget_earlier_transcripts(self) -> None:
         """Delete an earlier run's transcripts, so that they are not taken for this run's."""
-        for file in self._earlier_transcripts:
+        for file in self._to_forget:
             file.unlink(missing_ok=True)
             with contextlib.suppress(OSError):  # it is not empty yet
                 file.parent.rmdir()
-        self._earlier_transcripts = []
+        self._to_forget = []
 
     def suite_folder(self, title: str) -> str:
         """The folder for a suite's transcripts. No two titles share one, even on a disk that ignores case.
@@ -143,3 +155,56 @@ def _slug(text: str, max_bytes: int) -> str:
     name = re.sub(r"[^A-Za-z0-9._\x80-\U0010ffff]+", "-", storable).strip("-.")
     # upload-artifact leaves out a name that starts with a dot.
     return name.encode()[-max_bytes:].decode(errors="ignore").lstrip("-.") or "unnamed"
+
+
+def _earlier_reports(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The reports that the folder's manifest vouches for, and the other files that have a report's name."""
+    manifest = _json_object(folder / MANIFEST_FILE)
+    vouched_for = set()
+    if manifest.keys() >= MANIFEST_KEYS and isinstance(hashes := manifest["artifacts"], dict):
+        vouched_for = {name for name in REPORTS if _has_hash(folder / name, hashes.get(name))}
+        vouched_for.add(MANIFEST_FILE)
+    present = [folder / name for name in REPORTS if os.path.lexists(folder / name)]
+    ours = [path for path in present if path.name in vouched_for]
+    return ours, [path for path in present if path not in ours]
+
+
+def _earlier_transcripts(folder: Path) -> tuple[list[Path], list[Path]]:
+    """An earlier run's transcripts, and the other files that are in the way of new ones.
+
+    A killed run leaves no manifest, so a transcript is known by its content.
+    """
+    top = folder / TRANSCRIPTS
+    if os.path.lexists(top) and not _is_real_folder(top):
+        return [], [top]
+    paths = (path for path in sorted(top.glob("*/*/*")) if all(map(_is_real_folder, path.parents[:2])))
+    named = [path for path in paths if TRANSCRIPT_NAME.fullmatch(f"{path.parent.name}/{path.name}")]
+    json_files = [path for path in named if path.suffix == ".json"]
+    records = {path for path in json_files if _json_object(path).keys() >= TRANSCRIPT_KEYS}
+    ours = [path for path in named if path.with_suffix(".json") in records]
+    others = [path for path in named if path.with_suffix(".json") not in records]
+    # A readable copy is known by its JSON, so it has to be removed first.
+    return sorted(ours, key=lambda path: path.suffix != ".txt"), others
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _is_real_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def _has_hash(path: Path, expected: object) -> bool:
+    if not _is_real_file(path):
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == expected
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    """The JSON object in a file, or an empty one if the file holds anything else."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if _is_real_file(path) and isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+    return {}
