@@ -95,6 +95,8 @@ Increase = Annotated[
     Field(ge=0, allow_inf_nan=False),
     BeforeValidator(_fraction, json_schema_input_type=float | Percentage),
 ]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+DebianPackage = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+=:~-]*$")]
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -151,7 +153,7 @@ class DeclaredAgent(Strict):
     """The package that installs the agent: NAME@VERSION from npm, or NAME==VERSION from PyPI."""
     api: Literal["openai", "anthropic", "none"] = "openai"
     output: Literal["text", "json"] = "text"
-    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = Field(default_factory=dict)
+    env: dict[VariableName, str] = Field(default_factory=dict)
     files: dict[HomePath, str] = Field(default_factory=dict)
 
 
@@ -165,16 +167,14 @@ class Config(PerSkill):
     fail_fast: Annotated[int, Field(ge=0)] = 0
     sandbox: Literal["auto", "docker", "local"] = "auto"
     sandbox_image: str | None = None
-    sandbox_packages: list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+=:~-]*$")]] = Field(
-        default_factory=list
-    )
+    sandbox_packages: list[DebianPackage] = Field(default_factory=list)
     allow_unisolated: bool = False
     network: Literal["public", "none", "open"] = "public"
     network_allow: Annotated[
         list[Annotated[str, AfterValidator(_host)]],
         BeforeValidator(_names, json_schema_input_type=list[str] | str),
     ] = Field(default_factory=list)
-    pass_env: list[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]] = Field(default_factory=list)
+    pass_env: list[VariableName] = Field(default_factory=list)
     confirm_gains: bool = False
     blind: bool = False
     max_attempts: Count = 200
@@ -188,10 +188,12 @@ class Config(PerSkill):
     skills: dict[str, SkillSettings] = Field(default_factory=dict)
 
     def for_skill(self, folder: str) -> PerSkill:
+        """The shared settings, overridden by each entry of `skills` that covers the folder."""
         merged: PerSkill = self
         for settings in self.entries_for(folder):
-            keys = settings.model_fields_set & (PerSkill.model_fields.keys() - {"thresholds"})
-            merged = merged.model_copy(update={key: getattr(settings, key) for key in keys})
+            own = settings.model_dump(include=set(PerSkill.model_fields), exclude_unset=True)
+            own["thresholds"] = merged.thresholds.model_copy(update=own.get("thresholds"))
+            merged = merged.model_copy(update=own)
         return merged
 
     def ignores(self, path: str) -> bool:
@@ -204,12 +206,6 @@ class Config(PerSkill):
 
     def has_neighbours(self) -> bool:
         return any(scope.neighbours not in (None, "none") for scope in (self, *self.skills.values()))
-
-    def thresholds_for(self, folder: str) -> Thresholds:
-        merged = self.thresholds
-        for settings in self.entries_for(folder):
-            merged = merged.model_copy(update=settings.thresholds.model_dump(exclude_unset=True))
-        return merged
 
     def entries_for(self, folder: str) -> list[SkillSettings]:
         """The entries of `skills` that cover a folder, with the most specific last."""

@@ -28,7 +28,7 @@ def _unknown_tasks(impact: Impact, history: History) -> set[str]:
     folders = {affected.configured_as for affected in impact.suites} | set(impact.untested_folders)
     for suite in filter(None, map(history.base.suite, impact.removed_suites)):
         folders.update(suite.skills[:1])
-    unknown = {name for folder in folders for name in config.thresholds_for(folder).must_pass}
+    unknown = {name for folder in folders for name in config.for_skill(folder).thresholds.must_pass}
     for affected in impact.suites:
         unknown -= _must_pass_in(affected.suite, affected.configured_as, config)
     if unknown:  # a name in the shared thresholds may be another skill's, which this change does not run
@@ -39,7 +39,7 @@ def _unknown_tasks(impact: Impact, history: History) -> set[str]:
 
 
 def _must_pass_in(suite: Suite, folder: str, config: Config) -> set[str]:
-    names = config.thresholds_for(folder).must_pass
+    names = config.for_skill(folder).thresholds.must_pass
     return {name for name in names if any(task.is_called([name]) for task in suite.tasks)}
 
 
@@ -53,7 +53,7 @@ def _protected(impact: Impact, history: History, loader: ArmLoader) -> Iterator[
     by_old_path |= {path: path for path in impact.removed_suites}
     for old_path, path in sorted(by_old_path.items()):
         old = base.suite(old_path)
-        if not (old and old.skills and base.config.thresholds_for(old.skills[0]).protect_tasks):
+        if not (old and old.skills and base.config.for_skill(old.skills[0]).thresholds.protect_tasks):
             continue
         folders = [history.moved.get(folder, folder) for folder in old.skills]
         new = head.suite(path)

@@ -86,7 +86,9 @@ def _with_lift_thresholds(config: Config, folder: str, asked: OneSkill) -> Confi
     """The skill's floors become the whole run's. A calibration has none."""
     thresholds = Thresholds()
     if not asked.calibrate:
-        declared = config.thresholds_for(folder).model_dump(exclude_none=True, exclude=BARS_ABOUT_A_CHANGE)
+        declared = config.for_skill(folder).thresholds.model_dump(
+            exclude_none=True, exclude=BARS_ABOUT_A_CHANGE
+        )
         thresholds = Thresholds.model_validate(DEFAULT_FLOORS | declared | {"regressions": "fail"})
     skills = {
         pattern: SkillSettings(**settings.model_dump(exclude_unset=True, exclude={"thresholds"}))

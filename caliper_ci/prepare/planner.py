@@ -90,7 +90,7 @@ def _planned(affected: AffectedSuite, engine: Engine, found: Found) -> PlannedSu
     return PlannedSuite(
         **vars(affected),
         engine=engine,
-        thresholds=config.thresholds_for(affected.configured_as),
+        thresholds=config.for_skill(affected.configured_as).thresholds,
         controls=_controls(affected, found),
         held_out=held_out_names(affected, config),
         rubric=rubric,
@@ -101,7 +101,7 @@ def _planned(affected: AffectedSuite, engine: Engine, found: Found) -> PlannedSu
 def _controls(affected: AffectedSuite, found: Found) -> Mapping[str, Skill | None]:
     """`min_lift` needs an arm without the skill, unless the base already is one."""
     suite = affected.suite
-    has_the_bar = found.config.thresholds_for(affected.configured_as).min_lift is not None
+    has_the_bar = found.config.for_skill(affected.configured_as).thresholds.min_lift is not None
     can_show_lift = bool(suite.skills) and any(task.checks for task in suite.tasks)
     has_the_arm = affected.baseline is Baseline.WITHOUT_SKILL
     if has_the_bar and can_show_lift and not has_the_arm and not found.only_fills_the_cache:

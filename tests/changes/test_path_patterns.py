@@ -56,7 +56,7 @@ def test_the_longest_match_wins_wherever_it_stands(weaker, stronger, order):
 
     config = Config.model_validate({"skills": dict(order(entries))})
 
-    assert config.thresholds_for("skills/x").min_success == 1
+    assert config.for_skill("skills/x").thresholds.min_success == 1
 
 
 def test_every_path_setting_matches_alike():

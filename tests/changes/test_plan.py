@@ -335,7 +335,7 @@ skills:
 """
     made = prepared({CONFIG: config}, {}, k="2", regressions="fail").config
 
-    bars = [made.thresholds_for(folder) for folder in ("skills/greet", "skills/wave", "other")]
+    bars = [made.for_skill(folder).thresholds for folder in ("skills/greet", "skills/wave", "other")]
     assert (made.k, [bar.min_success for bar in bars]) == (2, [0.9, 0.7, 0.5])
     assert {bar.regressions for bar in bars} == {"fail"}
 
@@ -361,7 +361,7 @@ def test_a_moved_skill_keeps_its_bar_and_an_entry_that_matches_nothing_is_called
 
     made = prepared(GREET | {CONFIG: config}, moved)
 
-    assert made.config.thresholds_for(made.suites[0].configured_as).min_success == 1
+    assert made.config.for_skill(made.suites[0].configured_as).thresholds.min_success == 1
     assert ["'gret'" in warning.cause for warning in made.impact.warnings] == [True]
 
 
