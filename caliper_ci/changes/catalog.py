@@ -9,6 +9,7 @@ from functools import cached_property
 from caliper_ci.config import Config, matches
 from caliper_ci.documents.document import MAX_BYTES
 from caliper_ci.model import Suite
+from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Context, Reading
@@ -37,6 +38,8 @@ class Catalog:
         self.answer_key = answer_key
         self.skills = skills or Skills(tree)
         self.context = Context(tree, self.skills, config)
+        self._data_files = [path for path in tree.entries if path.endswith(SUFFIXES)]
+        self._specs = {path for path in self._data_files if path.endswith(caliper.SUFFIXES)}
         self._readings: dict[str, Reading | None] = {}
         self._about: dict[str, list[Reading]] = {}
         self._watched: dict[tuple[str, ...], list[str]] = {}
@@ -64,9 +67,9 @@ class Catalog:
             aliases = [folder, *self._links_to.get(folder, [])]
             names = {posixpath.basename(alias) for alias in aliases}
             paths = {path for alias in aliases for path in self.tree.under(alias) if path.endswith(SUFFIXES)}
-            paths.update(self._loose[""])
+            paths.update(self._outside_skills[""])
             for name in names:
-                paths.update(self._specs_naming(name), self._loose.get(name.lower(), ()))
+                paths.update(self._specs_naming(name), self._outside_skills.get(name.lower(), ()))
             self._about[folder] = self._read(sorted(paths))
         return self._about[folder]
 
@@ -125,7 +128,7 @@ class Catalog:
             return []
         paths = [path for path in self._data_files if path.endswith(suffixes) and self._fits(path)]
         has_unread = any(path not in self._readings and self._is_candidate(path) for path in paths)
-        if has_unread and len(texts) <= MAX_SEARCHED_TEXTS:
+        if has_unread and len(texts) <= MAX_SEARCHED_TEXTS and isinstance(self.tree, GitTree):
             return self.tree.mentioning(texts, paths)
         return [reading.path for reading in self._read(paths)]
 
@@ -138,14 +141,6 @@ class Catalog:
         return set.intersection(*holders) if holders else self._specs
 
     @cached_property
-    def _data_files(self) -> list[str]:
-        return [path for path in self.tree.entries if path.endswith(SUFFIXES)]
-
-    @cached_property
-    def _specs(self) -> set[str]:
-        return {path for path in self._data_files if path.endswith(caliper.SUFFIXES)}
-
-    @cached_property
     def _specs_by_word(self) -> dict[str, set[str]]:
         found = defaultdict(set)
         for path in self._specs:
@@ -154,7 +149,7 @@ class Catalog:
         return found
 
     @cached_property
-    def _loose(self) -> dict[str, list[str]]:
+    def _outside_skills(self) -> dict[str, list[str]]:
         """The files outside every skill's folder, by the skill that their path names, or else under ""."""
         found = defaultdict(list)
         for path in self._data_files:

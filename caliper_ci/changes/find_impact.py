@@ -31,19 +31,17 @@ def find_impact(base: GitTree, head: GitTree, config: Config, fetch_evals: Fetch
     changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
         return Impact()
-    history = History(Catalog(base, config), Catalog(head, config))
-    loader = ArmLoader(history)
-    return with_protection(_ImpactFinder(history, loader, changed).find(fetch_evals), history, loader)
+    return _ImpactFinder(base, head, config, changed).find(fetch_evals)
 
 
 class _ImpactFinder:
-    def __init__(self, history: History, loader: ArmLoader, changed: set[str]) -> None:
-        self.history = history
-        self.base = history.base
-        self.head = history.head
-        self.loader = loader
+    def __init__(self, base: GitTree, head: GitTree, config: Config, changed: set[str]) -> None:
+        self.base = Catalog(base, config)
+        self.head = Catalog(head, config)
+        self.history = History(self.base, self.head)
+        self.loader = ArmLoader(self.history)
         self.changed = changed
-        self.touched = [history.change_of(folder) for folder in sorted(self.touched_skills())]
+        self.touched = [self.history.change_of(folder) for folder in sorted(self.touched_skills(head))]
         self.changes = {change.folder: change for change in self.touched if change.files}
         self.redescribed = {f: change for f, change in self.changes.items() if change.description_changed}
         self.watchers = self.head.watchers(changed)
@@ -58,9 +56,8 @@ class _ImpactFinder:
             for real in installed_files(self.head, change.folder).values():
                 self.installers.setdefault(real, set()).add(change.folder)
 
-    def touched_skills(self) -> set[str]:
+    def touched_skills(self, tree: GitTree) -> set[str]:
         """The skills that hold a changed file, or a symlink or a Markdown link that may lead to one."""
-        tree = self.head.tree
         folders = self.head.skill_folders
         around = {folder for path in self.changed for folder in parents(path)}
         targets = (around | self.changed) - {""}
@@ -87,7 +84,7 @@ class _ImpactFinder:
             self.warnings += unmatched_settings(self.head.config, known_skills)
         tested = {folder for affected in self.suites for folder in self.tested_by(affected.suite)}
         untested = [change for change in self.changes.values() if change.folder not in tested]
-        return Impact(
+        impact = Impact(
             suites=tuple(self.suites),
             untested=tuple(change.after.name for change in untested),
             untested_folders=tuple((change.before or change.after).folder for change in untested),
@@ -100,6 +97,7 @@ class _ImpactFinder:
             errors=tuple(dict.fromkeys(self.errors)),
             warnings=tuple(dict.fromkeys(self.warnings)),
         )
+        return with_protection(impact, self.history, self.loader)
 
     def candidates(self) -> list[Reading]:
         """The head's eval files that the change may affect."""

@@ -9,7 +9,7 @@ from functools import lru_cache
 from operator import attrgetter
 
 from caliper_ci.changes.impact import AffectedSuite
-from caliper_ci.changes.skill_change import INERT_FILES, essence, substance
+from caliper_ci.changes.skill_change import INERT_FILES, live_content, live_skill_md
 from caliper_ci.model import FETCHED, File, Skill, Task
 from caliper_ci.repo.tree import Tree, relative_to
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
@@ -19,11 +19,11 @@ IDENTITY = attrgetter("folder", "name", "key")
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_as_json_data).encode()).hexdigest()
 
 
 def skill_key(header: SkillMd, files: Iterable[File]) -> str:
-    return digest(repr(substance(header)), _files(file for file in files if file.path != SKILL_FILE))
+    return digest(repr(live_skill_md(header)), _live_files(file for file in files if file.path != SKILL_FILE))
 
 
 def skills_key(skills: Sequence[Skill]) -> str:
@@ -61,7 +61,8 @@ def task_key(affected: AffectedSuite, task: Task) -> str:
         for skill in affected.head:
             files = (file for file in skill.files if file.path != SKILL_FILE)
             graders += [file for file in files if posixpath.join(skill.folder, file.path) in suite.fixtures]
-    return digest(task, used, _files(graders), suite.extra_path, suite.forbidden_patterns, *suite.mcp_servers)
+    settings = suite.extra_path, suite.forbidden_patterns, *suite.mcp_servers
+    return digest(task, used, _live_files(graders), *settings)
 
 
 @lru_cache(maxsize=16)
@@ -70,12 +71,12 @@ def _key_of_set(identities: frozenset[tuple[str, str, str]]) -> str:
     return digest(sorted(identities))
 
 
-def _files(files: Iterable[File]) -> list[tuple[str, bytes, bool]]:
+def _live_files(files: Iterable[File]) -> list[tuple[str, bytes, bool]]:
     counted = (file for file in files if file.path.lower() not in INERT_FILES)
-    return sorted((file.path, essence(file.path, file.content), file.executable) for file in counted)
+    return sorted((file.path, live_content(file.path, file.content), file.executable) for file in counted)
 
 
-def _plain(value: object) -> object:
+def _as_json_data(value: object) -> object:
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()
     if isinstance(value, frozenset):

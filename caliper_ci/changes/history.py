@@ -50,7 +50,7 @@ class History:
         for task in suite.tasks:
             if task.name not in before:
                 edits[task.name] = TaskEdit.NEW
-            elif _essence(task) != _essence(before[task.name]):
+            elif _comparable(task) != _comparable(before[task.name]):
                 edits[task.name] = TaskEdit.EDITED
         untouched = {task.name for task in suite.tasks} - edits.keys()
         return edits, [task for name, task in before.items() if name not in untouched]
@@ -66,7 +66,7 @@ class History:
         return task
 
 
-def _essence(task: Task) -> tuple[object, ...]:
+def _comparable(task: Task) -> tuple[object, ...]:
     """A task without the parts that a new neighbour or a move changes, since that is no edit of it."""
     inputs = [(item.path, item.content) for item in task.inputs]
     required = task.trigger.required if task.trigger else None

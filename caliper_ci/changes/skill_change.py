@@ -1,4 +1,4 @@
-"""What a change did to one skill, leaving out what cannot affect an agent."""
+"""What a change did to one skill. What can affect an agent is called live, and all else inert."""
 
 import posixpath
 import re
@@ -79,12 +79,14 @@ def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> Sk
         if old_path and new_path and _is_same_file(base.tree, old_path, head.tree, new_path):
             continue
         if path == SKILL_FILE:
-            same = substance(before) == substance(after)
+            same = live_skill_md(before) == live_skill_md(after)
         elif old_path and new_path and path.endswith((*MANIFESTS, *PROSE_SUFFIXES)):
             old_content = base.tree.read(old_path)
             new_content = head.tree.read(new_path)
             # With equal content, it is the file's mode that changed.
-            same = old_content != new_content and essence(path, old_content) == essence(path, new_content)
+            same = old_content != new_content and live_content(path, old_content) == live_content(
+                path, new_content
+            )
         else:
             same = False
         if same or path.lower() in INERT_FILES:
@@ -100,7 +102,7 @@ def _is_same_file(base: ListedTree, old: str, head: ListedTree, new: str) -> boo
     return base.file(old, "") == head.file(new, "")
 
 
-def essence(path: str, content: bytes) -> bytes:
+def live_content(path: str, content: bytes) -> bytes:
     """The content of a file other than SKILL.md, without what cannot affect an agent."""
     if posixpath.basename(path) in MANIFESTS:
         return VERSION.sub(b"", content)
@@ -120,7 +122,7 @@ def _live_keys(skill: SkillMd) -> dict[str, Any]:
     }
 
 
-def substance(skill: SkillMd) -> tuple[object, ...]:
+def live_skill_md(skill: SkillMd) -> tuple[object, ...]:
     """A SKILL.md without what cannot affect an agent."""
     # Some agents drop a skill whose front matter is not strict YAML, so that counts too.
     flaws = bool(skill.errors), len(skill.warnings)

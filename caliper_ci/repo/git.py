@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -35,10 +35,7 @@ class Remote:
 
 def find_root(folder: Path) -> Path | None:
     folder = folder.resolve()
-    for candidate in (folder, *folder.parents):
-        if (candidate / ".git").exists():
-            return candidate
-    return None
+    return next((root for root in (folder, *folder.parents) if (root / ".git").exists()), None)
 
 
 def open_repo(folder: Path) -> "Repo":
@@ -126,7 +123,7 @@ class Repo(ExitStack):
         # A depth would turn a full clone into a shallow one.
         if self._ask("rev-parse", "--is-shallow-repository") == "true" or self.find_commit("HEAD") is None:
             options.append("--depth=1")
-        fetched = self._try("fetch", *options, "--end-of-options", "origin", ref, env=env)
+        fetched = self.try_git("fetch", *options, "--end-of-options", "origin", ref, env=env)
         return self.find_commit("FETCH_HEAD") if fetched.exit_code == 0 else None
 
     def tree(self, treeish: str) -> "GitTree":
@@ -142,13 +139,6 @@ class Repo(ExitStack):
             elif kind == "commit":
                 submodules[path] = object_id
         return GitTree(self, treeish, entries, submodules)
-
-    def grep(self, treeish: str, texts: Iterable[str], pathspecs: Iterable[str]) -> list[str]:
-        """The files that contain any of the texts."""
-        patterns = "\n".join(text for text in texts if "\n" not in text).encode()
-        options = ["-F", "-l", "-z", "--no-color", "-f", "-"]
-        found = self._try("grep", *options, treeish, "--", *pathspecs, stdin=patterns)
-        return [name.decode(errors="replace").partition(":")[2] for name in found.stdout.split(b"\0")[:-1]]
 
     def untracked(self, place: str, *, ignored: bool, despite: Iterable[str] = ()) -> frozenset[str]:
         """The files at or under `place` that git ignores, or those that it does not.
@@ -182,7 +172,7 @@ class Repo(ExitStack):
         credentials = [os.fsencode(p) for p in untracked if is_credential(p, disk.size(p), disk.read)]
         one_index = ["-c", "core.splitIndex=false"]
         # A nested repository with no commit cannot be staged, and is no reason to stop.
-        added = self._try(*one_index, "-c", "core.compression=1", "add", "--all", "--ignore-errors")
+        added = self.try_git(*one_index, "-c", "core.compression=1", "add", "--all", "--ignore-errors")
         if added.exit_code not in (0, 1):
             raise CannotMeasure(Problem(f"Git could not read the working tree: {added.message}"))
         if credentials:
@@ -220,25 +210,24 @@ class Repo(ExitStack):
 
     def _ask(self, *arguments: str) -> str | None:
         """The one line that a command prints, or None if the command fails."""
-        finished = self._try(*arguments)
+        finished = self.try_git(*arguments)
         if finished.exit_code != 0:
             return None
         return finished.stdout.decode(errors="replace").strip()
 
     def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        finished = self._try(*arguments, stdin=stdin)
+        finished = self.try_git(*arguments, stdin=stdin)
         if finished.exit_code != 0:
             detail = finished.stderr.decode(errors="replace").strip()
             raise CannotMeasure(Problem(f"`git {arguments[0]}` failed: {detail}"))
         return finished.stdout
 
-    def _try(
-        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> process.Finished:
-        argv = [*self._program, *arguments]
-        environment = {**self._env, **(env or {})}
+    def try_git(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> process.Finished:
+        argv = [*self._program, *args]
         try:
-            return process.run(argv, cwd=self.root, env=environment, stdin=stdin, timeout=GIT_SECONDS)
+            return process.run(
+                argv, cwd=self.root, env=self._env | (env or {}), stdin=stdin, timeout=GIT_SECONDS
+            )
         except FileNotFoundError:
             raise CannotMeasure(Problem("git is not on PATH.", "Install git.")) from None
 
@@ -274,6 +263,7 @@ class GitTree(ListedTree):
         return self._repo.blob(self.entries[path].id, PEEK_BYTES)
 
     def mentioning(self, texts: Collection[str], paths: Collection[str]) -> list[str]:
+        """The files among `paths` that contain any of the texts."""
         if not (texts and paths):
             return []
         # The paths may not fit on a command line, so git searches all files with their suffixes.
@@ -283,4 +273,8 @@ class GitTree(ListedTree):
         unwanted = (path for path in self._paths if path.endswith(suffixes) and path not in wanted)
         pathspecs = [f"*{suffix}" for suffix in suffixes]
         pathspecs += [f":(exclude,literal){path}" for path in unwanted if self.size(path) >= PEEK_BYTES]
-        return [path for path in self._repo.grep(self._name, texts, pathspecs) if path in wanted]
+        patterns = "\n".join(text for text in texts if "\n" not in text).encode()
+        options = ["-F", "-l", "-z", "--no-color", "-f", "-"]
+        output = self._repo.try_git("grep", *options, self._name, "--", *pathspecs, stdin=patterns).stdout
+        found = (name.decode(errors="replace").partition(":")[2] for name in output.split(b"\0")[:-1])
+        return [path for path in found if path in wanted]

@@ -4,7 +4,7 @@ import os
 import posixpath
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from caliper_ci.documents.document import MAX_BYTES
 from caliper_ci.model import File
-from caliper_ci.text.decoding import to_text
 
 MAX_SYMLINK_HOPS = 32
 MAX_LINKED_FOLDERS = 100
@@ -156,18 +155,13 @@ class Tree(ABC):
 
 
 class ListedTree(Tree):
-    """A tree that knows all of its files, so that it can be searched."""
+    """A tree that knows all of its files, so that evals can be looked for in it."""
 
     entries: Mapping[str, Entry]
 
     @cached_property
     def links(self) -> list[str]:
         return [path for path, entry in self.entries.items() if entry.is_link]
-
-    def mentioning(self, texts: Collection[str], paths: Collection[str]) -> list[str]:
-        """The files among `paths` that contain any of the texts."""
-        contents = ((path, to_text(self.read(path))) for path in paths)
-        return [path for path, content in contents if any(text in content for text in texts)]
 
 
 class FolderTree(Tree):
