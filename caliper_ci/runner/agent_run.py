@@ -14,7 +14,7 @@ from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.model import Endpoint, Engine, McpServer, PastTurn, Transcript
 from caliper_ci.proxy.calls import Calls
 from caliper_ci.runner.assignment import in_folder
-from caliper_ci.runner.fault_rules import Observed, find_fault
+from caliper_ci.runner.fault_rules import find_fault, seconds_waited
 from caliper_ci.runner.redacted_copies import redacted_fault
 from caliper_ci.runner.session import Session, service_of
 from caliper_ci.sandbox.base import HOME, PYTHON, Box, Command
@@ -105,12 +105,13 @@ def run_agent(
     model, version = transcript.model or launch.model, transcript.cli_version or version
     transcript = replace(transcript, model=model, cli_version=version)
     timed_out = finished.timed_out and follower.answered_at is None
-    observed = Observed(transcript, calls, upstream, timeout if timed_out else None, follower.cut_short)
-    if fault := find_fault(observed):
+    timeout_reached = timeout if timed_out else None
+    if fault := find_fault(transcript, calls, upstream, timeout_reached, cut_short=follower.cut_short):
         fault = redacted_fault(fault, session.redact)
     seconds = follower.answered_at - started if follower.answered_at else finished.seconds
+    seconds = max(0.0, seconds - seconds_waited(transcript, calls))
     prompt_was_cut = launch.prompt_is_argument and len(prompt.encode(errors="replace")) > MAX_ARGUMENT_BYTES
-    return AgentRun(transcript, fault, timed_out, max(0.0, seconds - observed.seconds_waited), prompt_was_cut)
+    return AgentRun(transcript, fault, timed_out, seconds, prompt_was_cut)
 
 
 def check_mcp_servers(box: Box, servers: Sequence[McpServer], env: Mapping[str, str]) -> Fault | None:

@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -57,6 +57,11 @@ class Assignment:
         """What the agent is told, by its prompt and its skills."""
         pages = (f.content for skill in self.arm.skills for f in skill.files if f.path.endswith(".md"))
         return "\n".join([self.task.prompt, *(page.decode(errors="replace") for page in pages)])
+
+    def texts(self) -> Iterator[str]:
+        """Yields the task's prompt and code, and every file of its skills."""
+        yield from (self.task.prompt, self.task.code)
+        yield from (f.content.decode(errors="replace") for skill in self.arm.skills for f in skill.files)
 
     def history(self, box: Box) -> tuple[PastTurn, ...]:
         """Returns the task's earlier turns, with a user's `/name` expanded to the arm's version of it."""

@@ -4,7 +4,6 @@ import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 from caliper_ci.agents.registry import agent_for, refuse_unsupported
 from caliper_ci.errors import BadInput, Cancelled
@@ -32,7 +31,7 @@ CLEANUP_SECONDS_WHEN_CANCELLED = 2
 EXCERPT_CHARACTERS = 600
 HOST_CHARACTERS = 100
 MOST_UNSEEN_NAMED = 10
-FIXED_TEMP_PATH = re.compile(rb"(?<![\w.])/tmp\b")
+FIXED_TEMP_PATH = re.compile(r"(?<![\w.])/tmp\b", re.ASCII)
 
 
 def run_attempt(
@@ -41,16 +40,10 @@ def run_attempt(
     """Runs the attempt in a new box, and returns its outcome and its transcript, both redacted."""
     run = _Run(session, assignment, step_aside)
     with contextlib.ExitStack() as stack:
-        if not session.sandbox.isolation.private_tmp and _names_tmp(assignment):
+        if not session.sandbox.isolation.private_tmp and any(map(FIXED_TEMP_PATH.search, assignment.texts())):
             stack.enter_context(session.shared_tmp)  # attempts that may use the same path take turns
         attempt = run.attempt()
     return attempt, redacted_transcript(run.transcript, session.redact)
-
-
-def _names_tmp(assignment: Assignment) -> bool:
-    task = f"{assignment.task.prompt}\n{assignment.task.code}".encode(errors="replace")
-    skills = (file.content for skill in assignment.arm.skills for file in skill.files)
-    return any(map(FIXED_TEMP_PATH.search, (task, *skills)))
 
 
 class _Run:
@@ -71,7 +64,7 @@ class _Run:
         try:
             with self.session.sandbox.open(files) as box:
                 try:
-                    attempt = self.with_refused_hosts(self.work(box), box)
+                    attempt = self.with_refused_hosts(self.perform(box), box)
                 finally:
                     cleanup_fault = self.clean_up(box)
                 attempt = replace(attempt, cleanup_fault=cleanup_fault)
@@ -89,12 +82,14 @@ class _Run:
         cost = sum(costs) if costs else None
         return replace(attempt, cost=cost, judge_model=self.judge.model, judge_throttled=self.judge.throttled)
 
-    def work(self, box: Box) -> Attempt:
-        if fault := self.hook(box, "setup", self.task.setup):
+    def perform(self, box: Box) -> Attempt:
+        if fault := self.run_hook(box, "setup", self.task.setup):
             return self.voided(fault)
         if answers := self.assignment.left_by_setup():
             box.remove(answers)
-        before = list_box(box) if self.assignment.keeps_files or needs_files(self.task) else None
+        before = None
+        if self.assignment.keeps_files or needs_files(self.task):
+            before = list_box(box)
         timed_out = False
         if self.arm.name != NO_ANSWER:
             run = self.run_agent(box)
@@ -110,17 +105,15 @@ class _Run:
             return replace(self.so_far, outcome=Outcome.CHEAT, reason=reason)
         if self.task.is_probe:
             return replace(self.so_far, outcome=Outcome.NOT_CHECKED)
-        return self.graded(box, before)
+        return self.grade(box, before)
 
     def with_refused_hosts(self, attempt: Attempt, box: Box) -> Attempt:
         if attempt.outcome in (Outcome.PASS, Outcome.NOT_CHECKED):
             return attempt
-        output = f"{attempt.reason}\n{self.said_and_done()}"
-        skills = (file.content.decode(errors="replace") for skill in self.arm.skills for file in skill.files)
-        hosts = refused_hosts(box, output, chain([self.task.prompt, self.task.code], skills))
+        hosts = refused_hosts(box, f"{attempt.reason}\n{self.transcript_text()}", self.assignment.texts())
         return replace(attempt, refused=tuple(clip(self.redact(host), HOST_CHARACTERS) for host in hosts))
 
-    def said_and_done(self) -> str:
+    def transcript_text(self) -> str:
         """Returns the agent's answer and every step, as one text to search."""
         steps = (f"{turn.content} {turn.tool_input or ''}" for turn in self.transcript.turns)
         return "\n".join([self.transcript.answer, *steps])
@@ -174,7 +167,9 @@ class _Run:
         command, _, rest = prompt.partition(" ")
         request = rest if command == f"/{named.name}" else prompt
         prompt, unseen = agent_for(self.arm.engine).name_skill(named, request)
-        return prompt, named if unseen else None
+        if unseen:
+            return prompt, named
+        return prompt, None
 
     def skills_used(self, transcript: Transcript, box: Box) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Returns the folders of the skills that loaded, and of those that were called but failed to."""
@@ -209,14 +204,14 @@ class _Run:
             return replace(attempt, activation_passed=False)
         return attempt
 
-    def graded(self, box: Box, before: Listing | None) -> Attempt:
-        outputs = Outputs() if before is None else self.outputs(box, before)
+    def grade(self, box: Box, before: Listing | None) -> Attempt:
+        outputs = Outputs() if before is None else self.collect_outputs(box, before)
         if self.assignment.keeps_files:
             self.transcript = replace(self.transcript, files=tuple(outputs.files))
         if any(SPEC_DIR in check.operands[0] for check in self.task.checks if check.kind is CheckKind.SCRIPT):
             box.put(self.assignment.support_files())
         try:
-            results = self.unjudged(box, outputs) | self.judged(outputs)
+            results = self.grade_without_judge(box, outputs) | self.ask_judge(outputs)
         except Ungraded as error:
             return self.voided(error.fault, Outcome.JUDGE_ERROR)
         in_order = (results[check] for check in self.task.checks)
@@ -225,14 +220,14 @@ class _Run:
             return replace(self.so_far, outcome=Outcome.TASK_FAIL, checks=checks, reason=failed[0].evidence)
         return replace(self.so_far, outcome=Outcome.PASS, checks=checks)
 
-    def outputs(self, box: Box, before: Listing) -> Outputs:
-        mentions = f"{self.task.prompt}\n{self.said_and_done()}"
+    def collect_outputs(self, box: Box, before: Listing) -> Outputs:
+        mentions = f"{self.task.prompt}\n{self.transcript_text()}"
         read_documents = self.session.read_documents if self.assignment.needs_judge else None
         outputs = find_outputs(box, before, mentions, read_documents)
         self.note_unseen(outputs.unseen)
         return outputs
 
-    def unjudged(self, box: Box, outputs: Outputs) -> dict[Check, CheckResult]:
+    def grade_without_judge(self, box: Box, outputs: Outputs) -> dict[Check, CheckResult]:
         env = self.assignment.hook_environment(box, self.session.passed)
         results = {}
         for check in self.task.checks:
@@ -242,7 +237,7 @@ class _Run:
                 results[check] = grade_builtin(check, self.transcript, outputs, self.redact)
         return results
 
-    def judged(self, outputs: Outputs) -> dict[Check, CheckResult]:
+    def ask_judge(self, outputs: Outputs) -> dict[Check, CheckResult]:
         checks = [check for check in self.task.checks if check.kind is CheckKind.JUDGED]
         if not checks:
             return {}
@@ -264,9 +259,9 @@ class _Run:
     def clean_up(self, box: Box) -> Fault | None:
         if SPEC_DIR in (self.task.cleanup or ""):
             box.put(self.assignment.support_files(), despite_cancel=True)
-        return self.hook(box, "cleanup", self.task.cleanup, cancelled=self.session.stopping.is_set())
+        return self.run_hook(box, "cleanup", self.task.cleanup, cancelled=self.session.stopping.is_set())
 
-    def hook(self, box: Box, phase: str, script: str | None, *, cancelled: bool = False) -> Fault | None:
+    def run_hook(self, box: Box, phase: str, script: str | None, *, cancelled: bool = False) -> Fault | None:
         if not script:
             return None
         seconds = CLEANUP_SECONDS_WHEN_CANCELLED if cancelled else HOOK_SECONDS

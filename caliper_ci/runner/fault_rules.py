@@ -5,7 +5,6 @@ some faults against the skill, if the other arm of the pair did not meet one.
 """
 
 import re
-from dataclasses import dataclass
 
 from caliper_ci.faults import Fault, FaultKind, Mishap
 from caliper_ci.model import Role, Transcript
@@ -39,42 +38,31 @@ KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class Observed:
-    """What is known about one run of an agent."""
-
-    transcript: Transcript
-    calls: Calls
-    """This is empty if the calls did not go through the key proxy."""
-    upstream: Upstream | None
-    timed_out_after: float | None
-    cut_short: bool = False
-    """Whether we ended the run, because the skills that it had loaded already decided its task."""
-
-    @property
-    def seconds_waited(self) -> float:
-        """The time lost to the provider's failures, which does not count against the skill."""
-        return max(self.calls.waited, self.transcript.retry_seconds)
-
-
-def find_fault(run: Observed) -> Fault | None:
-    transcript, calls = run.transcript, run.calls
+def find_fault(
+    transcript: Transcript, calls: Calls, upstream: Upstream | None, timeout: float | None, *, cut_short: bool
+) -> Fault | None:
+    """`timeout` is given if the run reached it. `cut_short` says that we ended it, having seen enough."""
     # CLIs retry in silence, exit with 0 on an error, and carry on without a subagent that met one.
-    was_left_failed = (calls.ended_in_failure and not run.cut_short) or transcript.subagent_failed
-    if calls.latest_failure and run.upstream and was_left_failed:
-        return _providers_fault(calls.latest_failure, calls, run.upstream)
+    was_left_failed = (calls.ended_in_failure and not cut_short) or transcript.subagent_failed
+    if calls.latest_failure and upstream and was_left_failed:
+        return _providers_fault(calls.latest_failure, calls, upstream)
     if error := transcript.error:
         if error.mishap is Mishap.API_ERROR:
             return Fault(kind_of_error(error.status, error.message), error.message)
         return Fault(KINDS[error.mishap], error.message)
-    if run.timed_out_after is not None:
-        lost = run.seconds_waited + calls.silence
-        if lost > min(run.timed_out_after / 4, STALL_SECONDS):
+    if timeout is not None:
+        lost = seconds_waited(transcript, calls) + calls.silence
+        if lost > min(timeout / 4, STALL_SECONDS):
             return Fault(FaultKind.PROVIDER, f"The provider sent nothing of use for {lost:.0f} s.")
     elif _no_model_answered(transcript, calls):
         kind = FaultKind.SPENDING_CAP if SPENDING_CAP.search(transcript.answer) else FaultKind.PROVIDER
         return Fault(kind, f"No model answered. The CLI said: {transcript.answer or 'nothing'}")
     return None
+
+
+def seconds_waited(transcript: Transcript, calls: Calls) -> float:
+    """Returns the time lost to the provider's failures, which does not count against the skill."""
+    return max(calls.waited, transcript.retry_seconds)
 
 
 def _no_model_answered(transcript: Transcript, calls: Calls) -> bool:

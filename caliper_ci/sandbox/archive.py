@@ -4,7 +4,7 @@ import contextlib
 import io
 import tarfile
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from caliper_ci.model import File
 from caliper_ci.repo.tree import parents
@@ -15,9 +15,8 @@ def mode_of(file: File) -> int:
     return 0o755 if file.executable else 0o644
 
 
-def pack(files: Iterable[File], *, folder: str = "", owner: int = 0) -> bytes:
+def pack(files: Sequence[File], *, folder: str = "", owner: int = 0) -> bytes:
     """Returns an archive of the files, of `folder` even if it is empty, and of the folders above them."""
-    files = list(files)
     above = {parent for path in (folder, *(file.path for file in files)) for parent in parents(path)}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:

@@ -87,7 +87,7 @@ class Box(ABC):
 
     # Files move through `tar` inside the box, so a planted symlink leads only where its owner could go.
 
-    def put(self, files: Iterable[File], *, despite_cancel: bool = False) -> None:
+    def put(self, files: Sequence[File], *, despite_cancel: bool = False) -> None:
         argv = ["tar", "-xf", "-", "-C", self.root]
         finished = self.run(Command(argv, TRANSFER_SECONDS, stdin=pack(files), despite_cancel=despite_cancel))
         if finished.exit_code != 0:
@@ -113,16 +113,15 @@ class Sandbox(Protocol):
     notes: Sequence[str]
     """What a report should say about its limits."""
 
-    def open(self, files: Iterable[File]) -> AbstractContextManager[Box]:
+    def open(self, files: Sequence[File]) -> AbstractContextManager[Box]:
         """Opens a new box that holds `files`. Closing it ends every process in it.
 
         Each of our servers has the same URL inside the box as outside.
         """
 
 
-def confined(files: Iterable[File]) -> list[File]:
+def confined(files: Sequence[File]) -> Sequence[File]:
     """Returns a box's first files. We write them from outside, so a path that leaves the box is refused."""
-    files = list(files)
     for file in files:
         if file.path.startswith("/") or ".." in file.path.split("/"):
             raise BoxBroken(f"{file.path} lies outside the sandbox.")

@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -48,7 +48,7 @@ class LocalSandbox:
     """Why bubblewrap is not in force, though it is installed."""
 
     @contextlib.contextmanager
-    def open(self, files: Iterable[File]) -> Iterator[Box]:
+    def open(self, files: Sequence[File]) -> Iterator[Box]:
         search_path, way_out = ":".join(self.path_folders), WayOut(self.network)
         with contextlib.ExitStack() as stack:
             top = tempfile.TemporaryDirectory(prefix="", dir=self.scratch, ignore_cleanup_errors=True)
@@ -65,7 +65,7 @@ class LocalSandbox:
         return self.argv_of(self.installs[name])
 
 
-def _make_folders(top: Path, files: Iterable[File]) -> Folders:
+def _make_folders(top: Path, files: Sequence[File]) -> Folders:
     """Makes a box's folders and writes its first files. Nothing untrusted runs yet, so that is safe."""
     folders = Folders(top / "box", top / "io", top / "tmp")
     for folder, mode in ((top, 0o711), (folders.io, 0o711), (folders.root, 0o700), (folders.tmp, 0o700)):

@@ -10,7 +10,7 @@ from caliper_ci.model import Api, Attempt, Check, CheckKind, Outcome, Role, Task
 from caliper_ci.proxy.calls import CallLog, Calls
 from caliper_ci.proxy.replies import Failure, Trouble
 from caliper_ci.proxy.upstream import find_upstream
-from caliper_ci.runner.fault_rules import Observed, find_fault, kind_of_error
+from caliper_ci.runner.fault_rules import find_fault, kind_of_error
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec
 from tests.support.results import failing, passing, scripted_result, voided
 from tests.support.virtual_time import run_gate
@@ -21,7 +21,7 @@ CRASH = voided(FaultKind.CLI, "`claude` exited with 137")
 
 
 def fault_of(transcript, calls, timed_out_after=None):
-    return find_fault(Observed(transcript, calls, UPSTREAM, timed_out_after))
+    return find_fault(transcript, calls, UPSTREAM, timed_out_after, cut_short=False)
 
 
 @pytest.mark.parametrize(

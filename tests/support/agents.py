@@ -19,7 +19,7 @@ from caliper_ci.rehearsal.server import RehearsalServer
 from caliper_ci.rehearsal.wire import tokens
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
-from caliper_ci.runner.fault_rules import Observed, find_fault
+from caliper_ci.runner.fault_rules import find_fault
 from caliper_ci.runner.session import open_session
 from caliper_ci.sandbox.installs import own_python
 from tests.support.cli import ROOT
@@ -48,7 +48,7 @@ def search_path(agent):
 
 def fault_in(transcript):
     """By the CLI's own report alone."""
-    return find_fault(Observed(transcript, Calls(), upstream=None, timed_out_after=None))
+    return find_fault(transcript, Calls(), upstream=None, timeout=None, cut_short=False)
 
 
 class Model(RehearsalServer):

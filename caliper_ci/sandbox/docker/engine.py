@@ -53,10 +53,6 @@ class DockerEngine:
         except FAILURES as error:
             raise self._unreachable(error) from None
 
-    def check_alive(self) -> None:
-        with self.errors():
-            self.api.ping()
-
     @contextlib.contextmanager
     def container(self, image: str, argv: list[str], host: dict[str, Any], **settings: Any) -> Iterator[str]:
         """Creates a container and gives its name. We choose that, to remove it even if no reply comes."""

@@ -7,7 +7,7 @@ import shlex
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ class DockerSandbox:
     network: Layout
     lifetime: float
     stopping: threading.Event
-    notes: Sequence[str]
+    notes: Sequence[str] = ()
     isolation: Isolation = Isolation.DOCKER
 
     def try_out(self) -> None:
@@ -66,7 +66,7 @@ class DockerSandbox:
         return [secrets.token_hex(8) for _ in self.network.doors]
 
     @contextlib.contextmanager
-    def open(self, files: Iterable[File], socket_names: Sequence[str] = ()) -> Iterator[Box]:
+    def open(self, files: Sequence[File], socket_names: Sequence[str] = ()) -> Iterator[Box]:
         socket_names = socket_names or self._socket_names()
         top = ROOT.lstrip("/")
         files = [File(f"{top}/{file.path}", file.content, file.executable) for file in confined(files)]
@@ -85,7 +85,8 @@ class DockerSandbox:
             try:
                 yield DockerBox(ROOT, self.search_path, self._tool, way_out, self.stopping, connection)
             except BoxBroken:
-                engine.check_alive()
+                with engine.errors():  # a dead engine ends the run, and not only this box
+                    engine.api.ping()
                 raise
 
     def _tool(self, name: str) -> list[str]:
@@ -154,10 +155,8 @@ def open_docker(
                 image = with_packages(engine, image, config.sandbox_packages, say)
                 search_path = search_path_of(engine, image)
             lifetime = config.timeout + SECONDS_BEYOND_TIMEOUT
-            notes = list(_shortcomings(engine, network))
-            sandbox = DockerSandbox(
-                engine, image, search_path, shared, sockets, network, lifetime, stopping, notes
-            )
+            sandbox = DockerSandbox(engine, image, search_path, shared, sockets, network, lifetime, stopping)
+            sandbox.notes = list(_shortcomings(engine, network))
             sandbox.try_out()
         except BoxBroken as error:
             fix = (
