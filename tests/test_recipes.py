@@ -11,7 +11,7 @@ import yaml
 
 from caliper_ci.config import Config
 from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION, Setup, render_config, render_workflows
-from caliper_ci.report.own_template import render_own
+from caliper_ci.report.comment import render_own
 from tests.support.cli import ROOT
 from tests.support.linters import lint
 from tests.support.repos import SKILL, SPEC, skill, spec, write_files

@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from caliper_ci.bot import publish
-from caliper_ci.bot.commits import Commits
-from caliper_ci.bot.state import Accept, Rerun, state_of
-from caliper_ci.bot.step import Step
+from caliper_ci.bot.state import Accept, state_of
+from caliper_ci.bot.step import Checkout, Step
 from caliper_ci.bot.thread import Thread
 from caliper_ci.errors import ExpectedError
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import StatusState, set_status
 from caliper_ci.github.workflow import annotation
-from caliper_ci.jobs.job import History, Job
+from caliper_ci.jobs.job import History, Job, RerunOf
 from caliper_ci.repo.git import open_repo
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.headline import headline
@@ -32,23 +31,23 @@ STATUS_STATES: dict[Verdict, StatusState] = {
 
 @dataclass(frozen=True)
 class Target:
-    """Where a result is reported."""
+    """Where a result is reported, and what the `/caliper` command that asked for it adds."""
 
     commit: str | None = None
     """The commit that gets the status."""
     thread: Thread | None = None
     """The pull request's comments, which are read for acceptances."""
-    posts: bool = True
-    """Whether the thread gets the comment."""
+    posts_comment: bool = True
     read_only: bool = False
     """The token is a fork's, so failing to write is expected."""
     head_only: bool = False
     """Nothing was compared, so the status has a name of its own, and cannot clear a pull request."""
-    approves: bool = False
+    approved: bool = False
     """Whether a maintainer has read this commit, and asked for it to be run."""
-    accept: Accept | None = None
-    rerun: Rerun | None = None
-    note: str = ""
+    accepts: tuple[Accept, ...] = ()
+    rerun: RerunOf | None = None
+    rerun_comment: int = 0
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,28 +56,28 @@ class Bot:
     run: Callable[[Job, OutFolder], Result]
     emit: Callable[[str], None]
     """Prints a workflow command."""
-    not_cleared: set[str | None] = field(default_factory=set)
-    """Commits that got a red status. Pull requests can share one, and a harmless one must not clear it."""
+    blocked_commits: set[str | None] = field(default_factory=set)
+    """Those whose status is not green. A harmless pull request that shares one must not turn it green."""
 
     def thread(self, number: int) -> Thread:
-        thread = Thread(self.step.api, number, self.step.marker)
+        thread = Thread(self.step.api, number, f"<!-- {self.step.name} -->")
         with self.tolerating("Earlier comments were not read."):
             thread.load()
         return thread
 
-    def evaluate(self, target: Target, make_job: Callable[[Commits], Job]) -> Result:
+    def evaluate(self, target: Target, make_job: Callable[[Checkout], Job]) -> Result:
+        """Makes the job, runs it and reports it. An expected error in any of that is reported too."""
         started, out = time.time(), None
-        notes = (target.note,) if target.note else ()
         try:
             out = publish.open_out_folder(self.step)
             with open_repo(self.step.workspace) as repo:
-                job = make_job(Commits(repo, self.step))
-            job = replace(job, history=self._history(target), notes=notes)
+                job = make_job(Checkout(repo, self.step))
+            job = replace(job, history=self._history(target), rerun=target.rerun, notes=target.notes)
             if not (job.hold or job.sharding.shard or job.sharding.merge):
                 self._set_status(target, "pending", "Running")
             result = self.run(job, out)
         except ExpectedError as error:
-            result = error_result(error, notes)
+            result = error_result(error, target.notes)
         except Exception:
             self._set_status(target, "error", "caliper-ci crashed; see the job's log")
             raise
@@ -111,23 +110,19 @@ class Bot:
         if target.thread is None:
             return History()
         state, acceptances = target.thread.state, {}
-        accepts = (*state.accepts, target.accept) if target.accept else state.accepts
-        with self.tolerating(
-            "Acceptances could not be checked, and do not count.", expected=target.read_only
-        ):
-            acceptances = target.thread.acceptances(accepts)
+        consequence = "Acceptances could not be checked, and do not count."
+        with self.tolerating(consequence, expected=target.read_only):
+            acceptances = target.thread.acceptances(state.accepts + target.accepts)
         return History(state.result, acceptances, state.reruns)
 
     def _post(self, target: Target, result: Result, started: float) -> str | None:
         """Returns the comment's address, if there is one."""
-        if not (target.thread and target.commit and target.posts):
+        if not (target.thread and target.commit and target.posts_comment):
             return None
-        state = replace(
-            state_of(result, target.commit, self.step.run_id, started),
-            approved=target.approves,
-            accepts=(target.accept,) if target.accept else (),
-            reruns=target.rerun.suites_in(result) if target.rerun else {},
-        )
+        keys = [suite.key for suite in result.suites if target.rerun and target.rerun.covers(suite.skill)]
+        reruns = dict.fromkeys(keys, target.rerun_comment)
+        state = state_of(result, target.commit, self.step.run_id, started)
+        state = replace(state, approved=target.approved, accepts=target.accepts, reruns=reruns)
         consequence = "The comment was not posted; the report is in the job summary."
         with self.tolerating(consequence, expected=target.read_only):
             return target.thread.post(result, state)
@@ -141,20 +136,14 @@ class Bot:
             sentence = headline(newer.result).sentence if newer.result else "See the comment"
         state = STATUS_STATES.get(verdict, "success")
         if state != "success":
-            self.not_cleared.add(target.commit)
-        if state != "success" or target.commit not in self.not_cleared:
+            self.blocked_commits.add(target.commit)
+        if state != "success" or target.commit not in self.blocked_commits:
             self._set_status(target, state, sentence, url)
 
-    def _set_status(
-        self, target: Target, state: StatusState, description: str, url: str | None = None
-    ) -> None:
-        if target.commit and self.step.sets_status:
-            with self.tolerating("The commit status was not set.", expected=target.read_only):
-                set_status(
-                    self.step.api,
-                    target.commit,
-                    state,
-                    context=f"{self.step.name}/head" if target.head_only else self.step.name,
-                    description=one_line(description, 140),
-                    url=url or self.step.run_url,
-                )
+    def _set_status(self, target: Target, state: StatusState, sentence: str, url: str | None = None) -> None:
+        if not (target.commit and self.step.sets_status):
+            return
+        name = f"{self.step.name}/head" if target.head_only else self.step.name
+        text, url = one_line(sentence, 140), url or self.step.run_url
+        with self.tolerating("The commit status was not set.", expected=target.read_only):
+            set_status(self.step.api, target.commit, state, context=name, description=text, url=url)

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from caliper_ci.bot.bot import Bot, Target
-from caliper_ci.bot.command_line import HELP, parse_command
-from caliper_ci.bot.commits import Commits
-from caliper_ci.bot.holds import wait_for_a_maintainer
-from caliper_ci.bot.state import Accept, Rerun
-from caliper_ci.bot.thread import Thread
+from caliper_ci.bot.state import Accept
+from caliper_ci.bot.step import Checkout
+from caliper_ci.bot.thread import Thread, parse_command
 from caliper_ci.github.comments import react, upsert_comment
 from caliper_ci.github.pulls import PullRequest, get_pull, may_write
 from caliper_ci.jobs.job import Job, RerunOf
@@ -17,6 +15,23 @@ from caliper_ci.prepare.request import OneSkill, SkillInPullRequest
 from caliper_ci.report.comment import render_comment
 from caliper_ci.report.escape import code, prose
 from caliper_ci.results.result import Result, Verdict
+from caliper_ci.verdict.exit_code import Hold
+
+HELP = """\
+People with write access can start a comment with:
+
+| Command | What it does |
+|---|---|
+| `/caliper run SHA` | Evaluates exactly that commit, a fork's too. Read it first, and give the whole SHA. |
+| `/caliper rerun [skill]` | Measures again with fresh attempts: everything, or one skill. |
+| `/caliper lift [skill]` | Replies with how the skill does against having none. It gates nothing. |
+| `/caliper accept REASON` | Stops the skills from gating, until one changes or a run finds it deleted. |
+| `/caliper help` | Shows this. |
+"""
+
+
+def run_command(pull: PullRequest) -> str:
+    return f"/caliper run {pull.head}"
 
 
 def on_comment(bot: Bot, event: dict[str, Any]) -> Result | None:
@@ -29,20 +44,22 @@ def on_comment(bot: Bot, event: dict[str, Any]) -> Result | None:
         return None
     with bot.tolerating("The command was not acknowledged."):
         react(api, number, comment["id"], "eyes")
-    asked = _Asked(bot, get_pull(api, number), bot.thread(number), comment["id"], login)
-    actions = {"run": asked.run, "rerun": asked.rerun, "lift": asked.lift, "accept": asked.accept}
-    if command.name not in actions:
-        asked.reply(HELP if command.name == "help" else f"There is no command {code(command.name)}. {HELP}")
-    elif not asked.pull.is_open:
-        asked.reply("This pull request is closed, so nothing was done.")
+    commands = _Commands(bot, get_pull(api, number), bot.thread(number), comment["id"], login)
+    actions = {"run": commands.run, "rerun": commands.rerun, "lift": commands.lift, "accept": commands.accept}
+    if command.name == "help":
+        commands.reply(HELP)
+    elif command.name not in actions:
+        commands.reply(f"There is no command {code(command.name)}. {HELP}")
+    elif not commands.pull.is_open:
+        commands.reply("This pull request is closed, so nothing was done.")
     else:
         return actions[command.name](command.argument)
     return None
 
 
 @dataclass(frozen=True)
-class _Asked:
-    """A writer's command on a pull request. Each public method carries out the command of its name."""
+class _Commands:
+    """Answers one writer's comment on a pull request. Each command has a method of its name."""
 
     bot: Bot
     pull: PullRequest
@@ -56,21 +73,16 @@ class _Asked:
             upsert_comment(self.bot.step.api, self.pull.number, marker, lambda current: f"{marker}\n{text}")
 
     def run(self, commit: str) -> Result | None:
+        commit, newest = commit.lower(), self.pull.head
         # An author can make two commits that share a short prefix, and show the harmless one.
-        if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit := commit.lower()):
-            self.reply(
-                f"Name the whole SHA of the commit that you have read. The newest is {self.pull.head}."
-            )
+        if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+            self.reply(f"Name the whole SHA of the commit that you have read. The newest is {newest}.")
             return None
-        is_newest = commit == self.pull.head
-        target = Target(
-            commit, self.thread, posts=is_newest, approves=True, note=f"Run at the request of {self.login}."
-        )
-        result = self.bot.evaluate(target, lambda commits: self._job(commits, commit, from_a_stranger=True))
-        if not is_newest and result.verdict is not Verdict.CANCELLED:
-            self.reply(
-                render_comment(result, f"For {commit}, which is not the newest commit:\n", size=60_000)
-            )
+        note = f"Run at the request of {self.login}."
+        target = Target(commit, self.thread, posts_comment=commit == newest, approved=True, notes=(note,))
+        result = self._evaluate(target, commit, from_a_stranger=True)
+        if commit != newest:
+            self._reply_with(result, f"For {commit}, which is not the newest commit:\n")
         return result
 
     def rerun(self, skill: str) -> Result | None:
@@ -81,31 +93,26 @@ class _Asked:
         if skill and known and skill not in known:
             self.reply(f"This pull request runs no skill {code(skill)}. It runs {prose(', '.join(known))}.")
             return None
-
-        def job(commits: Commits) -> Job:
-            made = self._job(commits, pull.head, from_a_stranger=pull.from_outside)
-            return replace(made, fresh=True, rerun=RerunOf(skill or None))
-
-        note = f"{self.login} asked for fresh attempts{f' on {skill}' if skill else ''}."
-        rerun = Rerun(comment=self.comment_id, skill=skill or None)
-        return self.bot.evaluate(Target(pull.head, self.thread, rerun=rerun, note=note), job)
+        scope = f" on {skill}" if skill else ""
+        note, rerun = f"{self.login} asked for fresh attempts{scope}.", RerunOf(skill or None)
+        target = Target(pull.head, self.thread, rerun=rerun, rerun_comment=self.comment_id, notes=(note,))
+        return self._evaluate(target, pull.head, from_a_stranger=pull.from_outside)
 
     def lift(self, skill: str) -> Result | None:
         pull, step = self.pull, self.bot.step
-        if step.input("shard") or step.input("merge"):  # the job that plans has answered
+        if step.input("shard") or step.input("merge"):  # of a sharded workflow, only the planning job answers
             return None
         if self._refuses_unread_commit():
             return None
 
-        def job(commits: Commits) -> Job:
-            source = OneSkill(SkillInPullRequest(commits.of_pull(pull, pull.head), skill or None))
+        def make_job(checkout: Checkout) -> Job:
+            source = OneSkill(SkillInPullRequest(checkout.of_pull(pull, pull.head), skill or None))
             request = step.job(source, from_a_stranger=pull.from_outside).request
             return Job(replace(request, cache=None))
 
         # With no commit and no thread to report to, the check and its comment stay as they are.
-        result = self.bot.evaluate(Target(), job)
-        if result.verdict is not Verdict.CANCELLED:
-            self.reply(render_comment(result, "", size=60_000))
+        result = self.bot.evaluate(Target(), make_job)
+        self._reply_with(result)
         return result
 
     def accept(self, reason: str) -> Result | None:
@@ -117,21 +124,29 @@ class _Asked:
         elif self.thread.changed_since(self.comment_id):
             self.reply("The report changed after you wrote that. Read it again, then repeat the command.")
         else:
-            target = Target(pull.head, self.thread, accept=Accept(comment=self.comment_id, keys=state.keys))
+            accept = Accept(comment=self.comment_id, keys=state.keys)
             # The base may have moved and brought other suites in. Accepting never starts a run.
-            hold = wait_for_a_maintainer(pull, "They came in after the report that was accepted.")
-            return self.bot.evaluate(
-                target, lambda commits: replace(self._job(commits, pull.head), hold=hold)
-            )
+            hold = Hold("They came in after the report that was accepted.", command=run_command(pull))
+            return self._evaluate(Target(pull.head, self.thread, accepts=(accept,)), pull.head, hold=hold)
         return None
 
     def _refuses_unread_commit(self) -> bool:
         pull, state = self.pull, self.thread.state
         unread = pull.from_outside and not (state.approved and state.head == pull.head)
         if unread:
-            self.reply(f"Nobody has run this commit yet. Read it, then comment `/caliper run {pull.head}`.")
+            self.reply(f"Nobody has run this commit yet. Read it, then comment `{run_command(pull)}`.")
         return unread
 
-    def _job(self, commits: Commits, commit: str, *, from_a_stranger: bool = False) -> Job:
-        job = self.bot.step.job(commits.of_pull(self.pull, commit), from_a_stranger=from_a_stranger)
-        return replace(job, writes_cache=False)  # what this event saves, every pull request can read
+    def _evaluate(
+        self, target: Target, commit: str, *, from_a_stranger: bool = False, hold: Hold | None = None
+    ) -> Result:
+        def make_job(checkout: Checkout) -> Job:
+            job = self.bot.step.job(checkout.of_pull(self.pull, commit), from_a_stranger=from_a_stranger)
+            # Every pull request could read a cache that this event saved.
+            return replace(job, writes_cache=False, fresh=target.rerun is not None, hold=hold)
+
+        return self.bot.evaluate(target, make_job)
+
+    def _reply_with(self, result: Result, opening: str = "") -> None:
+        if result.verdict is not Verdict.CANCELLED:
+            self.reply(render_comment(result, opening, size=60_000))

@@ -1,28 +1,35 @@
-"""What each event does."""
+"""Reads the workflow's event, and chooses what to evaluate for it and where to report."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from caliper_ci.bot.bot import Bot, Target
-from caliper_ci.bot.commands import on_comment
-from caliper_ci.bot.commits import Commits
-from caliper_ci.bot.holds import hold_for, wait_for_a_maintainer
+from caliper_ci.bot.commands import on_comment, run_command
+from caliper_ci.bot.step import Checkout, Step
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import DEPENDABOT, PullRequest, open_pulls_at, read_pull
 from caliper_ci.jobs.job import Job
+from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.results.result import Result
+from caliper_ci.verdict.exit_code import Hold
 from caliper_ci.verdict.without_a_plan import error_result
 
 Event = dict[str, Any]
+REQUIRED_KEY = {"issue_comment": "comment", "push": "after"}
+REQUIRED_KEY |= {name: name for name in ("pull_request", "merge_group", "workflow_run")}
+NO_KEY = "Pull requests from forks and Dependabot get no model key."
+NEEDS_THE_BOT = "Commands need the workflows that `caliper-ci init --bot` writes."
 
 
 def handle_event(bot: Bot) -> Result | None:
     """Returns None if the event asks for no run."""
     try:
-        name, event = bot.step.event()
+        name, event = _read_event(bot.step)
         if name not in HANDLERS:
             cause = f"This action does not run on '{name}' events."
             raise BadInput(Problem(cause, f"Use one of: {', '.join(HANDLERS)}."))
@@ -33,18 +40,45 @@ def handle_event(bot: Bot) -> Result | None:
         return bot.report(Target(), error_result(error))
 
 
+def _read_event(step: Step) -> tuple[str, Event]:
+    step.switch("status")  # a mistake in it would leave the required check unset
+    name = step.environ.get("GITHUB_EVENT_NAME", "")
+    if not name:
+        fix = "Locally, use `caliper-ci diff --base REF`."
+        raise BadInput(Problem("`action` runs in a GitHub workflow.", fix))
+    try:
+        event = json.loads(Path(step.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    except (OSError, ValueError, KeyError):
+        event = None
+    if not isinstance(event, dict) or (name in REQUIRED_KEY and REQUIRED_KEY[name] not in event):
+        raise BadInput(Problem(f"GITHUB_EVENT_PATH holds no {name} event.", "Run this from a workflow."))
+    return name, event
+
+
 def _on_pull_request(bot: Bot, event: Event) -> Result:
     pull = read_pull(event["pull_request"])
     # Dependabot's runs get no secrets, whoever opened the pull request.
     outside = pull.from_fork or bot.step.environ.get("GITHUB_ACTOR", pull.author) == DEPENDABOT
 
-    def job(commits: Commits) -> Job:
-        # A private repository can choose to send its secrets to forks.
+    def make_job(checkout: Checkout) -> Job:
+        # A fork's code may run here, since a private repository can choose to send its secrets to forks.
         from_a_stranger = pull.from_fork and not bot.step.switch("rehearse")
-        made = bot.step.job(commits.of_pull(pull, pull.head), from_a_stranger=from_a_stranger)
-        return replace(made, hold=hold_for(bot.step, pull, from_outside=outside))
+        job = bot.step.job(checkout.of_pull(pull, pull.head), from_a_stranger=from_a_stranger)
+        return replace(job, hold=_hold_for(bot.step, pull, from_outside=outside))
 
-    return bot.evaluate(Target(pull.head, bot.thread(pull.number), read_only=outside), job)
+    return bot.evaluate(Target(pull.head, bot.thread(pull.number), read_only=outside), make_job)
+
+
+def _hold_for(step: Step, pull: PullRequest, *, from_outside: bool) -> Hold | None:
+    keys = [variable for provider in PROVIDERS.values() for variable in provider.key_variables]
+    if from_outside and not step.switch("rehearse") and not any(map(step.environ.get, keys)):
+        why = NO_KEY if step.sets_status else f"{NO_KEY} {NEEDS_THE_BOT}"
+        return Hold(why, blocks=not step.sets_status, command=run_command(pull))
+    if (label := step.input("hold-label")) in pull.labels:
+        return Hold(f"They run once the label '{label}' is removed.", blocks=not step.sets_status)
+    if step.switch("hold-drafts") and pull.draft:
+        return Hold("They run once the pull request is ready for review.")
+    return None
 
 
 def _on_merge_group(bot: Bot, event: Event) -> Result:
@@ -52,33 +86,31 @@ def _on_merge_group(bot: Bot, event: Event) -> Result:
     # Only the queue's branch names the pull request, whose acceptances must hold here too.
     number = re.search(r"/pr-(\d+)-[0-9a-f]+$", group.get("head_ref", ""))
     base, head = group["base_sha"], group["head_sha"]
-    target = Target(head, bot.thread(int(number[1])) if number else None, posts=False)
-    return bot.evaluate(target, lambda commits: bot.step.job(commits.between(base, head)))
+    target = Target(head, bot.thread(int(number[1])) if number else None, posts_comment=False)
+    return bot.evaluate(target, lambda checkout: bot.step.job(checkout.between(base, head)))
 
 
 def _on_push(bot: Bot, event: Event) -> Result | None:
     if event.get("deleted"):
         return None
 
-    def job(commits: Commits) -> Job:
-        head = commits.have(event["after"])
-        is_new_branch = not event["before"].strip("0")
-        base = next(iter(commits.repo.parents(head)), None) if is_new_branch else event["before"]
-        return bot.step.job(replace(commits.between(base, head), head_only=True))
+    def make_job(checkout: Checkout) -> Job:
+        base, head = event["before"], checkout.fetched(event["after"])
+        if not base.strip("0"):  # the branch is new
+            base = next(iter(checkout.repo.parents(head)), None)
+        return bot.step.job(replace(checkout.between(base, head), head_only=True))
 
-    return bot.evaluate(Target(event["after"], head_only=True), job)
+    return bot.evaluate(Target(event["after"], head_only=True), make_job)
 
 
-def _on_request_for_everything(bot: Bot, event: Event) -> Result:
-    """Runs every suite with fresh attempts, since cached ones would hide the drift that this is for."""
+def _on_schedule_or_dispatch(bot: Bot, event: Event) -> Result:
+    """Runs every suite with fresh attempts, since cached ones would hide a change in the model."""
     target = Target(bot.step.environ.get("GITHUB_SHA"), head_only=True)
-    return bot.evaluate(
-        target, lambda commits: replace(bot.step.job(commits.between(None, "HEAD")), fresh=True)
-    )
+    return bot.evaluate(target, lambda repo: replace(bot.step.job(repo.between(None, "HEAD")), fresh=True))
 
 
 def _on_workflow_run(bot: Bot, event: Event) -> Result | None:
-    """Reports for a pull request that could not. The fork wrote that run's artifacts, so none is read."""
+    """Reports for a pull request whose own run could not write. That run's artifacts are not trusted."""
     run = event["workflow_run"]
     if run["event"] != "pull_request" or not run.get("head_repository"):
         return None
@@ -89,18 +121,16 @@ def _on_workflow_run(bot: Bot, event: Event) -> Result | None:
 
 
 def _report_for(bot: Bot, pull: PullRequest) -> Result:
-    def job(commits: Commits) -> Job:
-        return replace(bot.step.job(commits.of_pull(pull, pull.head)), hold=wait_for_a_maintainer(pull))
-
-    return bot.evaluate(Target(pull.head, bot.thread(pull.number)), job)
+    target, hold = Target(pull.head, bot.thread(pull.number)), Hold(NO_KEY, command=run_command(pull))
+    return bot.evaluate(target, lambda repo: replace(bot.step.job(repo.of_pull(pull, pull.head)), hold=hold))
 
 
 HANDLERS: dict[str, Callable[[Bot, Event], Result | None]] = {
     "pull_request": _on_pull_request,
     "merge_group": _on_merge_group,
     "push": _on_push,
-    "schedule": _on_request_for_everything,
-    "workflow_dispatch": _on_request_for_everything,
+    "schedule": _on_schedule_or_dispatch,
+    "workflow_dispatch": _on_schedule_or_dispatch,
     "issue_comment": on_comment,
     "workflow_run": _on_workflow_run,
 }

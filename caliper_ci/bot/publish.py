@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from caliper_ci.bot.step import DEFAULT_OUT, Step
 from caliper_ci.github.workflow import annotation, append_summary, write_outputs
@@ -17,12 +18,14 @@ from caliper_ci.store.out_folder import REPORTS, TRANSCRIPTS, OutFolder
 
 def open_out_folder(step: Step) -> OutFolder:
     path = step.workspace / step.out
+    # A link that the pull request committed would make us write elsewhere, so it is removed.
+    places = [*reversed(path.parents), path]
     # In a folder that the workflow names, a link may be the user's own, and is refused like any other file.
-    inside = [path / name for name in (*REPORTS, TRANSCRIPTS)] if step.out == DEFAULT_OUT else []
-    for way in (*reversed(path.parents), path, *inside):
-        # A link that the pull request committed would make us write elsewhere.
-        if step.workspace in way.parents and way.is_symlink():
-            way.unlink()
+    if step.out == DEFAULT_OUT:
+        places += [path / name for name in (*REPORTS, TRANSCRIPTS)]
+    for place in places:
+        if step.workspace in place.parents and place.is_symlink():
+            place.unlink()
     return OutFolder(path)
 
 
@@ -33,22 +36,19 @@ def write_reports(step: Step, result: Result, out: OutFolder | None) -> None:
         save_reports(out, result)
     for folder in (out.path if out else None, step.path("cache")):
         if folder and folder.is_dir() and not folder.is_symlink():
-            _hand_over(folder, step.workspace)
+            _give_to_runners_user(folder, step.workspace)
 
 
 def annotations(result: Result) -> Iterator[str]:
     for row in task_rows(result):
         if row.task.status is Status.REGRESSED and not row.suite.accepted:
-            message = one_line(
-                f"'{row.task.name}' regressed, from {row.base} to {row.head}: likely {row.cause}."
-            )
-            yield annotation(
-                "error" if result.exit_code else "warning", message, file=row.suite.spec, line=row.task.line
-            )
+            message = f"'{row.task.name}' regressed, from {row.base} to {row.head}: likely {row.cause}."
+            level: Literal["error", "warning"] = "error" if result.exit_code else "warning"
+            yield annotation(level, one_line(message), file=row.suite.spec, line=row.task.line)
     for problem in (*result.problems, *result.warnings):
         message = one_line(f"{problem.cause} {problem.fix}", 1000)
-        blocks = problem in result.problems
-        yield annotation("error" if blocks else "warning", message, file=problem.path, line=problem.line)
+        level = "error" if problem in result.problems else "warning"
+        yield annotation(level, message, file=problem.path, line=problem.line)
 
 
 def set_outputs(step: Step, result: Result, comment_url: str | None) -> None:
@@ -66,8 +66,8 @@ def set_outputs(step: Step, result: Result, comment_url: str | None) -> None:
         write_outputs(path, outputs)
 
 
-def _hand_over(folder: Path, workspace: Path) -> None:
-    """The action runs as root, and the runner's user could not delete what root owns."""
+def _give_to_runners_user(folder: Path, workspace: Path) -> None:
+    # The action runs as root, and the runner's user could not delete what root owns.
     owner = workspace.stat()
     if os.geteuid() == 0 and owner.st_uid != 0:
         for path in (folder, *folder.rglob("*")):

@@ -20,19 +20,10 @@ MAX_RERUNS = 100
 
 @dataclass(frozen=True, kw_only=True)
 class Accept:
+    """A `/caliper accept` comment, with the keys of the suites that were reported when it was written."""
+
     comment: int
     keys: tuple[str, ...]
-    """The suites, as they were when the comment was written."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rerun:
-    comment: int
-    skill: str | None
-    """None for every skill."""
-
-    def suites_in(self, result: Result) -> dict[str, int]:
-        return {suite.key: self.comment for suite in result.suites if self.skill in (None, suite.skill)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,14 +48,14 @@ class State:
         if self.head != other.head:
             return (self.run, self.started) > (other.run, other.started)
         if (self.verdict is Verdict.HELD) != (other.verdict is Verdict.HELD):
-            # A wait does not hide a verdict on the same suites. An acceptance, though, can be withdrawn.
+            # A held run does not replace a verdict on the same suites, unless an acceptance changes.
             stands = self.verdict not in (Verdict.HELD, Verdict.ACCEPTED) and not other.accepts
             return stands and set(other.keys) <= set(self.keys)
         return self.started > other.started
 
     def following(self, previous: "State") -> "State":
-        """This state, with what the comment already remembered."""
-        # A comment stays bound to what it first accepted.
+        """This state, with the history of the `previous` one added."""
+        # An `accept` comment that is handled twice keeps the suites that it accepted the first time.
         known = {accept.comment for accept in previous.accepts}
         accepts = (*previous.accepts, *(accept for accept in self.accepts if accept.comment not in known))
         return replace(
@@ -78,9 +69,8 @@ class State:
     def line(self) -> str:
         """The hidden line. A result that is too large is left out, and its suites then run again."""
         for state in (self, replace(self, result=None)):
-            text = json.dumps(
-                to_json_data(state, with_defaults=False), ensure_ascii=False, separators=(",", ":")
-            )
+            fields = to_json_data(state, with_defaults=False)
+            text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
             packed = base64.b64encode(zlib.compress(text.encode(errors="replace"), 9))
             if len(packed) <= MAX_LINE_BYTES:
                 break
@@ -88,21 +78,16 @@ class State:
 
 
 def state_of(result: Result, head: str, run: int, started: float) -> State:
-    regressed = result.count_unaccepted(Status.REGRESSED)
-    red = result.exit_code is not ExitCode.OK and result.verdict is not Verdict.HELD
-    earlier = (EarlierVerdict(head=head, exit_code=result.exit_code, regressed=regressed),) if red else ()
     keys = [suite.key for suite in result.suites]
     if result.waiting:
-        keys += [run.key for run in result.waiting.plan.suites]
-    return State(
-        run=run,
-        started=started,
-        head=head,
-        verdict=result.verdict,
-        keys=tuple(dict.fromkeys(keys)),
-        earlier=earlier,
-        result=result,
-    )
+        keys += [planned.key for planned in result.waiting.plan.suites]
+    unique = tuple(dict.fromkeys(keys))
+    state = State(run=run, started=started, head=head, verdict=result.verdict, keys=unique, result=result)
+    if result.exit_code is ExitCode.OK or result.verdict is Verdict.HELD:
+        return state
+    regressed = result.count_unaccepted(Status.REGRESSED)
+    red = EarlierVerdict(head=head, exit_code=result.exit_code, regressed=regressed)
+    return replace(state, earlier=(red,))
 
 
 def read_state(body: str | None) -> State:

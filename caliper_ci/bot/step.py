@@ -1,61 +1,36 @@
-"""What the Actions runner tells a step: its event, inputs and files."""
+"""What the Actions runner gives a step: its inputs, its files and a checkout of the repository."""
 
-import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from caliper_ci.errors import BadInput, Problem
-from caliper_ci.github.client import Api
+from caliper_ci.errors import BadInput, CannotMeasure, Problem
+from caliper_ci.github.client import Api, GitHubError
+from caliper_ci.github.pulls import PullRequest, merge_base
 from caliper_ci.jobs.job import Job, Sharding
 from caliper_ci.prepare.request import OneSkill, Request, TwoCommits
-from caliper_ci.repo.git import Remote
+from caliper_ci.repo.git import Remote, Repo
 
-SETTING_INPUTS = (
-    "model",
-    "judge-model",
-    "k",
-    "workers",
-    "timeout",
-    "fail-fast",
-    "sandbox",
-    "network",
-    "allow-unisolated",
-    "confirm-gains",
-    "blind",
-    "max-attempts",
-    "max-cost",
-    "max-minutes",
-    "regressions",
-    "min-success",
-    "min-checks",
-    "min-activation",
-    "min-lift",
-    "max-drop",
-    "max-token-increase",
-    "max-wall-increase",
-    "must-pass",
-    "protect-tasks",
-)
+_RUN = ("model", "judge-model", "k", "workers", "timeout", "fail-fast", "confirm-gains", "blind")
+_SANDBOX = ("sandbox", "network", "allow-unisolated")
+_BUDGET = ("max-attempts", "max-cost", "max-minutes")
+_FLOORS = ("min-success", "min-checks", "min-activation", "min-lift", "must-pass")
+_AGAINST_THE_BASE = ("regressions", "max-drop", "max-token-increase", "max-wall-increase", "protect-tasks")
+SETTING_INPUTS = (*_RUN, *_SANDBOX, *_BUDGET, *_FLOORS, *_AGAINST_THE_BASE)
 LIST_INPUTS = frozenset({"model", "must-pass"})
-PAYLOAD_KEYS = {
-    "pull_request": "pull_request",
-    "merge_group": "merge_group",
-    "workflow_run": "workflow_run",
-    "issue_comment": "comment",
-    "push": "after",
-}
 DEFAULT_OUT = "caliper-ci-out"
 
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a workflow, as its environment variables describe it."""
+
     environ: Mapping[str, str] = field(repr=False)
 
     def input(self, name: str) -> str:
-        """The runner keeps hyphens. A shell in between drops such names, so underscores work too."""
+        # The runner keeps hyphens. A shell in between drops such names, so underscores work too.
         variable = f"INPUT_{name.upper()}"
         return (self.environ.get(variable) or self.environ.get(variable.replace("-", "_"), "")).strip()
 
@@ -74,22 +49,15 @@ class Step:
     def path(self, name: str) -> Path | None:
         return self.workspace / self.input(name) if self.input(name) else None
 
-    def settings(self) -> dict[str, Any]:
-        """The inputs that override the config, by config key."""
+    def job(self, source: TwoCommits | OneSkill, *, from_a_stranger: bool = False) -> Job:
+        """The job that the step's inputs ask for."""
         given: dict[str, Any] = {name: value for name in SETTING_INPUTS if (value := self.input(name))}
         for name in given.keys() & LIST_INPUTS:
             given[name] = [line.strip() for line in given[name].splitlines() if line.strip()]
-        return {name.replace("-", "_"): value for name, value in given.items()}
-
-    def job(self, source: TwoCommits | OneSkill, *, from_a_stranger: bool = False) -> Job:
-        """The job that the step's inputs ask for."""
+        flags = {name.replace("-", "_"): value for name, value in given.items()}
+        rehearse, cache = self.switch("rehearse"), self.path("cache")
         request = Request(
-            source,
-            self.settings(),
-            rehearse=self.switch("rehearse"),
-            cache=self.path("cache"),
-            remote=self.remote,
-            from_a_stranger=from_a_stranger,
+            source, flags, rehearse=rehearse, cache=cache, remote=self.remote, from_a_stranger=from_a_stranger
         )
         sharding = Sharding(self.count("shards"), self.input("shard") or None, self.path("merge"))
         return Job(request, sharding=sharding)
@@ -106,27 +74,20 @@ class Step:
         return self.input("out") or DEFAULT_OUT
 
     @property
-    def token(self) -> str:
-        return self.input("github-token")
-
-    @property
     def api(self) -> Api:
         url = self.environ.get("GITHUB_API_URL") or "https://api.github.com"
-        return Api(url, self.token, self.environ.get("GITHUB_REPOSITORY", ""))
+        return Api(url, self.input("github-token"), self.environ.get("GITHUB_REPOSITORY", ""))
 
     @property
     def remote(self) -> Remote:
-        return Remote((self.environ.get("GITHUB_SERVER_URL") or Remote.server).rstrip("/"), self.token)
+        server = self.environ.get("GITHUB_SERVER_URL") or Remote.server
+        return Remote(server.rstrip("/"), self.input("github-token"))
 
     @property
     def name(self) -> str:
         """The name of the commit status, which is also in the comment's marker."""
         suffix = re.sub(r"[^\w.]+", "-", self.input("comment-id")).strip("-")[:64]
         return f"caliper-ci/{suffix}" if suffix else "caliper-ci"
-
-    @property
-    def marker(self) -> str:
-        return f"<!-- {self.name} -->"
 
     @property
     def sets_status(self) -> bool:
@@ -146,17 +107,38 @@ class Step:
     def run_url(self) -> str:
         return f"{self.remote.server}/{self.api.repository}/actions/runs/{self.run_id}" if self.run_id else ""
 
-    def event(self) -> tuple[str, dict[str, Any]]:
-        self.switch("status")  # a mistake in it would leave the required check unset
-        name = self.environ.get("GITHUB_EVENT_NAME", "")
-        if not name:
-            raise BadInput(
-                Problem("`action` runs in a GitHub workflow.", "Locally, use `caliper-ci diff --base REF`.")
-            )
+
+@dataclass(frozen=True)
+class Checkout:
+    """The step's repository. It fetches the commits to compare if it is too shallow to have them."""
+
+    repo: Repo
+    step: Step
+
+    def fetched(self, commit: str) -> str:
+        if self.repo.find_commit(commit) is None and self.repo.fetch(commit, self.step.remote) is None:
+            fix = "Give the job `contents: read`, or check out with `fetch-depth: 0`."
+            raise CannotMeasure(Problem(f"Commit {commit[:7]} could not be fetched from origin.", fix))
+        return commit
+
+    def between(self, base: str | None, head: str) -> TwoCommits:
+        return TwoCommits(self.step.workspace, self.fetched(base) if base else None, self.fetched(head))
+
+    def of_pull(self, pull: PullRequest, head: str) -> TwoCommits:
+        """GitHub's test merge of `head` and its first parent, which can be newer than the event's base."""
+        merge = self.repo.find_commit("HEAD")
+        if not self._is_test_merge(merge, head):  # some other ref is checked out
+            merge = self.repo.fetch(f"refs/pull/{pull.number}/merge", self.step.remote)
+        if merge and self._is_test_merge(merge, head):
+            return replace(self.between(self.repo.parents(merge)[0], merge), reported_head=head)
+        # There is a conflict, or this is not the newest commit. The config is still the base's newest.
+        tip = self.repo.fetch(f"refs/heads/{pull.base_branch}", self.step.remote) or pull.base
+        commits = self.between(tip, head)
         try:
-            event = json.loads(Path(self.environ["GITHUB_EVENT_PATH"]).read_bytes())
-        except (OSError, ValueError, KeyError):
-            event = None
-        if not isinstance(event, dict) or PAYLOAD_KEYS.get(name, "") not in {"", *event}:
-            raise BadInput(Problem(f"GITHUB_EVENT_PATH holds no {name} event.", "Run this from a workflow."))
-        return name, event
+            fork_point = self.repo.merge_base(tip, head) or merge_base(self.step.api, tip, head)
+        except GitHubError:
+            fork_point = pull.base
+        return replace(commits, fork_point=self.fetched(fork_point))
+
+    def _is_test_merge(self, commit: str | None, head: str) -> bool:
+        return commit is not None and self.repo.parents(commit)[1:] == [head]

@@ -1,9 +1,9 @@
-"""A pull request's comments: our one report, and the acceptances that maintainers have left."""
+"""A pull request's comments: our one report, and the `/caliper` commands that people have left."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
-from caliper_ci.bot.command_line import parse_command
 from caliper_ci.bot.state import Accept, State, read_state
 from caliper_ci.github.client import Api
 from caliper_ci.github.comments import Comment, read_comments, upsert_comment
@@ -13,6 +13,22 @@ from caliper_ci.report.headline import has_news
 from caliper_ci.results.result import Acceptance, Result
 
 
+class Command(NamedTuple):
+    name: str
+    argument: str
+
+
+def parse_command(body: str) -> Command | None:
+    """The command at the very start of a comment. One further in is ignored, since it may be a quotation."""
+    match = re.match(r"\s*/caliper(?:[ \t]+(\S+)|(?=\s|\Z))(.*)", body, re.DOTALL)
+    if not match:
+        return None
+    name, rest = (match[1] or "help").lower(), match[2]
+    if name == "accept":  # its reason may take several lines
+        return Command(name, " ".join(rest.split())[:300])
+    return Command(name, rest.partition("\n")[0].strip())
+
+
 class Thread:
     def __init__(self, api: Api, number: int, marker: str) -> None:
         self._api, self._number, self._marker = api, number, marker
@@ -20,14 +36,14 @@ class Thread:
         self._report: Comment | None = None
         self.state = State()
         self.newer: State | None = None
-        """The state of a newer run, if that kept the last post from being made."""
+        """The state of a newer run, if `post` found that run's report and so left it in place."""
 
     def load(self) -> None:
         self._report, self._comments = read_comments(self._api, self._number, self._marker)
         self.state = read_state(self._report.body if self._report else None)
 
     def changed_since(self, comment_id: int) -> bool:
-        """Whether our report is newer than this comment, whose author then saw another."""
+        """Whether our report was edited after this comment, so that its author read an older one."""
         comment = self._comments.get(comment_id)
         return comment is None or self._report is None or self._report.updated > comment.created
 
@@ -43,7 +59,7 @@ class Thread:
         return found
 
     def post(self, result: Result, state: State) -> str | None:
-        """Returns the comment's address, if there is one."""
+        """Writes the report, unless a newer run has. Returns the comment's address, if there is one."""
 
         def revise(current: str | None) -> str | None:
             previous = read_state(current)
@@ -55,7 +71,6 @@ class Thread:
             # This run's own verdict may be there already, from a POST that is being retried.
             earlier = tuple(verdict for verdict in previous.earlier if verdict not in state.earlier)
             line = state.following(previous).line()
-            shown = replace(result, earlier=earlier)
-            return render_comment(shown, self._marker, COMMENT_BYTES - len(line)) + line
+            return render_comment(result, self._marker, COMMENT_BYTES - len(line), earlier) + line
 
         return upsert_comment(self._api, self._number, self._marker, revise)

@@ -30,7 +30,7 @@ def skills_not_run(result: Result | Forecast) -> Iterator[str]:
         yield f"Not run, as only metadata, license or trailing white space changed: {_names(result.inert)}."
 
 
-def remarks(result: Result) -> Iterator[str]:
+def remarks(result: Result, earlier: Sequence[EarlierVerdict] = ()) -> Iterator[str]:
     """What a reviewer should know that no task's row says."""
     yield from lift_remarks(result)
     if result.versus:
@@ -46,8 +46,8 @@ def remarks(result: Result) -> Iterator[str]:
         causes = ", ".join(f"{count} {kind}" for kind, count in result.faults.items())
         yield f"Failures outside the agent voided some attempts ({causes}). They were not scored."
     yield from result.notes
-    if result.earlier:
-        newest_first = [_earlier(verdict) for verdict in reversed(result.earlier)]
+    if earlier:
+        newest_first = [_earlier(verdict) for verdict in reversed(earlier)]
         yield f"Earlier red verdicts on this pull request: {_names(newest_first)}."
 
 

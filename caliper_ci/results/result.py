@@ -346,7 +346,7 @@ class Result:
     notes: tuple[str, ...] = ()
     unsettled: tuple[Problem, ...] = ()
     """Strong suspects that the run ended on. They are problems too, unless a regression was confirmed."""
-    earlier: tuple[EarlierVerdict, ...] = ()
+    earlier: tuple[EarlierVerdict, ...] = ()  # stored empty; only a comment template sees it filled
     waiting: Waiting | None = None
     shard: Shard | None = None
     lift: Lift | None = None

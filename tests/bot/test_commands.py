@@ -1,6 +1,6 @@
 import pytest
 
-from caliper_ci.bot.command_line import parse_command
+from caliper_ci.bot.thread import parse_command
 from tests.support.github_fake import merge_group_event
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
 

@@ -154,6 +154,19 @@ def test_a_users_template_is_the_bases_and_is_sandboxed(repo, jobs, template, sh
     assert shown in jobs.report
 
 
+def test_a_users_template_sees_the_earlier_red_verdicts(repo, jobs):
+    template = "Red before: {{ result.earlier | map(attribute='exit_code') | join }}. {{ report }}"
+    repo.change(GREET | {CONFIG: "comment_template: t.j2", "t.j2": template}, {SPEC: "tasks: ["})
+    jobs.pull_request()
+    repo.commit({SPEC: spec()} | UNTESTED)
+
+    run = jobs.pull_request()
+
+    assert "Red before: 1." in jobs.report
+    assert "Earlier red verdicts" in jobs.report
+    assert run.result["earlier"] == []
+
+
 @pytest.mark.parametrize(
     ("pull", "inputs", "code", "status"),
     [
