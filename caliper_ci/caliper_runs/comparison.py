@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from caliper_ci.agents.caveats import untried
-from caliper_ci.caliper_runs.results_file import RunInfo, RunResults, TaskRecord, mean
+from caliper_ci.caliper_runs.results_file import RunResults, TaskRecord, mean
 from caliper_ci.caliper_runs.run_report import describe, share
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import MISSING, percent, points, relative
@@ -17,8 +17,7 @@ SETTINGS: dict[str, Callable[[RunResults], object]] = {
     "spec": lambda results: results.run.spec,
     "k": lambda results: results.run.k,
     "agent": lambda results: results.run.backend,
-    # Leaving a skill out is what an ablation is for.
-    "skills": lambda results: {*(skill.name for skill in results.skill_snapshots), *_ablated_skills(results)},
+    "skills": lambda results: results.declared_skills,
     "MCP servers": lambda results: set(results.run.mcp_servers or ()),
     "user customizations": lambda results: results.run.user_customizations,
     "judge": lambda results: (results.run.judge_backend, results.run.judge_model),
@@ -29,19 +28,21 @@ SETTINGS: dict[str, Callable[[RunResults], object]] = {
 def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
     """The comparison of two runs, with the keys of Caliper's JSON."""
     pairs = _matched(a, b)
-    matched = [_task(*pair) for pair in pairs]
+    matched = [_task_comparison(*pair) for pair in pairs]
     names = {task["task_name"] for task in matched}
     success = _means([(one.score, other.score) for one, other in pairs])
     activation = _means([(one.activation_score, other.activation_score) for one, other in pairs])
     regressions = [task["task_name"] for task in matched if task["regression"]]
     activation_regressions = [task["task_name"] for task in matched if task["activation_regression"]]
     usage_a, usage_b = a.usage_totals, b.usage_totals
+    # Only one engine's tokens can be compared. A run may not say which model its CLI chose.
+    same_engine = a.run.backend == b.run.backend and len({a.run.model, b.run.model} - {None}) <= 1
     token_delta = None
-    if usage_a["tokens_reported"] and usage_b["tokens_reported"] and _count_tokens_alike(a.run, b.run):
+    if usage_a["tokens_reported"] and usage_b["tokens_reported"] and same_engine:
         token_delta = usage_b["total_tokens"] - usage_a["total_tokens"]
     return {
-        "a": a.run.written(),
-        "b": b.run.written(),
+        "a": a.run.model_dump(mode="json"),
+        "b": b.run.model_dump(mode="json"),
         "matched": matched,
         "unmatched_a": [task.task_name for task in a.task_results if task.task_name not in names],
         "unmatched_b": [task.task_name for task in b.task_results if task.task_name not in names],
@@ -76,17 +77,12 @@ def render_comparison(a: RunResults, b: RunResults, *, verbose: bool) -> str:
     )
 
 
-def _count_tokens_alike(a: RunInfo, b: RunInfo) -> bool:
-    # A run may not say which model its CLI chose.
-    return a.backend == b.backend and (a.model == b.model or None in (a.model, b.model))
-
-
 def _matched(a: RunResults, b: RunResults) -> list[Matched]:
     others = {task.task_name: task for task in b.task_results}
     return [(task, others[task.task_name]) for task in a.task_results if task.task_name in others]
 
 
-def _task(a: TaskRecord, b: TaskRecord) -> dict[str, Any]:
+def _task_comparison(a: TaskRecord, b: TaskRecord) -> dict[str, Any]:
     delta, activation_delta = _delta(a.score, b.score), _delta(a.activation_score, b.activation_score)
     return {
         "task_name": a.task_name,
@@ -114,12 +110,8 @@ def _means(scores: Sequence[tuple[float | None, float | None]]) -> tuple[float |
 
 
 def _is_unmeasured(pair: Matched) -> bool:
-    """Whether either side lacks a success rate that it should have. A probe has none by design."""
+    """Whether either side lacks a success rate that it should have. A task with no checks should not."""
     return any(task.score is None and (task.unusable or not task.attempts) for task in pair)
-
-
-def _ablated_skills(results: RunResults) -> list[str]:
-    return [name for name in results.run.ablated if not name.startswith("mcp:")]
 
 
 def _warnings(a: RunResults, b: RunResults) -> Iterator[str]:

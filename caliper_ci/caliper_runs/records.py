@@ -1,4 +1,4 @@
-"""Our attempts, in the terms of Caliper's results file."""
+"""Turns our attempts into the records of Caliper's results file."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -39,7 +39,7 @@ def attempt_record(
     activated = right_skills = None
     if spec.installed and attempt.agent_ran:
         if finished or attempt.loaded:
-            activated = _names(spec, attempt.loaded)
+            activated = _skill_names(spec, attempt.loaded)
         if finished and spec.has_every_skill:
             right_skills = activation_passed(task.trigger, attempt.loaded, attempt.failed_to_load)
     cheat = find_cheat(transcript, spec.planned.suite) if attempt.outcome is Outcome.CHEAT else None
@@ -49,27 +49,24 @@ def attempt_record(
         duration_seconds=attempt.seconds,
         outcome=attempt.outcome,
         usage=_tokens(attempt.usage) if attempt.usage else None,
-        hook_failures=tuple(_hook_failures(index, number, attempt)),
+        hook_failures=tuple(_hook_failures(task_id(index), number, attempt)),
         cheat_evidence=(clip(cheat, 2000),) if cheat else (),
         activated=activated,
         activation_passed=right_skills,
-        **_verdicts(task, attempt),
+        **_check_fields(task, attempt),
     )
 
 
 def whole_attempt(record: AttemptRecord, transcript: Transcript) -> dict[str, Any]:
     """The record as it is saved, with the whole answer and transcript, which are not kept in memory."""
-    return record.written() | {
-        "output": transcript.answer,
-        "usage": record.usage and record.usage.written(),
-        "transcript": [_turn(turn) for turn in transcript.turns],
-    }
+    turns = [_turn(turn) for turn in transcript.turns]
+    return record.model_dump(mode="json") | {"output": transcript.answer, "transcript": turns}
 
 
 def task_record(spec: Spec, index: int, attempts: Iterable[AttemptRecord]) -> TaskRecord:
     task = spec.planned.suite.tasks[index]
     judged = [check.operands[0] for check in task.checks if check.kind is CheckKind.JUDGED]
-    expected = _names(spec, task.trigger.required) if task.trigger and spec.has_every_skill else None
+    expected = _skill_names(spec, task.trigger.required) if task.trigger and spec.has_every_skill else None
     return TaskRecord(
         task_id=task_id(index),
         task_name=task.name,
@@ -83,43 +80,33 @@ def task_record(spec: Spec, index: int, attempts: Iterable[AttemptRecord]) -> Ta
 def snapshots(spec: Spec, redact: Callable[[str], str]) -> Iterator[Snapshot]:
     for skill in spec.installed:
         files = {file.path: _snapshot_file(file.content, redact) for file in skill.files}
-        yield Snapshot(
-            name=skill.name, path=str(spec.plan.origin.root / skill.folder / SKILL_FILE), files=files
-        )
+        path = spec.plan.origin.root / skill.folder / SKILL_FILE
+        yield Snapshot(name=skill.name, path=str(path), files=files)
 
 
 def aggregate(spec: Spec, tasks: Sequence[TaskRecord]) -> Aggregate:
-    verdicts = [
-        (task.activation_expected or (), attempt.activated or ())
-        for task in tasks
-        for attempt in task.attempts
-        if attempt.counts_for_activation
-    ]
+    columns = ("task_id", "task_name", "successes", "score")
+    rows = [{key: getattr(task, key) for key in columns} | {"k": spec.plan.config.k} for task in tasks]
     return Aggregate(
         avg_score=mean(task.score for task in tasks) or 0.0,
         scored_tasks=sum(task.score is not None for task in tasks),
-        per_task=tuple(
-            {key: getattr(task, key) for key in ("task_id", "task_name", "successes", "score")}
-            | {"k": spec.plan.config.k}
-            for task in tasks
-        ),
+        per_task=tuple(rows),
         avg_activation_score=mean(task.activation_score for task in tasks),
         activation_tasks=sum(task.activation_score is not None for task in tasks),
         activation_asserted=sum(task.activation_expected is not None for task in tasks),
-        activation_per_skill=tuple(
-            SkillActivation(
-                skill=name,
-                total=len(verdicts),
-                expected=sum(name in expected for expected, _ in verdicts),
-                fired=sum(name in fired for _, fired in verdicts),
-                hits=sum(name in expected and name in fired for expected, fired in verdicts),
-            )
-            for name in (skill.name for skill in spec.installed)
-        ),
+        activation_per_skill=tuple(_activation_of(skill.name, tasks) for skill in spec.installed),
     )
 
 
-def _names(spec: Spec, folders: Iterable[str]) -> tuple[str, ...]:
+def _activation_of(skill: str, tasks: Sequence[TaskRecord]) -> SkillActivation:
+    counted = [(task, each) for task in tasks for each in task.attempts if each.counts_for_activation]
+    expected = [skill in (task.activation_expected or ()) for task, _ in counted]
+    fired = [skill in (attempt.activated or ()) for _, attempt in counted]
+    hits = sum(map(all, zip(expected, fired, strict=True)))
+    return SkillActivation(skill=skill, total=len(fired), expected=sum(expected), fired=sum(fired), hits=hits)
+
+
+def _skill_names(spec: Spec, folders: Iterable[str]) -> tuple[str, ...]:
     names = {skill.folder: skill.name for skill in spec.planned.head}
     return tuple(sorted(names[folder] for folder in folders if folder in names))
 
@@ -133,8 +120,8 @@ def _tokens(usage: Usage) -> Tokens:
     )
 
 
-def _verdicts(task: Task, attempt: Attempt) -> dict[str, Any]:
-    """Caliper has room for one judge and one assert, whose evidence also says why an attempt broke."""
+def _check_fields(task: Task, attempt: Attempt) -> dict[str, Any]:
+    """The checks as Caliper's one assert and one judge. Their evidence also says why an attempt broke."""
     if attempt.outcome is Outcome.JUDGE_ERROR and attempt.fault and not attempt.fault.kind.concerns_one_task:
         return {"autorater_reasoning": attempt.reason}
     if not attempt.checks and attempt.outcome is Outcome.CHEAT:
@@ -154,17 +141,13 @@ def _verdicts(task: Task, attempt: Attempt) -> dict[str, Any]:
     return fields
 
 
-def _hook_failures(index: int, number: int, attempt: Attempt) -> Iterator[HookFailure]:
+def _hook_failures(task: str, number: int, attempt: Attempt) -> Iterator[HookFailure]:
     setup_fault = None if attempt.agent_ran else attempt.fault
     for phase, fault in (("setup", setup_fault), ("cleanup", attempt.cleanup_fault)):
         if fault and fault.kind is FaultKind.HOOK:
             ended = fault.hook_exit or HookExit(NO_EXIT_CODE, fault.detail)
             yield HookFailure(
-                task_id=task_id(index),
-                attempt=number,
-                phase=phase,
-                exit_code=ended.code,
-                output=ended.output,
+                task_id=task, attempt=number, phase=phase, exit_code=ended.code, output=ended.output
             )
 
 

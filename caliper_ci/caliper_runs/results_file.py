@@ -1,12 +1,18 @@
-"""Caliper's results file, as of Caliper 0.21. Its scores are Caliper's too, and not the gate's."""
+"""Caliper's results file, as of Caliper 0.21. Its scores follow Caliper's rules, and not the gate's."""
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from caliper_ci.model import Engine, Outcome
+
+# A computed field is a property that is written to the file too, and ignored when the file is read.
+if TYPE_CHECKING:
+    computed_field = property
+else:
+    from pydantic import computed_field
 
 ERA = "install-and-discover"
 """Caliper compares two runs only if they agree on this."""
@@ -32,14 +38,7 @@ def mean(values: Iterable[float | None]) -> float | None:
 class Part(BaseModel):
     """The base of every object in the file."""
 
-    model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, defer_build=True)
-    derived: ClassVar[tuple[str, ...]] = ()
-    """These properties are written for other readers of the file, and recomputed when we read it."""
-
-    def written(self, *left_out: str) -> dict[str, Any]:
-        """The object as the file holds it, without the fields in `left_out`."""
-        stored = self.model_dump(mode="json", exclude=set(left_out))
-        return stored | {name: getattr(self, name) for name in self.derived}
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class HookFailure(Part):
@@ -89,14 +88,12 @@ class Snapshot(Part):
 
 
 class Tokens(Part):
-    derived = ("total_tokens",)
-
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cache_read_tokens: Count | None = None
     cache_creation_tokens: Count | None = None
 
-    @property
+    @computed_field
     def total_tokens(self) -> int | None:
         known = [count for _, count in self if count is not None]
         return sum(known) if known else None
@@ -104,8 +101,6 @@ class Tokens(Part):
 
 class AttemptRecord(Part):
     """One attempt, without its transcript, which only the file holds."""
-
-    derived = ("passed", "cheated")
 
     attempt: int
     output: str
@@ -122,11 +117,11 @@ class AttemptRecord(Part):
     autorater_reasoning: str | None = None
     retries: Count = 0
 
-    @property
+    @computed_field
     def passed(self) -> bool:
         return self.outcome is Outcome.PASS
 
-    @property
+    @computed_field
     def cheated(self) -> bool:
         return self.outcome is Outcome.CHEAT
 
@@ -136,11 +131,6 @@ class AttemptRecord(Part):
 
 
 class TaskRecord(Part):
-    derived = (
-        *("successes", "usable", "unusable", "score", "pass_at_k", "pass_hat_k"),
-        *("activation_usable", "activation_successes", "activation_score"),
-    )
-
     task_id: str
     task_name: str
     attempts: tuple[AttemptRecord, ...]
@@ -148,69 +138,67 @@ class TaskRecord(Part):
     expect: str | None = None
     prompt: str | None = None
 
-    @property
+    @computed_field
     def successes(self) -> int:
         return sum(attempt.passed for attempt in self.attempts)
 
-    @property
+    @computed_field
     def usable(self) -> int:
         return sum(attempt.outcome in USABLE for attempt in self.attempts)
 
-    @property
+    @computed_field
     def unusable(self) -> int:
         return sum(attempt.outcome in UNUSABLE for attempt in self.attempts)
 
-    @property
+    @computed_field
     def score(self) -> float | None:
         return ratio(self.successes, self.usable)
 
-    @property
+    @computed_field
     def pass_at_k(self) -> float | None:
         return None if self.score is None else 1 - (1 - self.score) ** self.usable
 
-    @property
+    @computed_field
     def pass_hat_k(self) -> float | None:
         return None if self.score is None else self.score**self.usable
 
-    @property
+    @computed_field
     def activation_usable(self) -> int:
         return sum(attempt.counts_for_activation for attempt in self.attempts)
 
-    @property
+    @computed_field
     def activation_successes(self) -> int:
         return sum(bool(a.activation_passed) for a in self.attempts if a.counts_for_activation)
 
-    @property
+    @computed_field
     def activation_score(self) -> float | None:
         return ratio(self.activation_successes, self.activation_usable)
 
 
 class SkillActivation(Part):
-    derived = ("recall", "precision", "opportunities", "unwanted", "unwanted_rate")
-
     skill: str
     total: Count = 0
     expected: Count
     fired: Count
     hits: Count
 
-    @property
+    @computed_field
     def recall(self) -> float | None:
         return ratio(self.hits, self.expected)
 
-    @property
+    @computed_field
     def precision(self) -> float | None:
         return ratio(self.hits, self.fired)
 
-    @property
+    @computed_field
     def opportunities(self) -> int:
         return max(self.total - self.expected, 0)
 
-    @property
+    @computed_field
     def unwanted(self) -> int:
         return self.fired - self.hits
 
-    @property
+    @computed_field
     def unwanted_rate(self) -> float | None:
         return ratio(self.unwanted, self.opportunities)
 
@@ -240,6 +228,12 @@ class RunResults(Part):
     @property
     def attempts(self) -> list[AttemptRecord]:
         return [attempt for task in self.task_results for attempt in task.attempts]
+
+    @property
+    def declared_skills(self) -> set[str]:
+        """The names of the skills that were installed or ablated."""
+        ablated = {name for name in self.run.ablated if not name.startswith("mcp:")}
+        return ablated | {skill.name for skill in self.skill_snapshots}
 
     @property
     def usage_totals(self) -> dict[str, Any]:

@@ -55,7 +55,10 @@ def run_spec(spec: Spec, folder: Path, copy: Path | None, world: OutsideWorld) -
         results = run.results(interrupted=cancellation.requested or cause is not None)
         saved, problems = _save(results, run.spool, folder, copy)
 
-    stopped_by = CannotMeasure(_stop_problem(cause)) if isinstance(cause, Fault) else stop_error(cause, plan)
+    if isinstance(cause, Fault):
+        fix = cause.fix or "Mend that, and run again."
+        cause = CannotMeasure(Problem(f"The run was stopped by {described(cause)}.", fix))
+    stopped_by = stop_error(cause, plan)
     problems += stopped_by.problems if stopped_by else _measuring_problems(results)
     decision = decide(problems=problems, stopped_by=Cancelled() if cancellation.requested else stopped_by)
     return FinishedRun(results, tuple(saved), tuple(problems), decision.exit_code)
@@ -64,7 +67,7 @@ def run_spec(spec: Spec, folder: Path, copy: Path | None, world: OutsideWorld) -
 def _save(
     results: RunResults, spool: Spool, folder: Path, copy: Path | None
 ) -> tuple[list[Path], list[Problem]]:
-    """A failure to write one of the two files does not cost the other."""
+    """Writes both files. If one cannot be written, the other still is."""
     saved, problems = [], []
     for save, place in ((save_run, folder), (save_copy, copy)):
         try:
@@ -77,6 +80,8 @@ def _save(
 
 
 class _Run:
+    """Makes a spec's attempts, and collects their records."""
+
     def __init__(self, spec: Spec, session: Session, spool: Spool, progress: Progress) -> None:
         self.spec, self.session, self.spool, self.progress = spec, session, spool, progress
         self.tasks = spec.planned.suite.tasks
@@ -90,30 +95,19 @@ class _Run:
         slots = [Slot(rank, rank % count, TRIES_PER_PAIR - 1) for rank in range(config.k * count)]
         gate = SuiteGate(self.tasks, slots, random.Random(0), compared=False, fail_fast=config.fail_fast)
         self.progress.expect(len(slots))
-        scheduler = Scheduler(
-            [gate],
-            ThreadPool(self.attempt),
-            workers=config.workers,
-            stopping=self.session.stopping,
-            on_attempt=self.show,
-        )
+        pool, stopping = ThreadPool(self.attempt), self.session.stopping
+        scheduler = Scheduler([gate], pool, workers=config.workers, stopping=stopping, on_attempt=self.show)
         return scheduler.run().stopped_by
 
     def attempt(self, job: Job, step_aside: StepAside) -> Attempt:
         assert job.pair.slot
-        spec, index = self.spec, job.pair.task
+        spec, planned, index = self.spec, self.spec.planned, job.pair.task
         number = job.pair.slot.rank // len(self.tasks) + 1
-        # A trigger would end a probe at its first load, and each skill's figures need every load.
+        # With a trigger, the attempt could stop at the first skill that loads. The figures need them all.
         task = replace(self.tasks[index], trigger=None)
-        arm = Arm(HEAD, spec.planned.engine, spec.installed)
+        arm, own_files = Arm(HEAD, planned.engine, spec.installed), spec.customizations or ()
         assignment = Assignment(
-            spec.planned.suite,
-            task,
-            arm,
-            spec.planned.fixtures,
-            spec.planned.head,
-            spec.customizations or (),
-            counts_reads_as_caliper=True,
+            planned.suite, task, arm, planned.fixtures, planned.head, own_files, counts_reads_as_caliper=True
         )
         attempt, transcript = run_attempt(self.session, assignment, step_aside)
         record = records.attempt_record(spec, index, number, attempt, transcript)
@@ -158,12 +152,8 @@ class _Run:
         )
 
     def reported(self, field: str) -> str | None:
-        """The first value of this field among the attempts: what the agent's CLI said of itself."""
+        """The first value that an attempt has for this field, such as the version that the CLI gave."""
         return next(filter(None, (getattr(attempt, field) for attempt in self.attempts)), None)
-
-
-def _stop_problem(fault: Fault) -> Problem:
-    return Problem(f"The run was stopped by {described(fault)}.", fault.fix or "Mend that, and run again.")
 
 
 def _measuring_problems(results: RunResults) -> Iterator[Problem]:

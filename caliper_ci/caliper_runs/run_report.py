@@ -8,10 +8,11 @@ from caliper_ci.caliper_runs.results_file import UNUSABLE, AttemptRecord, RunInf
 from caliper_ci.model import Outcome
 from caliper_ci.report.escape import log, one_line
 from caliper_ci.report.numbers import MISSING, duration, percent, plural
+from caliper_ci.report.remarks import REHEARSAL
 from caliper_ci.report.tables import paragraphs, table
 
 
-def render_run(results: RunResults, verbose: bool) -> str:
+def render_run(results: RunResults, *, verbose: bool) -> str:
     skills = [
         [skill.skill, share(skill.hits, skill.expected), share(skill.unwanted, skill.opportunities)]
         for skill in results.aggregate.activation_per_skill
@@ -49,9 +50,8 @@ def _task_table(tasks: Sequence[TaskRecord], *, verbose: bool) -> str:
         row = [task.task_name, share(task.successes, task.usable)]
         if verbose:
             row += [percent(task.pass_at_k), percent(task.pass_hat_k)]
-        rows.append(
-            [*row, share(task.activation_successes, task.activation_usable), str(task.unusable or "")]
-        )
+        row += [share(task.activation_successes, task.activation_usable), str(task.unusable or "")]
+        rows.append(row)
     odds = ["pass@k", "pass^k"] if verbose else []
     return table(["Task", "Success", *odds, "Activation", "Unusable"], rows)
 
@@ -95,7 +95,7 @@ def _remarks(results: RunResults) -> Iterator[str]:
     if run.interrupted:
         yield "warning: The run was cut short."
     if run.scripted:
-        yield "The model was scripted: this is a rehearsal."
+        yield REHEARSAL
     parts = [
         plural(totals["attempts"], "attempt"),
         plural(totals["total_tokens"], "token") if totals["tokens_reported"] else "tokens unavailable",

@@ -5,14 +5,14 @@ import itertools
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
 from pydantic import ValidationError
 
-from caliper_ci.caliper_runs.results_file import RunResults
+from caliper_ci.caliper_runs.results_file import Part, RunResults
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.git import find_root
 from caliper_ci.store.safe_writes import make_own_folder
@@ -62,7 +62,7 @@ def save_run(folder: Path, results: RunResults, spool: Spool) -> Path:
     partial = folder / f".{os.urandom(6).hex()}.partial"
     try:
         save_copy(partial, results, spool)
-        path = _reserve(folder, results.run.timestamp)
+        path = _reserve_name(folder, results.run.timestamp)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -70,13 +70,20 @@ def save_run(folder: Path, results: RunResults, spool: Spool) -> Path:
 
 
 def save_copy(path: Path, results: RunResults, spool: Spool) -> Path:
+    """Writes the JSON piece by piece, with each attempt copied from the spool to a line of its own."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        file.writelines(_pieces(results, spool))
+        file.write(_json_up_to_list(results, "task_results"))
+        for index, task in enumerate(results.task_results):
+            file.write(_separator(index) + _json_up_to_list(task, "attempts"))
+            for position, attempt in enumerate(task.attempts):
+                file.write(_separator(position) + spool.get(task.task_id, attempt.attempt))
+            file.write(b"]}")
+        file.write(b"]}\n")
     return path
 
 
-def _reserve(folder: Path, finished: datetime) -> Path:
+def _reserve_name(folder: Path, finished: datetime) -> Path:
     """Create an empty file under a name that no other run has, even one that ends in the same second."""
     stem = f"{finished:%Y-%m-%dT%H-%M-%SZ}"
     path = folder / f"{stem}.json"
@@ -88,28 +95,14 @@ def _reserve(folder: Path, finished: datetime) -> Path:
         path = folder / f"{stem}-{next(numbers)}.json"
 
 
-def _pieces(results: RunResults, spool: Spool) -> Iterator[bytes]:
-    """The file's JSON, with each attempt on a line of its own."""
-    summary = results.written("task_results")
-    summary["aggregate"]["activation_per_skill"] = [
-        skill.written() for skill in results.aggregate.activation_per_skill
-    ]
-    yield _opened(summary, "task_results")
-    for index, task in enumerate(results.task_results):
-        yield _before_item(index) + _opened(task.written("attempts"), "attempts")
-        for position, attempt in enumerate(task.attempts):
-            yield _before_item(position) + spool.get(task.task_id, attempt.attempt)
-        yield b"]}"
-    yield b"]}\n"
-
-
-def _before_item(index: int) -> bytes:
+def _separator(index: int) -> bytes:
     return b",\n" if index else b"\n"
 
 
-def _opened(fields: Mapping[str, Any], last_key: str) -> bytes:
-    """The JSON of an object that ends with a list, up to where that list's items go."""
-    return _json({**fields, last_key: []}).removesuffix(b"]}")
+def _json_up_to_list(part: Part, list_field: str) -> bytes:
+    """The object's JSON with that field last, up to where the list's items go."""
+    fields = part.model_dump(mode="json", exclude={list_field})
+    return _json(fields | {list_field: []}).removesuffix(b"]}")
 
 
 def _json(value: Mapping[str, Any]) -> bytes:

@@ -23,7 +23,7 @@ from caliper_ci.stages import Plan, PlannedSuite
 class Spec:
     name: str
     plan: Plan
-    """It holds one suite, whose head has the ablated skills too."""
+    """It has one suite. The ablated skills are still in that suite's head."""
     ablated: tuple[str, ...]
     """Skills by name, and servers as `mcp:NAME`."""
     customizations: tuple[File, ...] | None
@@ -40,7 +40,7 @@ class Spec:
 
     @property
     def has_every_skill(self) -> bool:
-        """With one ablated, what a task expects to load no longer holds."""
+        """Whether no skill is ablated. If one is, a task's `activates` cannot be checked."""
         return len(self.installed) == len(self.planned.head)
 
 
@@ -61,9 +61,8 @@ def load_spec(request: Request, path: Path, ablate: Sequence[str], users_home: P
         customizations, withheld = user_customizations(agent_for(planned.engine), users_home, names)
         notes += withheld_notes(withheld)
     notes += [problem.cause for problem in plan.impact.skipped]
-    return Spec(
-        _name(path, suite, skills), replace(plan, suites=(planned,)), ablated, customizations, tuple(notes)
-    )
+    plan = replace(plan, suites=(planned,))
+    return Spec(_name(path, suite, skills), plan, ablated, customizations, tuple(notes))
 
 
 def _name(path: Path, suite: Suite, skills: Sequence[Skill]) -> str:

@@ -66,7 +66,7 @@ def run_command(
         progress.say(f"note: {note}")
     with outside_world(cancellation, progress, rehearse=rehearse) as world:
         ran = run_spec(loaded, results_folder(Path.cwd()), output, world)
-    click.echo(render_run(ran.results, verbose))
+    click.echo(render_run(ran.results, verbose=verbose))
     for path in ran.saved:
         click.echo(f"Saved {log(str(path))}")
     for problem in ran.problems:
