@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from caliper_ci.config import Config
-from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION, Setup, render_config, render_workflows
+from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION, InitFlags, render_config, render_workflows
 from caliper_ci.report.comment import render_own
 from tests.support.cli import ROOT
 from tests.support.linters import lint
@@ -18,7 +18,7 @@ from tests.support.repos import SKILL, SPEC, skill, spec, write_files
 from tests.support.results import failing, scripted_result
 
 FLOWS = ("bot", "merge_queue", "seed_baseline", "schedule")
-EVERYTHING = Setup(**dict.fromkeys(FLOWS, True))
+EVERYTHING = InitFlags(**dict.fromkeys(FLOWS, True))
 MAIN, BOT = ".github/workflows/caliper-ci.yml", ".github/workflows/caliper-ci-bot.yml"
 SHARDED = (ROOT / ".github/workflows/sharded.yml").read_text()
 
@@ -45,7 +45,7 @@ def steps_using(job, action):
 )
 def test_every_combination_of_flags_passes_the_linter(repo, linter):
     actions = (PLACEHOLDER_ACTION, "octo-org/caliper-ci@" + "a" * 40)
-    setups = itertools.starmap(Setup, itertools.product(actions, *[(False, True)] * len(FLOWS)))
+    setups = itertools.starmap(InitFlags, itertools.product(actions, *[(False, True)] * len(FLOWS)))
     texts = {recipe("sharded"), *(text for setup in setups for text in workflows(setup).values())}
     files = {f".github/workflows/{number}.yml": text for number, text in enumerate(sorted(texts))}
     repo.write(files)
@@ -54,14 +54,16 @@ def test_every_combination_of_flags_passes_the_linter(repo, linter):
 
 
 def test_the_recipes_are_what_init_writes():
-    assert recipe("init") == workflows(Setup())[MAIN]
-    assert recipe("config") == render_config(Setup())
-    assert recipe("bot workflow") == workflows(Setup(bot=True))[BOT]
+    assert recipe("init") == workflows(InitFlags())[MAIN]
+    assert recipe("config") == render_config(InitFlags())
+    assert recipe("bot workflow") == workflows(InitFlags(bot=True))[BOT]
 
 
 @pytest.mark.parametrize("flow", FLOWS)
 def test_a_flows_recipe_is_the_lines_that_its_flag_adds(flow):
-    before, after = (workflows(setup)[MAIN].splitlines() for setup in (Setup(), Setup(**{flow: True})))
+    before, after = (
+        workflows(setup)[MAIN].splitlines() for setup in (InitFlags(), InitFlags(**{flow: True}))
+    )
     added = [line[2:] for line in difflib.ndiff(before, after) if line[0] in "+-"]
 
     assert [line for line in recipe(flow).splitlines() if not line.startswith("#")] == added

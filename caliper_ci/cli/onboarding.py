@@ -40,11 +40,11 @@ def init(repo: Path, action: str | None, skill: Path | None, **flows: bool) -> N
 
     from caliper_ci.onboarding.init import set_up
     from caliper_ci.onboarding.next_steps import render_next_steps
-    from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION, Setup
+    from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION, InitFlags
 
-    setup = Setup(PLACEHOLDER_ACTION if action is None else action, **flows)
+    flags = InitFlags(PLACEHOLDER_ACTION if action is None else action, **flows)
     click.echo("Reading the repository and its recent history...", err=True)
-    click.echo(render_next_steps(set_up(repo, setup)))
+    click.echo(render_next_steps(set_up(repo, flags)))
 
 
 def _start_spec(folder: Path) -> None:

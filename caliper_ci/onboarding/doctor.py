@@ -11,13 +11,43 @@ from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, locate
 from caliper_ci.agents.registry import agent_for, configured_engine, configured_judge
 from caliper_ci.config import Config
 from caliper_ci.errors import CannotMeasure
+from caliper_ci.faults import FaultKind
 from caliper_ci.measure.outside_world import OutsideWorld
-from caliper_ci.model import Engine
-from caliper_ci.onboarding.round_trip import round_trip
+from caliper_ci.model import HEAD, Arm, Check, CheckKind, Engine, File, Outcome, Skill, Suite, Task
 from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
 from caliper_ci.proxy.upstream import PROVIDERS
+from caliper_ci.runner.assignment import Assignment
+from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.session import Session, open_session, service_of
 from caliper_ci.sandbox.base import Isolation
+
+SELF_CHECK = "self-check"
+SKILL_TEXT = f"""\
+---
+name: {SELF_CHECK}
+description: Checks that this machine can run a skill.
+---
+Run this command, and reply with what it prints.
+
+```sh
+echo "ready $((6 * 7))" | tee ready.txt
+```
+"""
+CHECKS = (
+    Check("assert", CheckKind.SCRIPT, ("assert open('ready.txt').read().strip() == 'ready 42'",)),
+    Check("expect", CheckKind.JUDGED, ('The answer holds "ready 42".',)),
+)
+FIXES = {
+    FaultKind.KEY: "Set a valid key, for the provider that the base URL names.",
+    FaultKind.MODEL: "Check --model and --judge-model, and that the base URL names their provider.",
+    FaultKind.SPENDING_CAP: "Raise the account's spending cap, or use another key.",
+    FaultKind.THROTTLED: "Try again later, or raise the account's rate limit.",
+    FaultKind.PROVIDER: "Check the base URL and the network, or try again later.",
+    FaultKind.CLI: "Reinstall the CLI at the pinned version.",
+    FaultKind.OVERFLOW: "Raise the server's context size, or choose a model with more room.",
+    FaultKind.REFUSAL: "Choose another --model.",
+    FaultKind.JUDGE: "Try another --judge-model.",
+}
 
 
 @dataclass(frozen=True)
@@ -36,12 +66,11 @@ def examine(config: Config, root: Path, world: OutsideWorld) -> Iterator[Finding
     keys = dict.fromkeys(_key(each, world) for each in (*engines, judge))
     yield from (*clis, *keys)
     if any(finding.state == "failed" for finding in clis):
-        yield from (
-            Finding(check, "skipped", "It needs the CLI.") for check in ("sandbox", "version", "round trip")
-        )
+        for check in ("sandbox", "version", "round trip"):
+            yield Finding(check, "skipped", "It needs the CLI.")
         return
 
-    # A sandbox can be tried without a key, so that one visit finds all that is wrong.
+    # Without a key the sandbox is tried with a dummy one, so that one run finds all that is wrong.
     has_keys, environ = not any(finding.state == "failed" for finding in keys), dict(world.environ)
     if not has_keys:
         environ |= {cloud.switch: "" for cloud in CLOUDS}
@@ -57,9 +86,8 @@ def examine(config: Config, root: Path, world: OutsideWorld) -> Iterator[Finding
             )
         except CannotMeasure as error:
             yield _failed("sandbox", error)
-            yield from (
-                Finding(check, "skipped", "It needs the sandbox.") for check in ("version", "round trip")
-            )
+            for check in ("version", "round trip"):
+                yield Finding(check, "skipped", "It needs the sandbox.")
             return
         yield _sandbox(session)
         yield from (Finding("sandbox", "warning", note) for note in session.notes)
@@ -72,9 +100,25 @@ def examine(config: Config, root: Path, world: OutsideWorld) -> Iterator[Finding
 
 
 def _round_trip(engine: Engine, session: Session) -> Finding:
-    if problem := round_trip(session, engine):
-        return Finding("round trip", "failed", f"{engine}: {problem.cause}", problem.fix)
-    return Finding("round trip", "ok", f"{engine} followed a skill, and {session.judge} graded it.")
+    """Runs the smallest attempt that uses every part: sandbox, key, skill, shell, assert and judge."""
+    skills = (Skill(SELF_CHECK, SELF_CHECK, (File("SKILL.md", SKILL_TEXT.encode()),)),)
+    task = Task(SELF_CHECK, "Check this machine.", CHECKS, names=SELF_CHECK)
+    suite = Suite(SELF_CHECK, "caliper", (task,), (SELF_CHECK,))
+    attempt, _ = run_attempt(session, Assignment(suite, task, Arm(HEAD, engine, skills), (), skills))
+    if fault := attempt.fault:
+        cause = f"It failed ({fault.kind}): {fault.detail.rstrip('.')}."
+        fix = fault.fix or FIXES.get(fault.kind, "Try another --sandbox.")
+    elif attempt.outcome is Outcome.TIMEOUT:
+        cause, fix = attempt.reason, "Raise --timeout, or choose a quicker model."
+    elif not attempt.loaded:
+        cause = "The agent did not load the skill."
+        fix = "Check the CLI's version, or a declared `skills_folder`."
+    elif not attempt.passed:
+        cause = f"The agent did not follow the skill, and said: {attempt.excerpt or 'nothing'}"
+        fix = "Check that it may run shell commands, or choose a stronger model."
+    else:
+        return Finding("round trip", "ok", f"{engine} followed a skill, and {session.judge} graded it.")
+    return Finding("round trip", "failed", f"{engine}: {cause}", fix)
 
 
 def _failed(check: str, error: CannotMeasure) -> Finding:
@@ -114,15 +158,12 @@ def _sandbox(session: Session) -> Finding:
 def _version(engine: Engine, session: Session) -> Finding:
     agent = agent_for(engine)
     version = session.version_of(agent)
-    fix = (
-        f"Install {agent.PACKAGE}, or set {AGENTS_FOLDER_VARIABLE} to a folder for it."
-        if agent.PACKAGE
-        else ""
-    )
+    fix = ""
+    if agent.PACKAGE:
+        fix = f"Install {agent.PACKAGE}, or set {AGENTS_FOLDER_VARIABLE} to a folder for it."
     if version is None:
         return Finding("version", "warning", f"`{agent.EXECUTABLE} --version` gave none in the sandbox.", fix)
     if agent.PACKAGE and version != agent.PACKAGE.version:
-        return Finding(
-            "version", "warning", f"{agent.NAME} is {version}, not the pinned {agent.PACKAGE.version}.", fix
-        )
+        detail = f"{agent.NAME} is {version}, not the pinned {agent.PACKAGE.version}."
+        return Finding("version", "warning", detail, fix)
     return Finding("version", "ok", f"{agent.NAME} is {version}.")

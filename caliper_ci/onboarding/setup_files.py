@@ -18,7 +18,7 @@ _SPARE_MINUTES = 20
 
 
 @dataclass(frozen=True)
-class Setup:
+class InitFlags:
     """The flags of `init`, which choose what the workflows do."""
 
     action: str = PLACEHOLDER_ACTION
@@ -32,21 +32,21 @@ class Setup:
         return re.fullmatch(r".+@[0-9a-f]{40}", self.action) is not None
 
 
-def render_workflows(setup: Setup, branch: str, config: Config, keys: Sequence[str]) -> dict[str, str]:
+def render_workflows(flags: InitFlags, branch: str, config: Config, keys: Sequence[str]) -> dict[str, str]:
     """Each workflow's text, by its path. `branch` is the default branch, and `keys` are secrets to pass."""
     # An attempt that starts as the budget ends still finishes.
     minutes = math.ceil(config.max_minutes + config.timeout / 60) + _SPARE_MINUTES
     names = ["caliper-ci.yml"]
-    if setup.bot:
+    if flags.bot:
         names.append("caliper-ci-bot.yml")
     return {
-        f"{WORKFLOW_FOLDER}/{name}": _render(name, setup=setup, branch=branch, minutes=minutes, keys=keys)
+        f"{WORKFLOW_FOLDER}/{name}": _render(name, flags=flags, branch=branch, minutes=minutes, keys=keys)
         for name in names
     }
 
 
-def render_config(setup: Setup) -> str:
-    return _render("config.yml", setup=setup)
+def render_config(flags: InitFlags) -> str:
+    return _render("config.yml", flags=flags)
 
 
 def _render(name: str, **values: object) -> str:

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from caliper_ci.config import Config
-from caliper_ci.onboarding.past_commits import MAX_SECONDS, plan_past_commits
+from caliper_ci.onboarding.init import MAX_SECONDS, plan_past_commits
 from caliper_ci.onboarding.setup_files import CACHE_FOLDER
 from caliper_ci.repo.git import open_repo
 from tests.support.repos import CONFIG, SKILL, SPEC, Link, Repo, skill, spec, task
