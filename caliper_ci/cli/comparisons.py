@@ -143,7 +143,7 @@ def plan(
     """Show what a diff would run, and why. Starts no agent."""
     from caliper_ci.jobs.forecast import forecast
     from caliper_ci.prepare.planner import prepare
-    from caliper_ci.report.forecast import render_forecast
+    from caliper_ci.report.terminal import render_forecast
 
     commits = TwoCommits(repo, options.checked_base(base, everything), head)
     try:

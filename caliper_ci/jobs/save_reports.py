@@ -3,9 +3,8 @@
 from functools import partial
 
 from caliper_ci.report.escape import html
-from caliper_ci.report.files import report_files
+from caliper_ci.report.files import render_manifest, report_files
 from caliper_ci.report.headline import headline
-from caliper_ci.report.page.manifest import render_manifest
 from caliper_ci.results.result import Result
 from caliper_ci.store.out_folder import PAGE_FILE, OutFolder
 
@@ -24,9 +23,8 @@ def save_reports(out: OutFolder, result: Result) -> None:
 
 def _save_transcripts_and_render_page(out: OutFolder, result: Result) -> str:
     # Most pull requests touch no skill, and should not wait for these imports.
-    from caliper_ci.report.page.cases import cases_of, shown_attempts
+    from caliper_ci.report.page.cases import cases_of, render_transcript, shown_attempts
     from caliper_ci.report.page.page import render_page
-    from caliper_ci.report.page.transcript import render_transcript
 
     shown = shown_attempts(result, out.attempts)
     for saved in shown:

@@ -11,8 +11,8 @@ from caliper_ci.config import Config
 from caliper_ci.measure.prices import find_prices
 from caliper_ci.onboarding.setup_files import CACHE_FOLDER, JOB_NAME, PLACEHOLDER_ACTION, InitFlags
 from caliper_ci.report.escape import log
-from caliper_ci.report.forecast import ASSUMED_DOLLARS_AN_ATTEMPT
 from caliper_ci.report.numbers import dollars, plural
+from caliper_ci.report.remarks import ASSUMED_DOLLARS_AN_ATTEMPT
 from caliper_ci.results.result import Forecast
 from caliper_ci.stages import Plan
 

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from caliper_ci.errors import Problem
 from caliper_ci.report import escape, rows
-from caliper_ci.report.forecast import price_of
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.numbers import percent, plural, points
-from caliper_ci.report.remarks import REHEARSAL, footer, remarks, scores
+from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks, scores
 from caliper_ci.results.json_form import to_json_data
 from caliper_ci.results.result import EarlierVerdict, Result
 

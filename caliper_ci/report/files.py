@@ -1,12 +1,18 @@
-"""The reports that go in the output folder."""
+"""The reports in the output folder, and the manifest, which says how they were made and has their hashes."""
 
+import hashlib
 import json
+from collections.abc import Mapping
+from typing import Any
 
 from caliper_ci.report.comment import render_comment
 from caliper_ci.results.json_form import to_json_data
-from caliper_ci.results.result import Result
+from caliper_ci.results.result import FORMAT, Provenance, Result, Status
 from caliper_ci.store.out_folder import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
 
+PROTOCOL_SETTINGS = ("model", "judge_model", "k", "timeout", "sandbox_image", "sandbox_packages", "pass_env")
+TASK_LISTS = ("held_out", "must_pass")
+NO_PROVENANCE = Provenance({}, {}, {})
 NO_TESTS = """\
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="caliper-ci" tests="0" failures="0" errors="0" skipped="0" />
@@ -24,3 +30,55 @@ def report_files(result: Result) -> dict[str, str]:
         COMMENT_FILE: render_comment(result),
         JUNIT_FILE: junit,
     }
+
+
+def protocol_hash(result: Result) -> str:
+    """Two runs get the same hash if they asked the same questions in the same way, of any skills."""
+    suites, _, settings = result.provenance or NO_PROVENANCE
+    protocol = [suites, [settings.get(key) for key in PROTOCOL_SETTINGS]]
+    return hashlib.sha256(json.dumps(protocol, sort_keys=True).encode()).hexdigest()
+
+
+def render_manifest(result: Result, artifacts: Mapping[str, str]) -> str:
+    suites, skills, settings = result.provenance or NO_PROVENANCE
+    versions = {"caliper_ci": result.version, **vars(result.setup)}
+    if result.lift and result.lift.subject:
+        versions["subject"] = vars(result.lift.subject)
+    manifest = {
+        "format": FORMAT,
+        "protocol_hash": protocol_hash(result) if suites else None,
+        "suites": suites,
+        "skills": skills,
+        "versions": versions,
+        "settings": _without_task_names(settings),
+        "exclusions": _exclusions(result),
+        "artifacts": dict(sorted(artifacts.items())),
+    }
+    return json.dumps(manifest, indent=2) + "\n"
+
+
+def _exclusions(result: Result) -> dict[str, Any]:
+    tasks = [task for suite in result.suites for task in suite.tasks]
+    found = {
+        "void_attempts": result.faults,
+        "unmeasured_tasks": sum(task.status is Status.UNMEASURED for task in tasks),
+        "tasks_not_sampled": sum(suite.total_tasks for suite in result.suites) - sum(t.size for t in tasks),
+        "held_out_tasks": sum(task.held_out for task in tasks),
+        "attempts_from_cache": result.saved_attempts,
+        "skipped_cases": list(map(str, result.skipped)),
+        "untested_skills": result.untested,
+        "inert_skills": result.inert,
+        "other_tools": result.other_tools,
+    }
+    return {kind: value for kind, value in found.items() if value}
+
+
+def _without_task_names(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace each list of tasks with its length, since any name in it may be that of a held-out task."""
+    shown = dict(settings)
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            shown[key] = _without_task_names(value)
+        elif key in TASK_LISTS:
+            shown[key] = len(value or ())
+    return shown

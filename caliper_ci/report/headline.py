@@ -39,12 +39,16 @@ def headline(result: Result) -> Headline:
         case Verdict.WORSE:
             return Headline("⚠️", bad_news, "The check passes, because `regressions: fail` is not set.")
         case Verdict.HELD:
-            return _not_run_yet(result)
+            waiting = result.waiting or Waiting(why="", plan=Forecast())
+            skills = sorted({run.skill for run in waiting.plan.suites})
+            return Headline("⏸️", f"Not run yet: the evals of {listed(skills, MAX_NAMES)}", waiting.why)
         case Verdict.ACCEPTED:
             names = sorted({suite.accepted.by for suite in result.suites if suite.accepted})
             return Headline(PASSED, f"Accepted by {listed(names, MAX_NAMES)}")
+        case Verdict.NOTHING_TO_RUN if result.untested:
+            return Headline("⚪", f"Not tested: no evals can run for {listed(result.untested, MAX_NAMES)}")
         case Verdict.NOTHING_TO_RUN:
-            return _nothing_ran(result)
+            return Headline("⚪", "Nothing to measure" if has_news(result) else "No skill changed")
         case Verdict.PASSED:
             return _all_clear(result)
 
@@ -96,18 +100,6 @@ def _missed_bar(result: Result) -> str:
     if isinstance(bar.bar, float) and isinstance(bar.measured, float):
         return f"{suite.skill} misses `{bar.name}`: {percent(bar.measured)} against {percent(bar.bar)}"
     return f"{suite.skill} misses `{bar.name}`: {bar.bar} passed {bar.measured}"
-
-
-def _not_run_yet(result: Result) -> Headline:
-    waiting = result.waiting or Waiting(why="", plan=Forecast())
-    skills = sorted({run.skill for run in waiting.plan.suites})
-    return Headline("⏸️", f"Not run yet: the evals of {listed(skills, MAX_NAMES)}", waiting.why)
-
-
-def _nothing_ran(result: Result) -> Headline:
-    if result.untested:
-        return Headline("⚪", f"Not tested: no evals can run for {listed(result.untested, MAX_NAMES)}")
-    return Headline("⚪", "Nothing to measure" if has_news(result) else "No skill changed")
 
 
 def _all_clear(result: Result) -> Headline:

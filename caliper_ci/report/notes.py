@@ -27,20 +27,17 @@ def refused_hosts(attempts: Iterable[Attempt], config: Config, *, from_a_strange
         fix = "A fork's code gets no network, unless the workflow sets the input `network`."
     else:
         fix = f"To allow a host, list it with its port under `network_allow` in the base's {CONFIG_FILE}."
-    return [
-        f"Under `network: {config.network}`, failing attempts could not connect to {listed(hosts)}. {fix}"
-    ]
+    cause = f"Under `network: {config.network}`, failing attempts could not connect to {listed(hosts)}."
+    return [f"{cause} {fix}"]
 
 
 def unseen_evidence(attempts: Iterable[Attempt]) -> list[str]:
-    """A break in what the judge never saw would pass for no change."""
+    """Names the output that the judge did not see whole, since a regression in it would go unnoticed."""
     unseen = list(dict.fromkeys(name for attempt in attempts for name in attempt.unseen))
     if not unseen:
         return []
-    cause = (
-        f"Evidence was cut to fit or could not be shown, so the judge did not see all of: {listed(unseen)}."
-    )
-    return [f"{cause} An `assert` can check such output whole."]
+    cause = "Evidence was cut to fit or could not be shown, so the judge did not see all of"
+    return [f"{cause}: {listed(unseen)}. An `assert` can check such output whole."]
 
 
 def budget_effects(config: Config, k: int, limit_reached: str | None) -> list[str]:

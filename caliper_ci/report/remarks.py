@@ -1,4 +1,4 @@
-"""The sentences under the table, and the small line that says what was compared."""
+"""The sentences around the table: remarks, scores, a plan's price, and the line of what was compared."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +12,7 @@ from caliper_ci.results.result import EarlierVerdict, Forecast, Result, Status, 
 from caliper_ci.text.shorten import listed
 
 MAX_NAMES = 10
+ASSUMED_DOLLARS_AN_ATTEMPT = 0.10
 REHEARSAL = "The model was scripted: this is a rehearsal."
 
 
@@ -131,6 +132,19 @@ def scores(result: Result) -> Iterator[str]:
         ]
         if figures:
             yield f"{label(result, suite)}: {', '.join(figures)}"
+
+
+def price_of(forecast: Forecast) -> str:
+    screening = f"{plural(forecast.attempts, 'attempt')} to screen, at k={forecast.k}"
+    if forecast.minutes is None:
+        guess = ASSUMED_DOLLARS_AN_ATTEMPT
+        price = f"{dollars(forecast.attempts * guess)} at a guessed {dollars(guess)} each"
+    elif forecast.cost is None:
+        price = f"about {duration(forecast.minutes * 60)}, going by earlier runs"
+    else:
+        price = f"about {dollars(forecast.cost)} and {duration(forecast.minutes * 60)}, going by earlier runs"
+    most = f"{forecast.max_attempts} attempts or {dollars(forecast.max_cost)}"
+    return f"{screening}: {price}. Suspects get more, up to {most} in all."
 
 
 def _names(names: Sequence[str]) -> str:

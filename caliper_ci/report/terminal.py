@@ -1,16 +1,16 @@
-"""The result for a terminal or a CI log. No line starts with a pull request's text."""
+"""A result or a plan, for a terminal or a CI log. No line starts with a pull request's text."""
 
 import textwrap
 from collections.abc import Iterator
 
 from caliper_ci.report.escape import LOG_LIMIT, log
-from caliper_ci.report.forecast import price_of
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
-from caliper_ci.report.remarks import REHEARSAL, footer, remarks, scores
+from caliper_ci.report.numbers import plural
+from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks, scores, skills_not_run
 from caliper_ci.report.rows import counts_sentence, label, task_rows, threshold_rows
 from caliper_ci.report.tables import paragraphs, table
-from caliper_ci.results.result import Result, Status
+from caliper_ci.results.result import Forecast, Result, Status
 
 COLOURS = {Status.REGRESSED: "red", Status.UNMEASURED: "yellow", Status.IMPROVED: "green"}
 WIDTH_FOR_COSTS = 110
@@ -30,9 +30,8 @@ def _task_table(result: Result, width: int, *, colour: bool) -> str:
     cells = []
     for row in rows:
         name = f"{label(result, row.suite)}: {row.name}"
-        cells.append(
-            [row.status, name, row.base, row.head, row.change, row.tokens, row.wall_time][: len(header)]
-        )
+        every_cell = [row.status, name, row.base, row.head, row.change, row.tokens, row.wall_time]
+        cells.append(every_cell[: len(header)])
     colours = [COLOURS.get(row.task.status) for row in rows] if colour else []
     return table(header, cells, text_columns=2, cell_limit=LOG_LIMIT, width=width, colours=colours)
 
@@ -67,3 +66,30 @@ def _verdict(result: Result) -> str:
     if result.setup.scripted:
         lines.append(REHEARSAL)
     return "\n".join([*lines, log(footer(result))])
+
+
+def render_forecast(forecast: Forecast) -> str:
+    return "\n".join(_forecast_lines(forecast))
+
+
+def _forecast_lines(forecast: Forecast) -> Iterator[str]:
+    several_engines = len({run.model for run in forecast.suites}) > 1
+    for run in forecast.suites:
+        tasks = plural(run.tasks, "task")
+        if run.sampled_tasks != run.tasks:
+            tasks = f"{run.sampled_tasks} of {tasks}"
+        arms = "base and head" if run.baseline.is_run else "head alone"
+        title = f"* {log(run.skill)} ({log(run.reason)})"
+        yield f"{title}, on {log(run.model)}" if several_engines else title
+        yield f"  runs {log(run.spec)}: {tasks}, {arms}, {plural(run.attempts, 'attempt')}"
+    yield from (f"- {log(remark)}" for remark in (*skills_not_run(forecast), *forecast.notes))
+    yield from (f"skipped: {log(str(problem))}" for problem in forecast.skipped)
+    yield from (f"warning: {log(str(problem))}" for problem in forecast.warnings)
+    yield from (f"error: {log(str(problem))}" for problem in forecast.problems)
+    if forecast.problems:
+        yield "Nothing would run until that is fixed."
+    elif forecast.suites:
+        yield price_of(forecast)
+        yield from (f"shard: {shard}" for shard in forecast.shards)
+    else:
+        yield "Nothing to run."

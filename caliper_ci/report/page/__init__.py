@@ -1,1 +1,1 @@
-"""The evidence page and the manifest."""
+"""The evidence page."""

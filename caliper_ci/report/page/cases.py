@@ -1,19 +1,31 @@
-"""One task's attempts, arranged for the page: arms side by side, and pairs of answers to pick from."""
+"""Saved attempts for a person to read: one as a transcript, or a task's side by side on the page."""
 
+import json
 import posixpath
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from caliper_ci.model import BASE, HEAD, NO_ANSWER, Outcome
+from caliper_ci.model import BASE, HEAD, NO_ANSWER, Outcome, Role
+from caliper_ci.report.escape import one_line, printable
 from caliper_ci.report.page.chart import charted_suites
-from caliper_ci.report.page.transcript import Saved, went_well
 from caliper_ci.results.result import Result
 from caliper_ci.store.out_folder import SavedAttempt
 
+Saved = Mapping[str, Any]
+"""The JSON that the output folder holds for one attempt."""
+
+OUTCOMES = {Outcome.PASS: "passed", Outcome.TASK_FAIL: "failed", Outcome.NOT_CHECKED: ""}
+ACTIVATIONS = {True: "right skills", False: "wrong skills", None: ""}
 ROUNDS_SHOWN = 3
 MASK = "[skill]"
+
+
+class Step(NamedTuple):
+    label: str
+    text: str
 
 
 class Case(NamedTuple):
@@ -31,6 +43,62 @@ class BlindPair(NamedTuple):
     number: int
     prompt: str
     answers: Mapping[str, str]
+
+
+def outcome(saved: Saved) -> str:
+    if saved["fault"]:
+        return f"void ({saved['fault']['kind']} failure)"
+    words = [OUTCOMES.get(saved["outcome"], saved["outcome"]), ACTIVATIONS[saved["activation_passed"]]]
+    return ", ".join(filter(None, words)) or "not checked"
+
+
+def went_well(saved: Saved) -> bool:
+    return saved["outcome"] in (Outcome.PASS, Outcome.NOT_CHECKED) and saved["activation_passed"] is not False
+
+
+def grading(saved: Saved) -> list[Step]:
+    steps = []
+    for check in saved["checks"]:
+        verdict = "Passed" if check["passed"] else "Failed"
+        steps.append(Step(f"{verdict}: {check['name']}", check["evidence"]))
+    reason = saved["fault"]["detail"] if saved["fault"] else saved["reason"]
+    if reason and all(reason not in step.text for step in steps):
+        steps.append(Step("Reason", reason))
+    return [*steps, Step("Skills loaded", ", ".join(saved["loaded"]) or "none")]
+
+
+def conversation(saved: Saved) -> list[Step]:
+    """The turns before the answer."""
+    steps = list(map(_step, saved["turns"]))
+    if steps and steps[-1] == Step("Agent", saved["answer"]):
+        steps.pop()
+    return steps
+
+
+def _step(turn: Saved) -> Step:
+    if turn["role"] == Role.ASSISTANT:
+        return Step("Agent", turn.get("content", ""))
+    if turn["role"] == Role.TOOL_RESULT:
+        return Step("Tool result", turn.get("content", ""))
+    arguments = []
+    for name, value in turn.get("tool_input", {}).items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        arguments.append(f"{name}: {text}")
+    return Step(f"Tool call: {turn.get('tool_name', '')}", "\n".join(arguments))
+
+
+def render_transcript(saved: Saved) -> str:
+    """The attempt as text. Only our labels start at the margin, so an agent's text cannot pass for one."""
+    steps = [
+        Step(f"{saved['task']} ({saved['arm']}): {outcome(saved)}", saved["spec"]),
+        Step("Prompt", saved["prompt"]),
+        *conversation(saved),
+        Step("Answer", saved["answer"]),
+        *grading(saved),
+    ]
+    return "\n".join(
+        f"{one_line(label)}\n{textwrap.indent(printable(text).rstrip(), '    ')}\n" for label, text in steps
+    )
 
 
 def shown_attempts(result: Result, attempts: Sequence[SavedAttempt]) -> list[SavedAttempt]:
@@ -60,18 +128,18 @@ def arms_of(case: Case, result: Result) -> list[str]:
     return [*controls, HEAD]
 
 
-def telling_rounds(case: Case) -> list[int]:
-    """The rounds to show. Those where the arms disagree come first, then those with a failure."""
+def rounds_to_show(case: Case) -> list[int]:
+    """Rounds where the arms disagree come first, then those with a failure."""
 
-    def dullness(number: int) -> tuple[bool, bool, int]:
+    def rank(number: int) -> tuple[bool, bool, int]:
         results = set(map(went_well, case.rounds[number].values()))
         return len(results) < 2, all(results), number
 
-    return sorted(case.rounds, key=dullness)[:ROUNDS_SHOWN]
+    return sorted(case.rounds, key=rank)[:ROUNDS_SHOWN]
 
 
 def blind_pairs(case: Case, arms: Sequence[str], skill_names: Sequence[str]) -> Iterator[BlindPair]:
-    """The head's answer beside each other arm's, in the first rounds: choosing by outcome tilts picks."""
+    """The head's answer beside each other arm's. It takes the first rounds, to favour no outcome."""
     rivals = [arm for arm in arms if arm not in (HEAD, NO_ANSWER)]
     for number in sorted(case.rounds)[:ROUNDS_SHOWN]:
         answered = {arm: saved for arm, saved in case.rounds[number].items() if _has_an_answer(saved)}
@@ -82,7 +150,7 @@ def blind_pairs(case: Case, arms: Sequence[str], skill_names: Sequence[str]) -> 
 
 
 def _has_an_answer(saved: Saved) -> bool:
-    # A probe is cut short once a skill loads.
+    # A task with no checks is stopped once a skill loads, before it answers.
     return not saved["fault"] and saved["outcome"] != Outcome.NOT_CHECKED
 
 

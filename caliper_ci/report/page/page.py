@@ -9,9 +9,9 @@ from importlib.resources import files
 import jinja2
 
 from caliper_ci.report import escape, numbers
+from caliper_ci.report.files import protocol_hash
 from caliper_ci.report.headline import headline
-from caliper_ci.report.page import cases, chart, transcript
-from caliper_ci.report.page.manifest import protocol_hash
+from caliper_ci.report.page import cases, chart
 from caliper_ci.report.remarks import footer, remarks
 from caliper_ci.report.rows import label
 from caliper_ci.results.result import Result
@@ -37,7 +37,7 @@ def render_page(result: Result, all_cases: Iterable[cases.Case]) -> str:
             anchor=anchor,
             is_open=not blocks,
             arms=arms,
-            shown=cases.telling_rounds(case),
+            shown=cases.rounds_to_show(case),
             blind_pairs=cases.blind_pairs(case, arms, skill_names),
         )
         room -= len(block.encode())
@@ -110,16 +110,11 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         clipped=_clipped,
         line=lambda text: escape.one_line(text, 300),
-        score=chart.score,
         fraction=_fraction,
-        difference=chart.difference,
         policy_hash=_policy_hash,
         points=numbers.points,
         plural=numbers.plural,
         position=lambda delta: f"{50 + 47 * delta:.1f}%",
-        outcome=transcript.outcome,
-        went_well=transcript.went_well,
-        grading=transcript.grading,
-        conversation=transcript.conversation,
     )
+    environment.globals.update(cases=cases, chart=chart)
     return environment

@@ -61,7 +61,7 @@ def test_with_no_skill_changed_no_library_is_loaded_for_the_reports(repo, cli, t
     run = cli("diff", "--repo", repo.path, "--base", "main", "--out", out, command=command)
 
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "caliper_ci.report.page.manifest" in imported
+    assert "caliper_ci.report.files" in imported
     assert not imported & {"caliper_ci.report.page.page", "jinja2", "xml.etree", "rich"}
     assert (out / "junit.xml").read_text() == render_junit(Result(exit_code=0, verdict="nothing_to_run"))
     assert "evidence.html" in manifest_of(out)["artifacts"]
