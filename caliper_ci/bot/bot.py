@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from caliper_ci.bot import publish
-from caliper_ci.bot.state import Accept, state_of
 from caliper_ci.bot.step import Checkout, Step
-from caliper_ci.bot.thread import Thread
+from caliper_ci.bot.thread import Accept, Thread, state_of
 from caliper_ci.errors import ExpectedError
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import StatusState, set_status

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from caliper_ci.bot.bot import Bot, Target
-from caliper_ci.bot.state import Accept
 from caliper_ci.bot.step import Checkout
-from caliper_ci.bot.thread import Thread, parse_command
+from caliper_ci.bot.thread import Accept, Thread, parse_command
 from caliper_ci.github.comments import react, upsert_comment
 from caliper_ci.github.pulls import PullRequest, get_pull, may_write
 from caliper_ci.jobs.job import Job, RerunOf

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,26 @@ LIST_INPUTS = frozenset({"model", "must-pass"})
 DEFAULT_OUT = "caliper-ci-out"
 
 
-@dataclass(frozen=True)
 class Step:
     """One step of a workflow, as its environment variables describe it."""
 
-    environ: Mapping[str, str] = field(repr=False)
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self.environ = environ
+        self.workspace = self.file("GITHUB_WORKSPACE") or Path.cwd()
+        self.out = self.input("out") or DEFAULT_OUT
+        self.sets_status = self.input("status").lower() == "true"
+        self.is_partial = bool(self.input("shards") or self.input("shard"))
+        """Whether this is the plan or a shard of a larger run."""
+        suffix = re.sub(r"[^\w.]+", "-", self.input("comment-id")).strip("-")[:64]
+        self.name = f"caliper-ci/{suffix}" if suffix else "caliper-ci"
+        """The name of the commit status, which is also in the comment's marker."""
+
+        token, repository = self.input("github-token"), environ.get("GITHUB_REPOSITORY", "")
+        self.api = Api(environ.get("GITHUB_API_URL") or "https://api.github.com", token, repository)
+        self.remote = Remote((environ.get("GITHUB_SERVER_URL") or Remote.server).rstrip("/"), token)
+        run_id = environ.get("GITHUB_RUN_ID", "")
+        self.run_id = int(run_id) if run_id.isdecimal() else 0
+        self.run_url = f"{self.remote.server}/{repository}/actions/runs/{self.run_id}" if self.run_id else ""
 
     def input(self, name: str) -> str:
         # The runner keeps hyphens. A shell in between drops such names, so underscores work too.
@@ -64,48 +79,6 @@ class Step:
 
     def file(self, variable: str) -> Path | None:
         return Path(self.environ[variable]) if self.environ.get(variable) else None
-
-    @property
-    def workspace(self) -> Path:
-        return self.file("GITHUB_WORKSPACE") or Path.cwd()
-
-    @property
-    def out(self) -> str:
-        return self.input("out") or DEFAULT_OUT
-
-    @property
-    def api(self) -> Api:
-        url = self.environ.get("GITHUB_API_URL") or "https://api.github.com"
-        return Api(url, self.input("github-token"), self.environ.get("GITHUB_REPOSITORY", ""))
-
-    @property
-    def remote(self) -> Remote:
-        server = self.environ.get("GITHUB_SERVER_URL") or Remote.server
-        return Remote(server.rstrip("/"), self.input("github-token"))
-
-    @property
-    def name(self) -> str:
-        """The name of the commit status, which is also in the comment's marker."""
-        suffix = re.sub(r"[^\w.]+", "-", self.input("comment-id")).strip("-")[:64]
-        return f"caliper-ci/{suffix}" if suffix else "caliper-ci"
-
-    @property
-    def sets_status(self) -> bool:
-        return self.input("status").lower() == "true"
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether this is the plan or a shard of a larger run."""
-        return bool(self.input("shards") or self.input("shard"))
-
-    @property
-    def run_id(self) -> int:
-        value = self.environ.get("GITHUB_RUN_ID", "")
-        return int(value) if value.isdecimal() else 0
-
-    @property
-    def run_url(self) -> str:
-        return f"{self.remote.server}/{self.api.repository}/actions/runs/{self.run_id}" if self.run_id else ""
 
 
 @dataclass(frozen=True)

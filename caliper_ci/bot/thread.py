@@ -1,16 +1,30 @@
-"""A pull request's comments: our one report, and the `/caliper` commands that people have left."""
+"""A pull request's comments: the `/caliper` commands, and our one report.
 
+The report remembers a `State` between runs, on a hidden last line. Only writers can edit that comment.
+"""
+
+import base64
+import json
 import re
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from caliper_ci.bot.state import Accept, State, read_state
+from caliper_ci.errors import ExitCode
 from caliper_ci.github.client import Api
 from caliper_ci.github.comments import Comment, read_comments, upsert_comment
 from caliper_ci.github.pulls import may_write
 from caliper_ci.report.comment import COMMENT_BYTES, render_comment
 from caliper_ci.report.headline import has_news
-from caliper_ci.results.result import Acceptance, Result
+from caliper_ci.results.json_form import from_json, to_json_data
+from caliper_ci.results.result import Acceptance, EarlierVerdict, Result, Status, Verdict
+
+STATE_LINE = re.compile(r"\n<!-- state ([A-Za-z0-9+/=]+) -->\s*\Z")
+MAX_LINE_BYTES = 24_000
+MAX_EARLIER = 20
+MAX_ACCEPTS = 5
+MAX_RERUNS = 100
 
 
 class Command(NamedTuple):
@@ -27,6 +41,86 @@ def parse_command(body: str) -> Command | None:
     if name == "accept":  # its reason may take several lines
         return Command(name, " ".join(rest.split())[:300])
     return Command(name, rest.partition("\n")[0].strip())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accept:
+    """A `/caliper accept` comment, with the keys of the suites that were reported when it was written."""
+
+    comment: int
+    keys: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    format: int = 1
+    run: int = 0
+    started: float = 0
+    head: str = ""
+    verdict: Verdict = Verdict.NOTHING_TO_RUN
+    keys: tuple[str, ...] = ()
+    earlier: tuple[EarlierVerdict, ...] = ()
+    """Red verdicts up to and including this one."""
+    accepts: tuple[Accept, ...] = ()
+    reruns: Mapping[str, int] = field(default_factory=dict)
+    """By suite key, the comment that last asked for fresh attempts."""
+    approved: bool = False
+    """Whether a maintainer asked for this commit to be run."""
+    result: Result | None = None
+
+    def supersedes(self, other: "State") -> bool:
+        """Whether this state, which the comment has, must not be replaced by `other`."""
+        if self.head != other.head:
+            return (self.run, self.started) > (other.run, other.started)
+        if (self.verdict is Verdict.HELD) != (other.verdict is Verdict.HELD):
+            # A held run does not replace a verdict on the same suites, unless an acceptance changes.
+            stands = self.verdict not in (Verdict.HELD, Verdict.ACCEPTED) and not other.accepts
+            return stands and set(other.keys) <= set(self.keys)
+        return self.started > other.started
+
+    def following(self, previous: "State") -> "State":
+        """This state, with the history of the `previous` one added."""
+        # An `accept` comment that is handled twice keeps the suites that it accepted the first time.
+        known = {accept.comment for accept in previous.accepts}
+        accepts = (*previous.accepts, *(accept for accept in self.accepts if accept.comment not in known))
+        return replace(
+            self,
+            earlier=tuple(dict.fromkeys((*previous.earlier, *self.earlier)))[-MAX_EARLIER:],
+            accepts=accepts[-MAX_ACCEPTS:],
+            reruns=dict(list({**previous.reruns, **self.reruns}.items())[-MAX_RERUNS:]),
+            approved=self.approved or (previous.approved and previous.head == self.head),
+        )
+
+    def line(self) -> str:
+        """The hidden line. A result that is too large is left out, and its suites then run again."""
+        for state in (self, replace(self, result=None)):
+            fields = to_json_data(state, with_defaults=False)
+            text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+            packed = base64.b64encode(zlib.compress(text.encode(errors="replace"), 9))
+            if len(packed) <= MAX_LINE_BYTES:
+                break
+        return f"\n<!-- state {packed.decode()} -->\n"
+
+
+def state_of(result: Result, head: str, run: int, started: float) -> State:
+    keys = [suite.key for suite in result.suites]
+    if result.waiting:
+        keys += [planned.key for planned in result.waiting.plan.suites]
+    unique = tuple(dict.fromkeys(keys))
+    state = State(run=run, started=started, head=head, verdict=result.verdict, keys=unique, result=result)
+    if result.exit_code is ExitCode.OK or result.verdict is Verdict.HELD:
+        return state
+    regressed = result.count_unaccepted(Status.REGRESSED)
+    red = EarlierVerdict(head=head, exit_code=result.exit_code, regressed=regressed)
+    return replace(state, earlier=(red,))
+
+
+def read_state(body: str | None) -> State:
+    match = STATE_LINE.search(body or "")
+    try:
+        return from_json(State, zlib.decompress(base64.b64decode(match[1]))) if match else State()
+    except (ValueError, zlib.error):
+        return State()
 
 
 class Thread:

@@ -20,7 +20,7 @@ from caliper_ci.caliper_runs.spec import Spec
 from caliper_ci.faults import FaultKind, HookExit
 from caliper_ci.grading.activation import activation_passed
 from caliper_ci.grading.builtin_checks import find_cheat
-from caliper_ci.model import Attempt, CheckKind, Outcome, Role, Task, Transcript, Turn, Usage
+from caliper_ci.model import Attempt, CheckKind, Outcome, Role, Skill, Task, Transcript, Turn, Usage
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.shorten import clip
 
@@ -77,11 +77,16 @@ def task_record(spec: Spec, index: int, attempts: Iterable[AttemptRecord]) -> Ta
     )
 
 
-def snapshots(spec: Spec, redact: Callable[[str], str]) -> Iterator[Snapshot]:
-    for skill in spec.installed:
-        files = {file.path: _snapshot_file(file.content, redact) for file in skill.files}
-        path = spec.plan.origin.root / skill.folder / SKILL_FILE
-        yield Snapshot(name=skill.name, path=str(path), files=files)
+def snapshot(spec: Spec, skill: Skill, redact: Callable[[str], str]) -> Snapshot:
+    files = {}
+    for file in skill.files:
+        try:
+            text = redact(file.content.decode())
+        except UnicodeDecodeError:
+            text = None
+        digest = hashlib.sha256(file.content).hexdigest()
+        files[file.path] = SnapshotFile(content=text, hash=f"sha256:{digest}")
+    return Snapshot(name=skill.name, path=str(spec.plan.origin.root / skill.folder / SKILL_FILE), files=files)
 
 
 def aggregate(spec: Spec, tasks: Sequence[TaskRecord]) -> Aggregate:
@@ -159,11 +164,3 @@ def _turn(turn: Turn) -> dict[str, Any]:
         "tool_input": turn.tool_input,
         "tool_output": turn.content if turn.role is Role.TOOL_RESULT else None,
     }
-
-
-def _snapshot_file(content: bytes, redact: Callable[[str], str]) -> SnapshotFile:
-    digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
-    try:
-        return SnapshotFile(content=redact(content.decode()), hash=digest)
-    except UnicodeDecodeError:
-        return SnapshotFile(hash=digest)

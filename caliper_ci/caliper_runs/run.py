@@ -122,7 +122,7 @@ class _Run:
         self.progress.advance(self.tasks[job.pair.task].name, attempt, confirming=False)
 
     def results(self, *, interrupted: bool) -> RunResults:
-        spec = self.spec
+        spec, redact = self.spec, self.session.redact
         tasks = [records.task_record(spec, index, own.values()) for index, own in enumerate(self.records)]
         info = RunInfo(
             spec=spec.name,
@@ -146,7 +146,7 @@ class _Run:
         )
         return RunResults(
             run=info,
-            skill_snapshots=tuple(records.snapshots(spec, self.session.redact)),
+            skill_snapshots=tuple(records.snapshot(spec, skill, redact) for skill in spec.installed),
             task_results=tuple(tasks),
             aggregate=records.aggregate(spec, tasks),
         )

@@ -16,6 +16,10 @@ ASSUMED_DOLLARS_AN_ATTEMPT = 0.10
 REHEARSAL = "The model was scripted: this is a rehearsal."
 
 
+def _names(names: Sequence[str]) -> str:
+    return listed(names, MAX_NAMES)
+
+
 def skills_not_run(result: Result | Forecast) -> Iterator[str]:
     if result.untested:
         how = "To start some, run `caliper-ci init --skill DIR` on the skill's folder."
@@ -89,8 +93,8 @@ def _suite_remarks(result: Result, suite: SuiteResult) -> Iterator[str]:
         yield f"this change removes {count}: {_names(suite.removed_tasks)}."
     if edited := [task.name for task in suite.tasks if task.edit is TaskEdit.EDITED]:
         yield f"this change edits {_names(edited)}. Every attempt ran the edited version."
-    if hopeless := list(_fail_on_both_arms(suite)):
-        yield f"failing on both arms, so unable to show a regression: {listed(hopeless, 3)}."
+    if always_failing := list(_fail_on_both_arms(suite)):
+        yield f"failing on both arms, so unable to show a regression: {listed(always_failing, 3)}."
     if blind := suite.blind:
         counts = {
             "for the head": blind.head,
@@ -147,37 +151,27 @@ def price_of(forecast: Forecast) -> str:
     return f"{screening}: {price}. Suspects get more, up to {most} in all."
 
 
-def _names(names: Sequence[str]) -> str:
-    return listed(names, MAX_NAMES)
-
-
 def footer(result: Result) -> str:
-    return " · ".join(_footer_parts(result))
-
-
-def _footer_parts(result: Result) -> Iterator[str]:
-    setup = result.setup
+    setup, parts = result.setup, []
     if setup.base:
         head = setup.head[:7] if setup.head else "working tree"
-        yield f"{setup.base[:7]} → {head}"
+        parts.append(f"{setup.base[:7]} → {head}")
     elif setup.head:
-        yield setup.head[:7]
+        parts.append(setup.head[:7])
     if any(suite.tasks for suite in result.suites):
         agent = f"agent {setup.model}"
         if setup.served_models and not setup.scripted:
             agent += f" ({', '.join(setup.served_models)})"
         if setup.cli_version:
             agent += f", CLI {setup.cli_version}"
-        yield agent
-        yield f"judge {setup.judge_model}"
-        yield f"isolation: {setup.isolation}"
-        yield plural(result.attempts, "attempt")
+        parts += [agent, f"judge {setup.judge_model}", f"isolation: {setup.isolation}"]
+        parts.append(plural(result.attempts, "attempt"))
         if result.cost and not setup.scripted:
-            yield dollars(result.cost)
-        yield duration(result.seconds)
+            parts.append(dollars(result.cost))
+        parts.append(duration(result.seconds))
     if result.saved_attempts:
         saving = f"the cache saved {plural(result.saved_attempts, 'attempt')}"
         if result.saved_cost and not setup.scripted:
             saving += f" ({dollars(result.saved_cost)})"
-        yield saving
-    yield f"caliper-ci {result.version}"
+        parts.append(saving)
+    return " · ".join([*parts, f"caliper-ci {result.version}"])

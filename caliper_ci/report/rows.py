@@ -3,13 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from caliper_ci.gate.pair_outcomes import Metric
 from caliper_ci.model import Baseline
-from caliper_ci.report import numbers
 from caliper_ci.report.escape import one_line
-from caliper_ci.report.numbers import points
+from caliper_ci.report.numbers import MISSING, points, relative, tokens
 from caliper_ci.results.result import (
     Cause,
     Result,
@@ -48,13 +46,19 @@ CAUSES = {
 }
 
 
-class TaskRow(NamedTuple):
-    suite: SuiteResult
-    task: TaskResult
+class TaskRow:
+    """One task's cells."""
 
-    @property
-    def symbol(self) -> str:
-        return STATUS_SYMBOLS[self.task.status]
+    def __init__(self, suite: SuiteResult, task: TaskResult) -> None:
+        self.suite, self.task = suite, task
+        self.symbol = STATUS_SYMBOLS[task.status]
+        self.base = _counts(task.base, task.metric) if task.base else "not run"
+        self.head = _counts(task.head, task.metric)
+        self.tokens = _with_increase(tokens(task.head.tokens), task.token_increase)
+        deltas = {Metric.ACTIVATION.value: task.activation_delta, Metric.CHECKS.value: task.checks_delta}
+        self.delta = deltas.get(task.metric, task.delta)
+        fails_alone = task.base is None and task.head.passed < task.head.usable
+        self.is_news = task.status is not Status.UNCHANGED or fails_alone
 
     @property
     def status(self) -> str:
@@ -81,28 +85,11 @@ class TaskRow(NamedTuple):
         return None
 
     @property
-    def base(self) -> str:
-        return _counts(self.task.base, self.task.metric) if self.task.base else "not run"
-
-    @property
-    def head(self) -> str:
-        return _counts(self.task.head, self.task.metric)
-
-    @property
-    def delta(self) -> float | None:
-        match self.task.metric:
-            case Metric.ACTIVATION:
-                return self.task.activation_delta
-            case Metric.CHECKS:
-                return self.task.checks_delta
-        return self.task.delta
-
-    @property
     def change(self) -> str:
         """The change in points, or briefly why there is none."""
         if self.task.status is Status.UNMEASURED or self.delta is None:
             # A result stores the reason only as a sentence, of which the first clause fits in a cell.
-            return re.split("[:,]", self.task.note)[0] or numbers.MISSING
+            return re.split("[:,]", self.task.note)[0] or MISSING
         if self.delta and self.task.metric != Metric.SUCCESS:
             return f"{points(self.delta)} in {self.task.metric}"
         return points(self.delta)
@@ -119,11 +106,6 @@ class TaskRow(NamedTuple):
         return CAUSES[diagnosis.cause].format(skills=", ".join(diagnosis.skills))
 
     @property
-    def is_news(self) -> bool:
-        fails_alone = self.task.base is None and self.task.head.passed < self.task.head.usable
-        return self.task.status is not Status.UNCHANGED or fails_alone
-
-    @property
     def needs_explaining(self) -> bool:
         """Whether the task regressed, or is part of why its suite is red."""
         if self.task.diagnosis is None:
@@ -136,26 +118,22 @@ class TaskRow(NamedTuple):
         return to_blame or (self.suite.regressed and no_culprit and (self.delta or 0) < 0)
 
     @property
-    def tokens(self) -> str:
-        return _with_increase(numbers.tokens(self.task.head.tokens), self.task.token_increase)
-
-    @property
     def wall_time(self) -> str:
         if self.task.head.seconds is None:
-            return numbers.MISSING
+            return MISSING
         return _with_increase(f"{self.task.head.seconds:.1f} s", self.task.wall_increase)
 
     @property
     def success(self) -> str:
         if not self.task.head.checks:
-            return numbers.MISSING
+            return MISSING
         if self.suite.checks_first:
             return f"{self._base_to_head(Metric.CHECKS)} checks"
         return self._base_to_head(Metric.SUCCESS)
 
     @property
     def activation(self) -> str:
-        return self._base_to_head(Metric.ACTIVATION) if self.task.head.activation else numbers.MISSING
+        return self._base_to_head(Metric.ACTIVATION) if self.task.head.activation else MISSING
 
     def _base_to_head(self, metric: Metric) -> str:
         return " → ".join(_counts(arm, metric) for arm in (self.task.base, self.task.head) if arm)
@@ -187,18 +165,18 @@ def label(result: Result, suite: SuiteResult) -> str:
 
 
 def _with_increase(figure: str, increase: float | None) -> str:
-    return figure if increase is None else f"{figure} ({numbers.relative(increase)})"
+    return figure if increase is None else f"{figure} ({relative(increase)})"
 
 
 def share_on(tally: Tally, metric: str) -> Share | None:
-    """An arm's counts on checks or activation. Success has no share, as the tally itself counts it."""
+    """An arm's counts on checks or activation. None for success, which the tally itself counts."""
     shares: dict[str, Share | None] = {Metric.CHECKS: tally.checks, Metric.ACTIVATION: tally.activation}
     return shares.get(metric)
 
 
 def _counts(tally: Tally, metric: str) -> str:
     share = share_on(tally, metric) or Share(passed=tally.passed, total=tally.usable)
-    text = f"{share.passed}/{share.total}" if share.total else numbers.MISSING
+    text = f"{share.passed}/{share.total}" if share.total else MISSING
     kinds = {"timed out": tally.timeouts, "void": tally.unusable, "cached": tally.cached}
     if extras := [f"{count} {kind}" for kind, count in kinds.items() if count]:
         text += f" ({', '.join(extras)})"
@@ -215,35 +193,23 @@ def counts_sentence(result: Result) -> str:
     return f"{' · '.join(parts)}." if parts else ""
 
 
-class ThresholdRow(NamedTuple):
-    skill: str
-    threshold: ThresholdResult
+class ThresholdRow:
+    """One threshold's cells."""
 
-    @property
-    def symbol(self) -> str:
-        return THRESHOLD_SYMBOLS[self.threshold.state]
-
-    @property
-    def needs_attention(self) -> bool:
+    def __init__(self, skill: str, threshold: ThresholdResult) -> None:
+        self.skill, self.threshold = skill, threshold
+        self.symbol = THRESHOLD_SYMBOLS[threshold.state]
+        self.state = threshold.state.replace("_", " ")
+        self.bar = _figure(threshold.bar)
+        if threshold.measured is None:
+            self.measured = threshold.note
+        elif threshold.note:
+            self.measured = f"{_figure(threshold.measured)} ({threshold.note})"
+        else:
+            self.measured = _figure(threshold.measured)
         # The headline already says how `regressions` stands.
-        is_fine = self.threshold.state in (ThresholdState.MET, ThresholdState.NOT_APPLICABLE)
-        return not is_fine and self.threshold.name != "regressions"
-
-    @property
-    def state(self) -> str:
-        return self.threshold.state.replace("_", " ")
-
-    @property
-    def bar(self) -> str:
-        return _figure(self.threshold.bar)
-
-    @property
-    def measured(self) -> str:
-        if self.threshold.measured is None:
-            return self.threshold.note
-        if self.threshold.note:
-            return f"{_figure(self.threshold.measured)} ({self.threshold.note})"
-        return _figure(self.threshold.measured)
+        is_fine = threshold.state in (ThresholdState.MET, ThresholdState.NOT_APPLICABLE)
+        self.needs_attention = not is_fine and threshold.name != "regressions"
 
 
 def threshold_rows(result: Result) -> list[ThresholdRow]:

@@ -69,10 +69,7 @@ def _verdict(result: Result) -> str:
 
 
 def render_forecast(forecast: Forecast) -> str:
-    return "\n".join(_forecast_lines(forecast))
-
-
-def _forecast_lines(forecast: Forecast) -> Iterator[str]:
+    lines = []
     several_engines = len({run.model for run in forecast.suites}) > 1
     for run in forecast.suites:
         tasks = plural(run.tasks, "task")
@@ -80,16 +77,16 @@ def _forecast_lines(forecast: Forecast) -> Iterator[str]:
             tasks = f"{run.sampled_tasks} of {tasks}"
         arms = "base and head" if run.baseline.is_run else "head alone"
         title = f"* {log(run.skill)} ({log(run.reason)})"
-        yield f"{title}, on {log(run.model)}" if several_engines else title
-        yield f"  runs {log(run.spec)}: {tasks}, {arms}, {plural(run.attempts, 'attempt')}"
-    yield from (f"- {log(remark)}" for remark in (*skills_not_run(forecast), *forecast.notes))
-    yield from (f"skipped: {log(str(problem))}" for problem in forecast.skipped)
-    yield from (f"warning: {log(str(problem))}" for problem in forecast.warnings)
-    yield from (f"error: {log(str(problem))}" for problem in forecast.problems)
+        lines.append(f"{title}, on {log(run.model)}" if several_engines else title)
+        lines.append(f"  runs {log(run.spec)}: {tasks}, {arms}, {plural(run.attempts, 'attempt')}")
+    lines += [f"- {log(remark)}" for remark in (*skills_not_run(forecast), *forecast.notes)]
+    lines += [f"skipped: {log(str(problem))}" for problem in forecast.skipped]
+    lines += [f"warning: {log(str(problem))}" for problem in forecast.warnings]
+    lines += [f"error: {log(str(problem))}" for problem in forecast.problems]
     if forecast.problems:
-        yield "Nothing would run until that is fixed."
+        lines.append("Nothing would run until that is fixed.")
     elif forecast.suites:
-        yield price_of(forecast)
-        yield from (f"shard: {shard}" for shard in forecast.shards)
+        lines += [price_of(forecast), *(f"shard: {shard}" for shard in forecast.shards)]
     else:
-        yield "Nothing to run."
+        lines.append("Nothing to run.")
+    return "\n".join(lines)

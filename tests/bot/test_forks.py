@@ -2,7 +2,7 @@
 
 import pytest
 
-from caliper_ci.bot.state import State
+from caliper_ci.bot.thread import State
 from caliper_ci.results.result import Verdict
 from tests.support.github_fake import REPOSITORY, workflow_run_event
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec

@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from caliper_ci.bot.state import read_state
+from caliper_ci.bot.thread import read_state
 from caliper_ci.report.comment import render_comment
 from caliper_ci.results.json_form import from_json, to_json_data
 from caliper_ci.results.result import Result
