@@ -11,7 +11,7 @@ from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.decoding import to_text
 
 HOME_SPELLINGS = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/)")
-TELLING_CHARACTERS = 80
+COMPARED_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,6 @@ class BoxFolders:
     work: str
     skills: str
 
-    def is_installed(self, path: str, skill: Skill) -> bool:
-        full = posixpath.join(self.work, HOME_SPELLINGS.sub(lambda _: self.home, path))
-        return posixpath.normpath(full) == f"{self.skills}/{skill.name}/{SKILL_FILE}"
-
 
 def input_strings(transcript: Transcript) -> Iterator[tuple[str, str]]:
     """Yields every string that the agent gave a tool, with the key that it stood under."""
@@ -34,33 +30,31 @@ def input_strings(transcript: Transcript) -> Iterator[tuple[str, str]]:
 
 
 def loaded_skills(transcript: Transcript, skills: Sequence[Skill], box: BoxFolders | None) -> tuple[str, ...]:
-    """Returns the folders of the skills that were loaded by the skill tool, or by reading their SKILL.md.
-
-    Without `box`, reading any `NAME/SKILL.md` counts, as it does in Caliper.
-    """
-
-    def was_read(skill: Skill) -> bool:
-        paths = transcript.skill_files_read
-        if box is None:
-            return any(f"/{path}".endswith(f"/{skill.name}/{SKILL_FILE}") for path in paths)
-        return any(box.is_installed(path, skill) for path in paths)
-
+    """Returns the folders of the skills that were loaded by the skill tool, or by reading their SKILL.md."""
     names_a_skill_file = any(SKILL_FILE in text for _, text in input_strings(transcript))
     return tuple(
         skill.folder
         for skill in skills
         if skill.name in transcript.skill_calls
-        or was_read(skill)
-        or (names_a_skill_file and _came_back_from_a_tool(skill, transcript))
+        or any(_is_skill_file(path, skill, box) for path in transcript.skill_files_read)
+        or (names_a_skill_file and _was_printed(skill, transcript))
     )
 
 
-def _came_back_from_a_tool(skill: Skill, transcript: Transcript) -> bool:
+def _is_skill_file(path: str, skill: Skill, box: BoxFolders | None) -> bool:
+    """Without `box`, any `NAME/SKILL.md` counts and not only the installed one, as in Caliper."""
+    if box is None:
+        return f"/{path}".endswith(f"/{skill.name}/{SKILL_FILE}")
+    full = posixpath.join(box.work, HOME_SPELLINGS.sub(lambda _: box.home, path))
+    return posixpath.normpath(full) == f"{box.skills}/{skill.name}/{SKILL_FILE}"
+
+
+def _was_printed(skill: Skill, transcript: Transcript) -> bool:
     """Recognises a printed SKILL.md, whatever printed it, by its name line and its body's longest line."""
     content = next((file.content for file in skill.files if file.path == SKILL_FILE), b"")
     header, _, body = to_text(content).partition("\n---")
     name = next((line for line in header.splitlines() if line.startswith("name:")), "").strip()
-    longest = max(map(str.strip, body.splitlines()), key=len, default="")[:TELLING_CHARACTERS]
+    longest = max(map(str.strip, body.splitlines()), key=len, default="")[:COMPARED_CHARACTERS]
     if not name or not longest:
         return False
     results = (turn.content for turn in transcript.turns if turn.role is Role.TOOL_RESULT)

@@ -11,12 +11,11 @@ from caliper_ci.text.redact import Redactor
 ASSERT_SECONDS = 30
 EVIDENCE_CHARACTERS = 500
 FRAME = re.compile(r'^  File "(.*)", line (\d+)', re.MULTILINE)
-OWN_FILE = "<stdin>"
 MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 MISSING_PROGRAM = re.compile(r"FileNotFoundError: .*: '([^/']+)'$")
 FLAW_IN_THE_CODE = re.compile(r"(Syntax|Indentation|Tab|Name)Error: ")
 REACHES_FOR_MODULES = re.compile(r"sys\.path|importlib|runpy|site\.addsitedir")
-INSTALL_IT = "Use only what the sandbox has, or add it with `sandbox_packages` or `sandbox_image`."
+HOW_TO_INSTALL = "Use only what the sandbox has, or add it with `sandbox_packages` or `sandbox_image`."
 
 
 def run_assert(check: Check, box: Box, env: Mapping[str, str], told: str, redact: Redactor) -> CheckResult:
@@ -37,7 +36,7 @@ def run_assert(check: Check, box: Box, env: Mapping[str, str], told: str, redact
 
 def _traceback(output: str) -> tuple[list[re.Match[str]], str]:
     """Returns the frames from the assert's own last one on, and the error that follows them."""
-    own = [frame for frame in FRAME.finditer(output) if frame[1] == OWN_FILE]
+    own = [frame for frame in FRAME.finditer(output) if frame[1] == "<stdin>"]
     if not own:
         return [], ""
     rest = output[own[-1].start() :]
@@ -64,10 +63,10 @@ def _fix_for_broken(source: str, output: str, work: str, told: str) -> str | Non
         return None  # it was the agent's code that failed
     if missing := MISSING_MODULE.match(error):
         is_named = re.search(rf"\b{missing[1]}(\.py\b|/)|(module|package) \W?{missing[1]}\b", told)
-        return None if is_named and REACHES_FOR_MODULES.search(source) else INSTALL_IT
+        return None if is_named and REACHES_FOR_MODULES.search(source) else HOW_TO_INSTALL
     if frames[-1][1].endswith("/subprocess.py") and (program := MISSING_PROGRAM.match(error)):
         # subprocess raises the same error for a `cwd` that the agent did not make.
-        return None if f"cwd={program[1]}" in re.sub(r"['\" ]", "", source) else INSTALL_IT
+        return None if f"cwd={program[1]}" in re.sub(r"['\" ]", "", source) else HOW_TO_INSTALL
     # Through `exec`, an assert can run the agent's code as its own.
     if FLAW_IN_THE_CODE.match(error) and len(frames) == 1 and not re.search(r"\b(exec|eval)\(", source):
         return "Mend the assert."

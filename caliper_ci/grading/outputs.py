@@ -38,10 +38,12 @@ ReadDocuments = Callable[[Sequence[File]], Mapping[str, str]]
 
 
 class Entry(NamedTuple):
+    """A path in a box. Writing to it changes one of the two times, so the entries differ."""
+
     is_folder: bool
     size: int
-    changed: int
-    link_changed: int
+    changed_ns: int
+    link_changed_ns: int
 
 
 @dataclass(frozen=True)

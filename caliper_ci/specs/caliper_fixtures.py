@@ -28,7 +28,7 @@ def find_fixtures(tree: Tree, spec_folder: str, code: str) -> set[str]:
     """Returns the paths that `code` spells out under $CALIPER_SPEC_DIR, or the whole folder when in doubt."""
     found: set[str] = set()
     in_doubt = False
-    for path in _spelled_out(spec_folder, code):
+    for path in _paths_named_in(spec_folder, code):
         real = tree.resolve(path)
         if real is None:
             continue
@@ -52,7 +52,7 @@ def names_in_asserts(suite: Suite) -> set[str]:
 def lasting_fixtures(suite: Suite, setup: str, paths: Collection[str]) -> set[str]:
     """Returns those of `paths` that a task may need after `setup`, through a link or a running server."""
     spec_folder = posixpath.dirname(suite.path)
-    places = set(_spelled_out(spec_folder, setup))
+    places = set(_paths_named_in(spec_folder, setup))
     lasting = {path for path in paths if any(is_under(path, place) for place in places - {spec_folder})}
     if spec_folder in places or any(place.endswith(SCRIPT_SUFFIXES) for place in places):
         answers = names_in_asserts(suite)
@@ -62,7 +62,7 @@ def lasting_fixtures(suite: Suite, setup: str, paths: Collection[str]) -> set[st
     return lasting
 
 
-def _spelled_out(spec_folder: str, code: str) -> Iterator[str]:
+def _paths_named_in(spec_folder: str, code: str) -> Iterator[str]:
     for relative, more in REFERENCE.findall(code):
         # `more` is the start of a glob or a variable, so the last name is incomplete.
         complete = posixpath.dirname(relative) if more else relative

@@ -59,7 +59,7 @@ def read_eval_file(path: str, context: Context) -> Reading | None:
     try:
         document = load(path, content)
     except BadInput as error:
-        return _unparsable(path, content, error.problems)
+        return _read_broken_file(path, content, error.problems)
     for known in FORMATS:
         if known.claims(document):
             reading = known.read(document, context)
@@ -83,8 +83,8 @@ def _completed(suite: Suite, context: Context) -> Suite:
     return suite
 
 
-def _unparsable(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:
-    """A broken or oversized file is an eval file only if its name or its first keys say so."""
+def _read_broken_file(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:
+    """Returns None unless the name or the first keys of a broken or oversized file say that it has evals."""
     text = to_text(content[:100_000])
     if not path.endswith(".json") and (tool := other_tools.tool_of_broken_file(text)):
         return Reading(path, tool, foreign=True)
