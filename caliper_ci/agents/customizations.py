@@ -11,6 +11,7 @@ from caliper_ci.model import MAX_FILE_BYTES, File
 from caliper_ci.repo.credentials import is_credential
 from caliper_ci.repo.folders import SharedFolder
 from caliper_ci.repo.tree import Withheld, is_secret, is_under
+from caliper_ci.text.decoding import to_text
 
 CLAUDE_FOLDERS = (".claude/rules", ".claude/commands", ".claude/agents")
 CLAUDE_SETTINGS = ".claude/settings.json"
@@ -75,6 +76,6 @@ def _content(relative: str, path: Path) -> bytes:
     """Returns a file's bytes. Claude Code's settings lose the keys that could hold credentials."""
     if relative != CLAUDE_SETTINGS:
         return path.read_bytes()
-    settings = json_object(path.read_text(encoding="utf-8-sig", errors="replace"))
+    settings = json_object(to_text(path.read_bytes()))
     kept = {key: value for key, value in settings.items() if key not in SETTINGS_FOR_LOGGING_IN}
     return json.dumps(kept).encode()

@@ -81,12 +81,9 @@ def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> Sk
         if path == SKILL_FILE:
             same = live_skill_md(before) == live_skill_md(after)
         elif old_path and new_path and path.endswith((*MANIFESTS, *PROSE_SUFFIXES)):
-            old_content = base.tree.read(old_path)
-            new_content = head.tree.read(new_path)
+            was, now = base.tree.read(old_path), head.tree.read(new_path)
             # With equal content, it is the file's mode that changed.
-            same = old_content != new_content and live_content(path, old_content) == live_content(
-                path, new_content
-            )
+            same = was != now and live_content(path, was) == live_content(path, now)
         else:
             same = False
         if same or path.lower() in INERT_FILES:

@@ -15,7 +15,7 @@ from caliper_ci.prepare.request import SkillInPullRequest
 from caliper_ci.prepare.settings import read_settings
 from caliper_ci.repo.folders import ListedFolder
 from caliper_ci.repo.git import Repo, find_root, open_repo
-from caliper_ci.repo.tree import Entry, FolderTree, ListedTree, Tree
+from caliper_ci.repo.tree import FolderTree, ListedTree, Tree
 from caliper_ci.report.withheld import withheld_in, withheld_notes
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
 from caliper_ci.specs.skills import Skills
@@ -103,31 +103,10 @@ def _on_disk(place: Path) -> Source:
     project = next((f for f in around if any((f / name).is_file() for name in CONFIG_FILES)), None)
     # With no project, the folder around the skill may be a whole home, and is not searched.
     root, scope = (project, "") if project else (place.parent, place.name)
-    tree, settings = _PlainFolder(root, scope, place / SKILL_FILE), FolderTree(root)
+    tree, settings = ListedFolder(root, scope, place / SKILL_FILE), FolderTree(root)
     folder = "/".join(place.relative_to(root).parts)
     config = config_of(settings, parse_engine)
     return Source(Skills(tree, scope), tree, folder, config, settings, project or place, disk_root=root)
-
-
-class _PlainFolder(ListedFolder):
-    """A folder outside git, of which only `scope` is listed."""
-
-    def __init__(self, root: Path, scope: str, named: Path) -> None:
-        super().__init__(root, scope, named)
-        self.entries = _Entries(self)
-
-
-class _Entries(dict[str, Entry]):
-    """Also finds a file outside the listing, such as a neighbour's, that a spec names."""
-
-    def __init__(self, tree: ListedFolder) -> None:
-        super().__init__(tree.entries)
-        self._tree = tree
-
-    def __missing__(self, path: str) -> Entry:
-        if entry := self._tree.entry(path):
-            return entry
-        raise KeyError(path)
 
 
 def _in_pull_request(repo: Repo, asked: SkillInPullRequest) -> Source:

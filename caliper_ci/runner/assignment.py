@@ -14,6 +14,7 @@ from caliper_ci.repo.tree import is_under
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
 from caliper_ci.specs.skill_md import SKILL_FILE, without_paths
+from caliper_ci.text.decoding import to_text
 
 SUPPORT = "support"
 """The folder of a box that mirrors the parts of the repository that hooks and asserts use."""
@@ -56,12 +57,12 @@ class Assignment:
     def instructions(self) -> str:
         """What the agent is told, by its prompt and its skills."""
         pages = (f.content for skill in self.arm.skills for f in skill.files if f.path.endswith(".md"))
-        return "\n".join([self.task.prompt, *(page.decode(errors="replace") for page in pages)])
+        return "\n".join([self.task.prompt, *map(to_text, pages)])
 
     def texts(self) -> Iterator[str]:
         """Yields the task's prompt and code, and every file of its skills."""
         yield from (self.task.prompt, self.task.code)
-        yield from (f.content.decode(errors="replace") for skill in self.arm.skills for f in skill.files)
+        yield from (to_text(file.content) for skill in self.arm.skills for file in skill.files)
 
     def history(self, box: Box) -> tuple[PastTurn, ...]:
         """Returns the task's earlier turns, with a user's `/name` expanded to the arm's version of it."""
@@ -69,7 +70,7 @@ class Assignment:
         for turn in self.task.history:
             command = next(iter(turn.text.split()), "")
             if turn.by_user and (skill := self._skill_called(command)):
-                body = _skill_page(skill).decode(errors="replace")
+                body = to_text(_skill_page(skill))
                 if body.startswith("---"):  # front matter
                     body = body.partition("\n---")[2].partition("\n")[2].strip()
                 if "$ARGUMENTS" not in body:
