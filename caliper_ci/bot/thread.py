@@ -4,6 +4,7 @@ The report remembers a `State` between runs, on a hidden last line. Only writers
 """
 
 import base64
+import contextlib
 import json
 import re
 import zlib
@@ -116,11 +117,10 @@ def state_of(result: Result, head: str, run: int, started: float) -> State:
 
 
 def read_state(body: str | None) -> State:
-    match = STATE_LINE.search(body or "")
-    try:
-        return from_json(State, zlib.decompress(base64.b64decode(match[1]))) if match else State()
-    except (ValueError, zlib.error):
-        return State()
+    if match := STATE_LINE.search(body or ""):
+        with contextlib.suppress(ValueError, zlib.error):
+            return from_json(State, zlib.decompress(base64.b64decode(match[1])))
+    return State()
 
 
 class Thread:

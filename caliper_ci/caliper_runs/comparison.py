@@ -66,13 +66,14 @@ def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
 
 
 def render_comparison(a: RunResults, b: RunResults, *, verbose: bool) -> str:
-    facts = comparison(a, b)
-    pairs = _matched(a, b)
+    facts, pairs = comparison(a, b), _matched(a, b)
+    tokens = _usage_row(facts, "Tokens", "total_tokens", "{:,}", comparable=facts["token_delta"] is not None)
+    time = _usage_row(facts, "Agent time", "wall_seconds", "{:,.1f} s", comparable=True)
     return paragraphs(
         "\n".join(map(log, [_headline(facts), f"A: {describe(a.run)}", f"B: {describe(b.run)}"])),
         _success_table(pairs, verbose=verbose),
         table(["Activation", *COLUMNS], list(_activation_rows(pairs))),
-        table(["Whole run", *COLUMNS], _usage_rows(facts)),
+        table(["Whole run", *COLUMNS], [tokens, time]),
         "\n".join(map(log, _remarks(facts))),
     )
 
@@ -153,16 +154,12 @@ def _activation_rows(pairs: Sequence[Matched]) -> Iterator[list[str]]:
             yield [a.task_name, *shares, points(_delta(a.activation_score, b.activation_score))]
 
 
-def _usage_rows(facts: dict[str, Any]) -> list[list[str]]:
-    def row(label: str, key: str, form: str, *, comparable: bool) -> list[str]:
-        a, b = facts["a_usage"][key], facts["b_usage"][key]
-        change = relative(b / a - 1) if comparable and a > 1e-6 and b else MISSING
-        return [label, *(form.format(value) if value else MISSING for value in (a, b)), change]
-
-    return [
-        row("Tokens", "total_tokens", "{:,}", comparable=facts["token_delta"] is not None),
-        row("Agent time", "wall_seconds", "{:,.1f} s", comparable=True),
-    ]
+def _usage_row(facts: dict[str, Any], label: str, key: str, form: str, *, comparable: bool) -> list[str]:
+    a, b = facts["a_usage"][key], facts["b_usage"][key]
+    figures = [form.format(value) if value else MISSING for value in (a, b)]
+    if comparable and a > 1e-6 and b:
+        return [label, *figures, relative(b / a - 1)]
+    return [label, *figures, MISSING]
 
 
 def _remarks(facts: dict[str, Any]) -> Iterator[str]:

@@ -42,7 +42,9 @@ def attempt_record(
             activated = _skill_names(spec, attempt.loaded)
         if finished and spec.has_every_skill:
             right_skills = activation_passed(task.trigger, attempt.loaded, attempt.failed_to_load)
-    cheat = find_cheat(transcript, spec.planned.suite) if attempt.outcome is Outcome.CHEAT else None
+    cheat_evidence = []
+    if attempt.outcome is Outcome.CHEAT and (cheat := find_cheat(transcript, spec.planned.suite)):
+        cheat_evidence.append(clip(cheat, 2000))
     return AttemptRecord(
         attempt=number,
         output=attempt.excerpt,
@@ -50,7 +52,7 @@ def attempt_record(
         outcome=attempt.outcome,
         usage=_tokens(attempt.usage) if attempt.usage else None,
         hook_failures=tuple(_hook_failures(task_id(index), number, attempt)),
-        cheat_evidence=(clip(cheat, 2000),) if cheat else (),
+        cheat_evidence=tuple(cheat_evidence),
         activated=activated,
         activation_passed=right_skills,
         **_check_fields(task, attempt),
@@ -107,7 +109,7 @@ def _activation_of(skill: str, tasks: Sequence[TaskRecord]) -> SkillActivation:
     counted = [(task, each) for task in tasks for each in task.attempts if each.counts_for_activation]
     expected = [skill in (task.activation_expected or ()) for task, _ in counted]
     fired = [skill in (attempt.activated or ()) for _, attempt in counted]
-    hits = sum(map(all, zip(expected, fired, strict=True)))
+    hits = sum(wanted and loaded for wanted, loaded in zip(expected, fired, strict=True))
     return SkillActivation(skill=skill, total=len(fired), expected=sum(expected), fired=sum(fired), hits=hits)
 
 

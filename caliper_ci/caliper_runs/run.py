@@ -3,9 +3,10 @@
 import random
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from caliper_ci import __version__
 from caliper_ci.agents.caveats import caveats
@@ -29,11 +30,10 @@ from caliper_ci.runner.session import Session
 from caliper_ci.verdict.exit_code import decide
 
 
-@dataclass(frozen=True)
-class FinishedRun:
+class FinishedRun(NamedTuple):
     results: RunResults
-    saved: tuple[Path, ...]
-    problems: tuple[Problem, ...]
+    saved: list[Path]
+    problems: list[Problem]
     exit_code: ExitCode
 
 
@@ -53,30 +53,16 @@ def run_spec(spec: Spec, folder: Path, copy: Path | None, world: OutsideWorld) -
         for note in refused_hosts(run.attempts, plan.config, from_a_stranger=False):
             world.progress.say(f"note: {note}")
         results = run.results(interrupted=cancellation.requested or cause is not None)
-        saved, problems = _save(results, run.spool, folder, copy)
+        saved, problems = run.save(results, folder, copy)
 
     if isinstance(cause, Fault):
         fix = cause.fix or "Mend that, and run again."
         cause = CannotMeasure(Problem(f"The run was stopped by {described(cause)}.", fix))
     stopped_by = stop_error(cause, plan)
     problems += stopped_by.problems if stopped_by else _measuring_problems(results)
-    decision = decide(problems=problems, stopped_by=Cancelled() if cancellation.requested else stopped_by)
-    return FinishedRun(results, tuple(saved), tuple(problems), decision.exit_code)
-
-
-def _save(
-    results: RunResults, spool: Spool, folder: Path, copy: Path | None
-) -> tuple[list[Path], list[Problem]]:
-    """Writes both files. If one cannot be written, the other still is."""
-    saved, problems = [], []
-    for save, place in ((save_run, folder), (save_copy, copy)):
-        try:
-            if place and results.attempts:
-                saved.append(save(place, results, spool))
-        except OSError as error:
-            cause = f"The results could not be saved in {place}: {error.strerror}."
-            problems.append(Problem(cause, "Check the path, its permissions and the disk's free space."))
-    return saved, problems
+    if cancellation.requested:
+        stopped_by = Cancelled()
+    return FinishedRun(results, saved, problems, decide(problems=problems, stopped_by=stopped_by).exit_code)
 
 
 class _Run:
@@ -150,6 +136,18 @@ class _Run:
             task_results=tuple(tasks),
             aggregate=records.aggregate(spec, tasks),
         )
+
+    def save(self, results: RunResults, folder: Path, copy: Path | None) -> tuple[list[Path], list[Problem]]:
+        """Writes both files. If one cannot be written, the other still is."""
+        saved, problems = [], []
+        for save, place in ((save_run, folder), (save_copy, copy)):
+            try:
+                if place and results.attempts:
+                    saved.append(save(place, results, self.spool))
+            except OSError as error:
+                cause = f"The results could not be saved in {place}: {error.strerror}."
+                problems.append(Problem(cause, "Check the path, its permissions and the disk's free space."))
+        return saved, problems
 
     def reported(self, field: str) -> str | None:
         """The first value that an attempt has for this field, such as the version that the CLI gave."""

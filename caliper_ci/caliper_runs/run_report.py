@@ -96,11 +96,9 @@ def _remarks(results: RunResults) -> Iterator[str]:
         yield "warning: The run was cut short."
     if run.scripted:
         yield REHEARSAL
-    parts = [
-        plural(totals["attempts"], "attempt"),
-        plural(totals["total_tokens"], "token") if totals["tokens_reported"] else "tokens unavailable",
-        f"{duration(totals['wall_seconds'])} of agent time",
-    ]
+    tokens = plural(totals["total_tokens"], "token") if totals["tokens_reported"] else "tokens unavailable"
+    agent_time = f"{duration(totals['wall_seconds'])} of agent time"
+    parts = [plural(totals["attempts"], "attempt"), tokens, agent_time]
     if run.isolation:
         parts.append(f"isolation: {run.isolation}")
     yield " · ".join(parts)

@@ -35,15 +35,18 @@ def set_up(folder: Path, flags: InitFlags) -> InitSummary:
     with open_repo(folder) as repo:
         root = repo.root
         has_config = any(os.path.lexists(root / name) for name in CONFIG_FILES)
-        written = [] if has_config else [_create(root, CONFIG_FILE, setup_files.render_config(flags))]
+        written = []
+        if not has_config:
+            written.append(_create(root, CONFIG_FILE, setup_files.render_config(flags)))
         config = _read_config(root)
         plan = prepare(Request(TwoCommits(root, base=None), cache=root / CACHE_FOLDER))
 
         workflows = setup_files.render_workflows(flags, repo.default_branch(), config, plan.key_variables)
         # The workflows work only as a set, and beside an older one they would pay for each run twice.
         in_the_way = _other_workflows(root, workflows)
-        missing = [] if in_the_way else [path for path in workflows if not (root / path).exists()]
-        written += [_create(root, path, workflows[path]) for path in missing]
+        if not in_the_way:
+            missing = [path for path in workflows if not (root / path).exists()]
+            written += [_create(root, path, workflows[path]) for path in missing]
 
         catalog = Catalog(repo.working_tree(), config)
         commits, past_runs = plan_past_commits(repo, config)

@@ -1,4 +1,4 @@
-"""What the comment and the terminal say of a lift run, as plain text that each escapes."""
+"""A lift run's headline, tables and remarks, as plain text that the comment and the terminal escape."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

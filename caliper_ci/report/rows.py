@@ -55,6 +55,10 @@ class TaskRow:
         self.base = _counts(task.base, task.metric) if task.base else "not run"
         self.head = _counts(task.head, task.metric)
         self.tokens = _with_increase(tokens(task.head.tokens), task.token_increase)
+        self.activation = self._base_to_head(Metric.ACTIVATION) if task.head.activation else MISSING
+        self.check = None
+        if task.diagnosis and suite.checks_first:  # Caliper's `assert` and `expect` have no names to show
+            self.check = task.diagnosis.check
         deltas = {Metric.ACTIVATION.value: task.activation_delta, Metric.CHECKS.value: task.checks_delta}
         self.delta = deltas.get(task.metric, task.delta)
         fails_alone = task.base is None and task.head.passed < task.head.usable
@@ -76,13 +80,6 @@ class TaskRow:
         if self.task.edit:
             name += f" ({self.task.edit})"
         return name
-
-    @property
-    def check(self) -> str | None:
-        """The check to name. Caliper's `assert` and `expect` have no names of their own."""
-        if self.task.diagnosis and self.suite.checks_first:
-            return self.task.diagnosis.check
-        return None
 
     @property
     def change(self) -> str:
@@ -130,10 +127,6 @@ class TaskRow:
         if self.suite.checks_first:
             return f"{self._base_to_head(Metric.CHECKS)} checks"
         return self._base_to_head(Metric.SUCCESS)
-
-    @property
-    def activation(self) -> str:
-        return self._base_to_head(Metric.ACTIVATION) if self.task.head.activation else MISSING
 
     def _base_to_head(self, metric: Metric) -> str:
         return " → ".join(_counts(arm, metric) for arm in (self.task.base, self.task.head) if arm)
