@@ -54,11 +54,8 @@ def run(arguments: Sequence[str], cancellation: Cancellation) -> int:
     except Exception:
         import traceback
 
-        lines = [
-            "error: This is a bug in caliper-ci. Please report it.",
-            *traceback.format_exc().splitlines(),
-        ]
-        click.echo("\n".join(map(log, lines)), err=True)
+        click.echo("error: This is a bug in caliper-ci. Please report it.", err=True)
+        click.echo("\n".join(map(log, traceback.format_exc().splitlines())), err=True)
         return ExitCode.NOT_MEASURED
 
 

@@ -55,7 +55,8 @@ def simulate(
         raise click.BadParameter("Give as many as in --base-rates.", param_hint="--head-rates")
     coins = job.Coins(base_rates, head_rates, checks, judge_error)
     found = job.simulate(coins, trials=trials, k=k, suites=suites, cached_base=cached_base, seed=seed)
-    sentence = (
-        f"Flagged {found.flag_rate:.1%} of {trials:,} pull requests, with {found.mean_attempts:.1f} attempts"
-    )
-    click.echo(json.dumps(vars(found)) if as_json else f"{sentence} on average.")
+    if as_json:
+        click.echo(json.dumps(vars(found)))
+    else:
+        flagged = f"Flagged {found.flag_rate:.1%} of {trials:,} pull requests"
+        click.echo(f"{flagged}, with {found.mean_attempts:.1f} attempts on average.")

@@ -59,10 +59,8 @@ def _obstacle(plan: Plan) -> ExpectedError | None:
     """What would keep the plan from running."""
     if plan.impact.errors:
         return BadInput(*plan.impact.errors)
-    lacks = [
-        problem for planned in plan.suites for problem in missing_features(planned.engine, planned.suite)
-    ]
-    return CannotMeasure(*lacks) if lacks else None
+    missing = [problem for each in plan.suites for problem in missing_features(each.engine, each.suite)]
+    return CannotMeasure(*missing) if missing else None
 
 
 def _expected_costs(plan: Plan, runs: tuple[PlannedRun, ...]) -> tuple[list[float], list[float]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from caliper_ci.changes.fingerprint import digest, suite_key
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
-from caliper_ci.gate.budget import Screening, attempts_to_convict
+from caliper_ci.gate.budget import attempts_to_convict
 from caliper_ci.measure.screening import screening_for
 from caliper_ci.results.json_form import from_json
 from caliper_ci.results.result import Result, Shard, Verdict
@@ -53,9 +53,8 @@ def select(plan: Plan, shard_id: str) -> Plan:
     # An even share of a small budget could confirm nothing, so a shard may go past it by that much.
     needed = (attempts + attempts_to_convict(whole.gated)) / plan.config.max_attempts
     share = min(max(attempts / max(whole.attempts, 1), needed), 1.0)
-    screening = Screening(
-        whole.k, tuple(whole.slots[index] for index in indices), attempts, whole.gated, share
-    )
+    slots = tuple(whole.slots[index] for index in indices)
+    screening = replace(whole, slots=slots, attempts=attempts, share=share)
     shard = Shard(
         number=number,
         count=count,

@@ -47,9 +47,8 @@ def without_settled_suites(plan: Plan, job: Job, environ: Mapping[str, str]) -> 
     if not job.fresh and any(_id_of(planned) in rerun_stands for planned in settled):
         notes += (RERUN_STANDS,)
     setup = previous.setup if previous and any(suite.tasks for suite in results) else None
-    return replace(
-        plan, suites=tuple(to_run), settled=Settled(tuple(settled), tuple(results), setup), notes=notes
-    )
+    not_to_run = Settled(tuple(settled), tuple(results), setup)
+    return replace(plan, suites=tuple(to_run), settled=not_to_run, notes=notes)
 
 
 def with_fingerprints(plan: Plan, environ: Mapping[str, str]) -> Plan:
@@ -114,6 +113,5 @@ def _accepted(suite: SuiteResult, acceptance: Acceptance) -> SuiteResult:
         replace(bar, state=ThresholdState.ACCEPTED) if bar.state in OPEN_STATES else bar
         for bar in suite.thresholds
     )
-    return replace(
-        suite, accepted=acceptance, thresholds=thresholds, total_tasks=sum(t.size for t in suite.tasks)
-    )
+    measured = sum(task.size for task in suite.tasks)
+    return replace(suite, accepted=acceptance, thresholds=thresholds, total_tasks=measured)

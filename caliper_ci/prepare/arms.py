@@ -31,38 +31,35 @@ class Version(NamedTuple):
     folder: str
 
 
-def with_arms(
-    suite: Suite,
-    reason: str,
-    baseline: Baseline,
-    *,
-    base: Version | None,
-    head: Version | None,
-    home: Catalog,
-    evals: Catalog,
-    declared_by: Suite | None,
-) -> AffectedSuite:
-    """A suite whose arms differ only in its own skill. An arm whose version is None runs without it.
+@dataclass(frozen=True)
+class Arms:
+    """Arms that differ only in a suite's own skill. An arm whose version is None runs without it."""
 
-    `home` holds the suite's neighbours, and `evals` its fixtures. `declared_by` is the user's own version of
-    the suite, if there is one, whose MCP servers attempts may reach.
-    """
-    forbidden = suite.forbidden_patterns
-    neighbours = tuple(load_skill(home, folder, folder, forbidden) for folder in suite.skills[1:])
+    reason: str
+    baseline: Baseline
+    base: Version | None
+    head: Version | None
+    home: Catalog
+    """Holds the neighbours."""
 
-    def arm(version: Version | None) -> tuple[Skill, ...]:
-        if version is None:
-            return neighbours
-        # Tasks know a skill by its folder, so each version stands where the suite's own would.
-        return (load_skill(version.catalog, version.folder, suite.skills[0], forbidden), *neighbours)
+    def of(self, suite: Suite, evals: Catalog, declared_urls: tuple[str, ...]) -> AffectedSuite:
+        """`evals` holds the suite's fixtures. `declared_urls` are the MCP servers that attempts may reach."""
+        forbidden = suite.forbidden_patterns
+        neighbours = tuple(load_skill(self.home, folder, folder, forbidden) for folder in suite.skills[1:])
 
-    return AffectedSuite(
-        suite=suite,
-        skill=head.catalog.skills[head.folder].name if head else suite.path,
-        reason=reason,
-        baseline=baseline,
-        base=arm(base) if baseline.is_run else (),
-        head=arm(head),
-        fixtures=load_fixtures(evals, home, suite),
-        declared_urls=declared_by.server_urls if declared_by else (),
-    )
+        def skills(version: Version | None) -> tuple[Skill, ...]:
+            if version is None:
+                return neighbours
+            # Tasks know a skill by its folder, so each version stands where the suite's own would.
+            return (load_skill(version.catalog, version.folder, suite.skills[0], forbidden), *neighbours)
+
+        return AffectedSuite(
+            suite=suite,
+            skill=self.head.catalog.skills[self.head.folder].name if self.head else suite.path,
+            reason=self.reason,
+            baseline=self.baseline,
+            base=skills(self.base) if self.baseline.is_run else (),
+            head=skills(self.head),
+            fixtures=load_fixtures(evals, self.home, suite),
+            declared_urls=declared_urls,
+        )

@@ -89,10 +89,8 @@ def _without_a_base(impact: Impact) -> Impact:
 
 
 def _head_alone(impact: Impact, reason: str) -> Impact:
-    alone = [
-        replace(s, baseline=Baseline.SAME_SKILLS, base=(), changes=(), reason=reason) for s in impact.suites
-    ]
-    return replace(impact, suites=tuple(alone))
+    alone = partial(replace, baseline=Baseline.SAME_SKILLS, base=(), changes=(), reason=reason)
+    return replace(impact, suites=tuple(map(alone, impact.suites)))
 
 
 def _only_specs(paths: tuple[str, ...], impact: Impact) -> Impact:

@@ -12,7 +12,7 @@ from caliper_ci.changes.impact import Impact
 from caliper_ci.config import Config, config_of, matches
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Baseline, Suite
-from caliper_ci.prepare.arms import Found, Version, with_arms
+from caliper_ci.prepare.arms import Arms, Found, Version
 from caliper_ci.prepare.request import EvalFile, Request
 from caliper_ci.repo.folders import ListedFolder, SharedFolder
 from caliper_ci.repo.git import find_root
@@ -50,9 +50,7 @@ def from_eval_file(asked: EvalFile, request: Request) -> Found:
     listed = ListedFolder(root, scope, real)
     home = Catalog(listed, config, Skills(listed, scope), answer_key=suite.answer_key)
     head = Version(home, suite.skills[0]) if suite.skills else None
-    affected = with_arms(
-        suite, REASON, Baseline.SAME_SKILLS, base=None, head=head, home=home, evals=home, declared_by=suite
-    )
+    affected = Arms(REASON, Baseline.SAME_SKILLS, None, head, home).of(suite, home, suite.server_urls)
 
     folders = {*suite.skills, *filter(None, map(posixpath.dirname, (suite.path, *suite.fixtures)))}
     withheld = withheld_in(tree, [*folders, *tree.missed]) | withheld_in(listed, [*folders, *listed.missed])

@@ -14,7 +14,7 @@ from caliper_ci.changes.skill_change import OFFERED_KEYS
 from caliper_ci.config import CONFIG_FILE, Config, SkillSettings, Thresholds
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.model import CHECKLIST, NO_ANSWER, Baseline, File, Skill, Suite, Task
-from caliper_ci.prepare.arms import Found, Version, with_arms
+from caliper_ci.prepare.arms import Arms, Found, Version
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import OneSkill, Request, SkillInPullRequest
 from caliper_ci.prepare.settings import under_request
@@ -47,21 +47,17 @@ def from_one_skill(asked: OneSkill, request: Request) -> Found:
 
         checklist_name, controls = _controls(source, config, asked)
         commit, older = _older_version(source, config, asked.baseline) if asked.baseline else (None, None)
+        baseline = Baseline.BASE if older else Baseline.WITHOUT_SKILL
+        arms = Arms(REASON, baseline, older, Version(home, folder), home)
         suites = []
         for evals, suite in found:
-            declared_by: Suite | None = suite
-            if source.base and evals is home:
-                declared_by = Catalog(source.base, config).suite(suite.path)
+            trusted: Suite | None = suite
+            if source.base and evals is home:  # only a pull request's base can declare a server to reach
+                trusted = Catalog(source.base, config).suite(suite.path)
             if asked.calibrate and not header.loads_only_when_named:
                 suite = _with_every_probe(suite)
             if suite.tasks:
-                baseline = Baseline.BASE if older else Baseline.WITHOUT_SKILL
-                arms = {"base": older, "head": Version(home, folder)}
-                suites.append(
-                    with_arms(
-                        suite, REASON, baseline, **arms, home=home, evals=evals, declared_by=declared_by
-                    )
-                )
+                suites.append(arms.of(suite, evals, trusted.server_urls if trusted else ()))
         impact = Impact(
             tuple(suites),
             skipped=skipped,
@@ -76,9 +72,8 @@ def from_one_skill(asked: OneSkill, request: Request) -> Found:
         place, head = folder or ".", asked.skill.commits.reported_head or asked.skill.commits.head
     command = ("lift", place, "--baseline", commit[:12]) if commit else ("lift", place)
     subject = Subject(skill=header.name, folder=folder, hash=content_hash, checklist=checklist_name)
-    origin = Origin(
-        source.checkout, (source.checkout,), command, commit, head, LiftGoal(subject, asked.calibrate)
-    )
+    goal = LiftGoal(subject, asked.calibrate)
+    origin = Origin(source.checkout, (source.checkout,), command, commit, head, goal)
     return Found(impact, origin, config, notes, controls)
 
 
@@ -86,9 +81,8 @@ def _with_lift_thresholds(config: Config, folder: str, asked: OneSkill) -> Confi
     """The skill's floors become the whole run's. A calibration has none."""
     thresholds = Thresholds()
     if not asked.calibrate:
-        declared = config.for_skill(folder).thresholds.model_dump(
-            exclude_none=True, exclude=BARS_ABOUT_A_CHANGE
-        )
+        own = config.for_skill(folder).thresholds
+        declared = own.model_dump(exclude_none=True, exclude=BARS_ABOUT_A_CHANGE)
         thresholds = Thresholds.model_validate(DEFAULT_FLOORS | declared | {"regressions": "fail"})
     skills = {
         pattern: SkillSettings(**settings.model_dump(exclude_unset=True, exclude={"thresholds"}))

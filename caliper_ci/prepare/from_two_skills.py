@@ -12,7 +12,7 @@ from caliper_ci.changes.skill_change import compare_skill
 from caliper_ci.config import Config
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Baseline, Suite
-from caliper_ci.prepare.arms import Found, Version, with_arms
+from caliper_ci.prepare.arms import Arms, Found, Version
 from caliper_ci.prepare.choose_evals import Evals, choose_evals, skill_around
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoSkills
@@ -60,10 +60,8 @@ def from_two_skills(asked: TwoSkills, request: Request) -> Found:
     command = ["versus", asked.a, asked.b]
     if asked.spec:
         command += ["--spec", asked.spec]
-    versus = Versus(a=asked.a, b=asked.b)
-    origin = Origin(
-        evals.owner.checkout, tuple(checkouts), tuple(command), versus=versus, has_fetched_code=is_fetched
-    )
+    root, versus = evals.owner.checkout, Versus(a=asked.a, b=asked.b)
+    origin = Origin(root, tuple(checkouts), tuple(command), versus=versus, has_fetched_code=is_fetched)
     return Found(impact, origin, config, tuple(notes))
 
 
@@ -78,17 +76,14 @@ def _impact(evals: Evals, a: Version, b: Version, *, is_fetched: bool) -> Impact
     change = compare_skill(a.catalog, a.folder, b.catalog, b.folder)
     change = replace(change, after=replace(change.after, folder=owner.folder))
     compared = {side.catalog.skills[side.folder].install_name for side in (a, b)}
+    arms = Arms(REASON, Baseline.BASE, a, b, owner.catalog)
     suites = []
     for suite in evals.suites:
         suite = _without_rivals(suite, owner, compared)
         if change.front_matter_changed and not change.after.loads_only_when_named:
             suite = with_probes(suite)
         if suite.tasks:
-            declared_by = None if is_fetched else suite
-            catalogs = {"home": owner.catalog, "evals": evals.catalog}
-            affected = with_arms(
-                suite, REASON, Baseline.BASE, base=a, head=b, **catalogs, declared_by=declared_by
-            )
+            affected = arms.of(suite, evals.catalog, () if is_fetched else suite.server_urls)
             suites.append(replace(affected, changes=(change,)))
     skipped = tuple(skip.problem for suite in evals.suites for skip in suite.skipped)
     if not suites:

@@ -144,9 +144,8 @@ def stated_trigger(case: Case, skill: str, context: Context, name_key: str = SKI
     elif (other := context.skills.named(name, skill)) is not None:
         required = {other}
     else:
-        raise Unrunnable(
-            f"it expects the skill '{name}', which is not in the repository", "Correct the name."
-        )
+        why = f"it expects the skill '{name}', which is not in the repository"
+        raise Unrunnable(why, "Correct the name.")
     return Trigger(frozenset(required), forbidden=frozenset({skill} - required))
 
 

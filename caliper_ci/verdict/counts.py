@@ -31,9 +31,8 @@ def suite_figures(measured: MeasuredSuite) -> SuiteFigures:
     graded = [log.screening for log in gate.logs if log.task.checks and log.screening]
     lift = None
     if arm := planned.arm_without_skill:
-        lift = mean_of_known(
-            fmean(pair[HEAD].passed - pair[arm].passed for pair in pairs) for pairs in graded
-        )
+        by_task = [fmean(pair[HEAD].passed - pair[arm].passed for pair in pairs) for pairs in graded]
+        lift = mean_of_known(by_task)
     delta = difference(base.success, head.success) if base else None
     return SuiteFigures(base, head, delta, lift, increase(graded, tokens), increase(graded, seconds))
 

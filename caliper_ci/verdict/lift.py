@@ -88,9 +88,8 @@ def _why_no_lift_is_unproven(gated: SuitesWithGates, limit_reached: str | None) 
     """Having shown no gain is a finding only once every graded task has had its chance."""
     open_gains = []
     for suite, gate in gated:
-        looks_cheaper = _takes_fewer_tokens(suite) and can_still_be_confirmed(
-            gate.trends[inverse_tokens], gate
-        )
+        saving = gate.trends[inverse_tokens]
+        looks_cheaper = _takes_fewer_tokens(suite) and can_still_be_confirmed(saving, gate)
         if looks_cheaper or gate.open_suspects(gate.gains):
             open_gains.append(problems.unsettled_gain(suite.spec))
     if open_gains:

@@ -77,10 +77,8 @@ def _ceilings(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[Thresh
     bars, gate = measured.planned.thresholds, measured.gate
     if bars.max_drop is not None:
         drop = None if figures.delta is None else 0.0 - figures.delta  # never -0.0
-        unsettled = bool(gate.open_suspects())
-        yield _ceiling(
-            "max_drop", bars.max_drop, drop, gate, confirmed=gate.losses.flagged, unsettled=unsettled
-        )
+        confirmed, unsettled = gate.losses.flagged, bool(gate.open_suspects())
+        yield _ceiling("max_drop", bars.max_drop, drop, gate, confirmed=confirmed, unsettled=unsettled)
     costs = [
         ("max_token_increase", bars.max_token_increase, figures.token_increase, tokens),
         ("max_wall_increase", bars.max_wall_increase, figures.wall_increase, seconds),
