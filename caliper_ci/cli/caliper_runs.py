@@ -57,7 +57,7 @@ def run_command(
     from caliper_ci.caliper_runs.run_report import render_run
     from caliper_ci.caliper_runs.saved_runs import results_folder
     from caliper_ci.caliper_runs.spec import load_spec
-    from caliper_ci.cli.outside_world import Counter, outside_world
+    from caliper_ci.cli.progress import Counter, outside_world
 
     request = Request(EvalFile(spec), options.given(flags), rehearse=rehearse)
     loaded = load_spec(request, spec, ablate, Path.home() if user_customizations else None)

@@ -73,7 +73,7 @@ def _start_spec(folder: Path) -> None:
 def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: bool, **flags: Any) -> int:
     """Check the agent's CLI, its version, the key and the sandbox, with one small attempt."""
     from caliper_ci.agents.registry import parse_engine
-    from caliper_ci.cli.outside_world import Lines, outside_world
+    from caliper_ci.cli.progress import Lines, outside_world
     from caliper_ci.config import config_of
     from caliper_ci.onboarding.doctor import examine
 

@@ -26,7 +26,7 @@ def run_job(
     if result := result_if_no_skill_changed(job):
         return result
 
-    from caliper_ci.cli.outside_world import Bar, Lines, outside_world
+    from caliper_ci.cli.progress import Bar, Lines, outside_world
     from caliper_ci.jobs.compare import compare
 
     with contextlib.ExitStack() as stack:

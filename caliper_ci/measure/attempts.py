@@ -7,7 +7,7 @@ from caliper_ci.measure.outside_world import Progress
 from caliper_ci.model import BASE, HEAD, Arm, Attempt, Outcome, Task
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
-from caliper_ci.runner.judge import BlindComparer, Judge
+from caliper_ci.runner.judge_calls import BlindComparer, Judge
 from caliper_ci.runner.pools import Job, StepAside
 from caliper_ci.runner.session import Session
 from caliper_ci.stages import Plan, PlannedSuite

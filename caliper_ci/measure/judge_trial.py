@@ -8,7 +8,7 @@ from caliper_ci.grading.judge import Trial, try_judge
 from caliper_ci.measure.conditions import judge_key
 from caliper_ci.model import CheckKind, Suite
 from caliper_ci.report import problems
-from caliper_ci.runner.judge import Judge
+from caliper_ci.runner.judge_calls import Judge
 from caliper_ci.stages import Plan
 from caliper_ci.store.cache import JUDGES, Cache, JudgeTrial
 

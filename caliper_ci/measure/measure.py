@@ -18,7 +18,7 @@ from caliper_ci.measure.prices import save_prices
 from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.measure.screening import budget_for, open_gates, screening_for
 from caliper_ci.report import notes, problems
-from caliper_ci.runner.judge import Judge
+from caliper_ci.runner.judge_calls import Judge
 from caliper_ci.runner.pools import ThreadPool
 from caliper_ci.runner.session import Session, open_session
 from caliper_ci.sandbox.base import passed_variables

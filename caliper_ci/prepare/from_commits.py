@@ -12,9 +12,9 @@ from caliper_ci.config import CONFIG_FILE
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Baseline
 from caliper_ci.prepare.arms import Found
+from caliper_ci.prepare.choose_config import Settings, read_settings, under_request
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoCommits
-from caliper_ci.prepare.settings import Settings, read_settings, under_request
 from caliper_ci.prepare.unrelated_change import resolve_commits
 from caliper_ci.repo.git import GitTree, open_repo
 from caliper_ci.repo.tree import Withheld, parents

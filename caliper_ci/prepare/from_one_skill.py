@@ -15,9 +15,9 @@ from caliper_ci.config import CONFIG_FILE, Config, SkillSettings, Thresholds
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.model import CHECKLIST, NO_ANSWER, Baseline, File, Skill, Suite, Task
 from caliper_ci.prepare.arms import Arms, Found, Version
+from caliper_ci.prepare.choose_config import under_request
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import OneSkill, Request, SkillInPullRequest
-from caliper_ci.prepare.settings import under_request
 from caliper_ci.prepare.skill_source import Source, open_source, suites_of
 from caliper_ci.prepare.task_names import is_held_out, names_of_no_task
 from caliper_ci.results.lift import Subject

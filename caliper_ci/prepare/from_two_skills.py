@@ -13,10 +13,10 @@ from caliper_ci.config import Config
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Baseline, Suite
 from caliper_ci.prepare.arms import Arms, Found, Version
+from caliper_ci.prepare.choose_config import under_request
 from caliper_ci.prepare.choose_evals import Evals, choose_evals, skill_around
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoSkills
-from caliper_ci.prepare.settings import under_request
 from caliper_ci.prepare.skill_source import Source, open_source
 from caliper_ci.prepare.skill_url import fetch_source, is_url
 from caliper_ci.prepare.task_names import is_selected, names_of_no_task

@@ -11,8 +11,8 @@ from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.config import CONFIG_FILES, Config, config_of
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Suite
+from caliper_ci.prepare.choose_config import read_settings
 from caliper_ci.prepare.request import SkillInPullRequest
-from caliper_ci.prepare.settings import read_settings
 from caliper_ci.repo.folders import ListedFolder
 from caliper_ci.repo.git import Repo, find_root, open_repo
 from caliper_ci.repo.tree import FolderTree, ListedTree, Tree

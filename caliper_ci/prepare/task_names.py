@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.config import Config
 from caliper_ci.model import Task
-from caliper_ci.specs.settings import is_listed
+from caliper_ci.specs.skill_settings import is_listed
 
 
 def is_selected(task: Task, names: Collection[str]) -> bool:

@@ -18,7 +18,7 @@ from caliper_ci.model import NO_ANSWER, Attempt, Check, CheckKind, CheckResult, 
 from caliper_ci.runner.agent_run import AgentRun, check_mcp_servers, run_agent
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.box_obstacles import full_disk_fault, refused_hosts
-from caliper_ci.runner.judge import Judge
+from caliper_ci.runner.judge_calls import Judge
 from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.redacted_copies import redacted_fault, redacted_files, redacted_transcript
 from caliper_ci.runner.session import Session

@@ -7,7 +7,7 @@ from typing import Any
 from caliper_ci.documents.document import Document, Keys, as_mapping, as_text
 from caliper_ci.model import Suite, Task
 from caliper_ci.specs.base import Context, Reading, Unrunnable, too_many_tasks
-from caliper_ci.specs.settings import LISTED_UNDER_SKIP, is_listed
+from caliper_ci.specs.skill_settings import LISTED_UNDER_SKIP, is_listed
 
 WRAPPERS = ("evals", "cases", "test_cases", "tests", "queries")
 PROMPT_KEYS = ("prompt", "question", "query", "input", "task", "user_prompt", "user_message")

@@ -10,7 +10,7 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Suite
 from caliper_ci.specs import agentic_evals, caliper, evals_json, other_tools, trigger_sets
 from caliper_ci.specs.base import Context, Format, Reading
-from caliper_ci.specs.settings import with_settings
+from caliper_ci.specs.skill_settings import with_settings
 from caliper_ci.specs.skills import CONTENT_FOLDERS, FIXTURE_FOLDERS, NEVER_SEARCHED
 from caliper_ci.text.decoding import to_text
 from caliper_ci.text.shorten import listed

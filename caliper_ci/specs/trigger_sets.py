@@ -10,7 +10,7 @@ from caliper_ci.specs.assertions import GRADING_KEYS
 from caliper_ci.specs.base import Context, Reading, Unrunnable
 from caliper_ci.specs.binding import bind
 from caliper_ci.specs.cases import PROMPT_KEYS, Case, assemble, find_cases, prompt_as_name
-from caliper_ci.specs.settings import LOADS_ONLY_WHEN_NAMED
+from caliper_ci.specs.skill_settings import LOADS_ONLY_WHEN_NAMED
 
 NAME = "trigger"
 LISTS = {

@@ -9,7 +9,7 @@ from caliper_ci.agents.registry import TESTED, agent_for, parse_engine
 from caliper_ci.faults import FaultKind
 from caliper_ci.grading.judge import REPLY_SCHEMA
 from caliper_ci.model import Check, CheckKind, Outcome, Role, Task, Trigger
-from caliper_ci.runner.judge import Judge
+from caliper_ci.runner.judge_calls import Judge
 from tests.support.agents import open_bench
 from tests.support.repos import skill, write_files
 
