@@ -55,7 +55,7 @@ def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> Res
     if not plan.suites:
         return build_result(plan, Findings())
 
-    if job.rerun:
+    if job.rerun and not plan.shard:
         plan = with_fingerprints(plan, world.environ)
     plan = with_git_skills(plan, job.request.remote, plan.origin.root)
     measurement = measure(plan, CacheUse(job.writes_cache, job.fresh, job.history.reruns), out, world)

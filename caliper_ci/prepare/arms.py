@@ -19,7 +19,7 @@ class Found:
     config: Config
     notes: tuple[str, ...]
     controls: Mapping[str, Skill | None] = field(default_factory=dict)
-    config_is_the_bases: bool = False
+    base_chose_engines: bool = False
     cache_is_committed: bool = False
     only_fills_the_cache: bool = False
 

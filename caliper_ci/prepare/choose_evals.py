@@ -26,13 +26,17 @@ class Evals:
     loose_in: Path | None = None
     """The folder of an eval file that no skill's search found. Its suite's paths start there."""
 
-    def answer_key_from(self, sides: Sequence[Source]) -> set[str]:
+    def answer_key_from(self, sides: Sequence[Source], spec: str | None) -> set[str]:
         """The files that say how tasks are graded, as paths from a skill's folder."""
         paths = {path for suite in self.suites for path in suite.answer_key}
-        if self.loose_in is None:
-            return {posixpath.relpath(path, self.owner.folder or ".") for path in paths}
+        on_disk = [self.loose_in / path for path in paths] if self.loose_in else []
+        if spec and Path(spec).is_symlink():  # the suite knows only the link's target
+            on_disk.append(Path(spec).parent.resolve() / Path(spec).name)
         folders = [each.disk_root / each.folder for each in (self.owner, *sides) if each.disk_root]
-        return {os.path.relpath(self.loose_in / path, folder) for path in paths for folder in folders}
+        found = {os.path.relpath(file, folder) for file in on_disk for folder in folders}
+        if self.loose_in is None:
+            found.update(posixpath.relpath(path, self.owner.folder or ".") for path in paths)
+        return found
 
 
 def skill_around(spec: str) -> Path | None:

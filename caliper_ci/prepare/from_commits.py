@@ -70,12 +70,13 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
     command = ["diff", "--base", base[:12]] if base else ["diff", "--all"]
     if shown_head:
         command += ["--head", shown_head[:12]]
+    flags_name_an_engine = "model" in request.flags or "judge_model" in request.flags
     return Found(
         impact,
         Origin(repo.root, (repo.root,), tuple(command), base, shown_head, comment_template=template),
         config,
         tuple(notes),
-        config_is_the_bases=settings.source is not head_tree,
+        base_chose_engines=settings.source is not head_tree and not flags_name_an_engine,
         cache_is_committed=cache_is_committed,
         only_fills_the_cache=source.head_only,
     )

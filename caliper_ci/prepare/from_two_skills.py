@@ -19,7 +19,7 @@ from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoSkills
 from caliper_ci.prepare.skill_source import Source, open_source
 from caliper_ci.prepare.skill_url import fetch_source, is_url
-from caliper_ci.prepare.task_names import is_selected, names_of_no_task
+from caliper_ci.prepare.task_names import names_of_no_task
 from caliper_ci.results.result import Versus
 from caliper_ci.stages import Origin
 
@@ -45,7 +45,7 @@ def from_two_skills(asked: TwoSkills, request: Request) -> Found:
         else:
             evals = choose_evals([b, a], asked.spec)
         is_fetched = bool(others.fetched)
-        answer_key = evals.answer_key_from([a, b])
+        answer_key = evals.answer_key_from([a, b], asked.spec)
         impact = _impact(evals, _without(answer_key, a), _without(answer_key, b), is_fetched=is_fetched)
         notes = others.notes("A skill was fetched")
         notes += dict.fromkeys([*a.withheld_notes(), *b.withheld_notes()])
@@ -54,8 +54,6 @@ def from_two_skills(asked: TwoSkills, request: Request) -> Found:
         notes.append("A and B are the same to an agent, so any difference is noise.")
     config = under_request(_without_own_rules(evals.owner.config, is_fetched=is_fetched), request)
     tasks = [task for affected in impact.suites for task in affected.suite.tasks]
-    if request.tasks:
-        tasks = [task for task in tasks if is_selected(task, request.tasks)]
     impact = replace(impact, unknown_tasks=tuple(names_of_no_task(config.thresholds.must_pass, tasks)))
     command = ["versus", asked.a, asked.b]
     if asked.spec:

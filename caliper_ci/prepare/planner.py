@@ -64,7 +64,7 @@ def _engines(found: Found) -> tuple[tuple[Engine, ...], Engine]:
     try:
         return configured_engines(config)
     except BadInput:
-        if found.impact.suites or not found.config_is_the_bases:
+        if found.impact.suites or not found.base_chose_engines:
             raise
     return tuple(map(parse_engine, config.model)), parse_engine(config.judge_model or config.model[0])
 
@@ -74,7 +74,7 @@ def _only_tasks(names: Sequence[str], suites: list[AffectedSuite], config: Confi
     for name in names:
         if not any(is_selected(task, [name]) for task in all_tasks):
             hidden = {hidden for affected in suites for hidden in held_out_names(affected, config)}
-            examples = [task.name for task in all_tasks if task.name not in hidden][:EXAMPLE_NAMES]
+            examples = list(dict.fromkeys(t.name for t in all_tasks if t.name not in hidden))[:EXAMPLE_NAMES]
             fix = f"Name one, as in: {', '.join(examples)}." if examples else "See `caliper-ci plan`."
             raise BadInput(Problem(f"No task that can run is called '{name}'.", fix))
     narrowed = []

@@ -1,6 +1,7 @@
 """A against B, from folders and from URLs."""
 
 import base64
+import posixpath
 import shlex
 
 import pytest
@@ -10,7 +11,7 @@ from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import Request, TwoSkills
 from caliper_ci.report.headline import headline
 from tests.support.git_remote import serve_repository
-from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, evals, skill, spec, task, write_files
+from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, Link, evals, skill, spec, task, write_files
 from tests.support.results import failing, passing, scripted_run
 
 TOKEN = "dummy-token"
@@ -103,6 +104,25 @@ def test_the_named_eval_file_is_installed_on_neither_arm(plan, path, holders):
 
     for arm in (planned.base, planned.head):
         assert sorted(file.path for file in arm[0].files) == ["SKILL.md", "references/tone.md"]
+
+
+@pytest.mark.parametrize("target", ["real.json", "../../../shared/cases.json"])
+def test_an_eval_file_named_through_a_link_is_installed_on_neither_arm(plan, target):
+    files = {
+        f"{A}/references/cases.json": evals(*CASES),
+        f"{B}/references/cases.json": Link(target),
+        posixpath.normpath(f"{B}/references/{target}"): evals(*CASES),
+    }
+
+    [planned] = plan(TWO_FOLDERS | files, spec=f"{B}/references/cases.json").suites
+
+    assert [[file.path for file in arm[0].files] for arm in (planned.base, planned.head)] == [
+        ["SKILL.md"]
+    ] * 2
+
+
+def test_a_task_that_must_pass_is_known_though_another_is_selected(plan):
+    assert plan(TWO_FOLDERS, tasks=("One",), must_pass=["Two", "Three"]).impact.unknown_tasks == ("Three",)
 
 
 def test_a_rival_is_not_installed_as_a_neighbour(plan):
