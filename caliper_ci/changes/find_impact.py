@@ -27,7 +27,7 @@ OWN_SKILL_NOT_COMPARED = "the base's SKILL.md is broken, so only the change to i
 
 
 def find_impact(base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals = None) -> Impact:
-    """`fetch_evals` gets the evals' own repository, and is called only if a skill changed."""
+    """The suites that a change calls for. If a skill changed, `fetch_evals` gets the evals' repository."""
     changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
         return Impact()
@@ -260,7 +260,7 @@ def _has_tasks(reading: Reading | None) -> bool:
 def _reason_and_baseline(
     own: SkillChange | None, changes: Sequence[SkillChange], *, watched: bool
 ) -> tuple[str, Baseline]:
-    """`own` is the one among `changes`, if any, that is to the suite's own skill."""
+    """Why a suite runs, and what its head is compared with. `own` is the change to its own skill."""
     if not changes:
         return "watched path changed" if watched else "evals changed", Baseline.SAME_SKILLS
     if own is None:

@@ -35,7 +35,7 @@ class AffectedSuite:
 
     @property
     def configured_as(self) -> str:
-        """The folder by which the base's config knows the skill, so that a move cannot shed its bar."""
+        """The skill's folder before any move, so that the base's thresholds for it still apply."""
         return self.folder if self.moved_from is None else self.moved_from
 
     @property

@@ -53,10 +53,11 @@ class ArmLoader:
 
 def load_fixtures(source: Catalog, head: Catalog, suite: Suite) -> tuple[File, ...]:
     """The suite's fixtures from `source`, without its skills' files, of which each arm has its own."""
+    installed = cache(partial(installed_files, head))
     files = []
     for path in sorted(suite.fixtures - suite.answer_key):
         skills = (folder for folder in parents(path) if folder in suite.skills)
-        if source is head and any(relative_to(path, f) in installed_files(head, f) for f in skills):
+        if source is head and any(relative_to(path, folder) in installed(folder) for folder in skills):
             continue
         if is_shareable(source, path) and (file := source.tree.file(path, path)):
             files.append(file)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from caliper_ci.agents.turn_log import strings_in
 from caliper_ci.model import Role, Skill, Transcript, Trigger
-from caliper_ci.specs.skill_md import SKILL_FILE
-from caliper_ci.text.decoding import to_text
+from caliper_ci.specs.skill_md import SKILL_FILE, page_of
 
 HOME_SPELLINGS = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/)")
 COMPARED_CHARACTERS = 80
@@ -42,7 +41,7 @@ def loaded_skills(transcript: Transcript, skills: Sequence[Skill], box: BoxFolde
 
 
 def _is_skill_file(path: str, skill: Skill, box: BoxFolders | None) -> bool:
-    """Without `box`, any `NAME/SKILL.md` counts and not only the installed one, as in Caliper."""
+    """Whether `path` is the skill's installed SKILL.md. Without `box`, any copy counts, as in Caliper."""
     if box is None:
         return f"/{path}".endswith(f"/{skill.name}/{SKILL_FILE}")
     full = posixpath.join(box.work, HOME_SPELLINGS.sub(lambda _: box.home, path))
@@ -51,8 +50,7 @@ def _is_skill_file(path: str, skill: Skill, box: BoxFolders | None) -> bool:
 
 def _was_printed(skill: Skill, transcript: Transcript) -> bool:
     """Recognises a printed SKILL.md, whatever printed it, by its name line and its body's longest line."""
-    content = next((file.content for file in skill.files if file.path == SKILL_FILE), b"")
-    header, _, body = to_text(content).partition("\n---")
+    header, _, body = page_of(skill).partition("\n---")
     name = next((line for line in header.splitlines() if line.startswith("name:")), "").strip()
     longest = max(map(str.strip, body.splitlines()), key=len, default="")[:COMPARED_CHARACTERS]
     if not name or not longest:

@@ -19,7 +19,7 @@ HOW_TO_INSTALL = "Use only what the sandbox has, or add it with `sandbox_package
 
 
 def run_assert(check: Check, box: Box, env: Mapping[str, str], told: str, redact: Redactor) -> CheckResult:
-    """Raises Ungraded if the assert itself is slow or broken. `told` is the agent's prompt and skills."""
+    """Grades one assert, or raises Ungraded if it is slow or broken. `told` is the prompt and the skills."""
     source = check.operands[0]
     # -I: nothing that the agent left in the working or home folder gets imported.
     argv = [*box.tool(PYTHON), "-I", "-"]

@@ -3,9 +3,11 @@
 import base64
 import os
 import re
+import select
 import shutil
 import sys
 from bisect import bisect_left
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -190,18 +192,21 @@ class Repo(ExitStack):
         git = self._cat_file
         assert git.stdin
         assert git.stdout
-        with suppress(BrokenPipeError, IndexError):  # git has ended, or lacks the blob
+        with suppress(BrokenPipeError, IndexError):  # git has ended, stalled, or lacks the blob
             git.stdin.write(f"{object_id}\n".encode())
             git.stdin.flush()
-            size = int(git.stdout.readline().split()[2])
+            has_answered = select.select([git.stdout], [], [], GIT_SECONDS)[0]  # a partial clone fetches it
+            header = git.stdout.readline() if has_answered else b""
+            size = int(header.split()[2])
             content = git.stdout.read(min(size, limit))
             if len(content) == size and git.stdout.read(1) == b"\n":
                 return content
             if len(content) == limit:
                 self._end_cat_file()
                 return content
+        cause = f"`git cat-file` could not read {object_id}. {process.errors_so_far(git)}".strip()
         self._end_cat_file()
-        raise CannotMeasure(Problem(f"`git cat-file` could not read {object_id}.", "Run `git fsck`."))
+        raise CannotMeasure(Problem(cause, "Run `git fsck`, or clone without a filter."))
 
     def _end_cat_file(self) -> None:
         if self._cat_file:
@@ -263,7 +268,7 @@ class GitTree(ListedTree):
         return self._repo.blob(self.entries[path].id, PEEK_BYTES)
 
     def mentioning(self, texts: Collection[str], paths: Collection[str]) -> list[str]:
-        """The files among `paths` that contain any of the texts."""
+        """The files among `paths` that contain any of the texts, or that git cannot search, being UTF-16."""
         if not (texts and paths):
             return []
         # The paths may not fit on a command line, so git searches all files with their suffixes.
@@ -273,8 +278,8 @@ class GitTree(ListedTree):
         unwanted = (path for path in self._paths if path.endswith(suffixes) and path not in wanted)
         pathspecs = [f"*{suffix}" for suffix in suffixes]
         pathspecs += [f":(exclude,literal){path}" for path in unwanted if self.size(path) >= PEEK_BYTES]
-        patterns = "\n".join(text for text in texts if "\n" not in text).encode()
-        options = ["-F", "-l", "-z", "--no-color", "-f", "-"]
-        output = self._repo.try_git("grep", *options, self._name, "--", *pathspecs, stdin=patterns).stdout
+        patterns = [BOM_UTF16_LE, BOM_UTF16_BE, *(text.encode() for text in texts if "\n" not in text)]
+        grep = ["grep", "-F", "-l", "-z", "--no-color", "-f", "-", self._name, "--", *pathspecs]
+        output = self._repo.try_git(*grep, stdin=b"\n".join(patterns), env={"LC_ALL": "C"}).stdout
         found = (name.decode(errors="replace").partition(":")[2] for name in output.split(b"\0")[:-1])
         return [path for path in found if path in wanted]

@@ -165,7 +165,7 @@ class ListedTree(Tree):
 
 
 class FolderTree(Tree):
-    """All the files in a folder on disk. For files that may reach an agent, use `SharedFolder` instead."""
+    """All the files in a folder on disk. `SharedFolder` leaves out ignored ones and credentials."""
 
     SKIPPED = frozenset({".git", ".caliper", "node_modules", ".venv", "__pycache__"})
 

@@ -72,7 +72,7 @@ def run_agent(
     mcp_servers: tuple[McpServer, ...] = (),
     history: tuple[PastTurn, ...] = (),
 ) -> AgentRun:
-    """With a `reply_schema` it runs as a judge. `seen_enough` can end it, by the skills used so far."""
+    """Runs the CLI once; with a `reply_schema`, as a judge. `seen_enough` can end the run early."""
     agent, judging = agent_for(engine), reply_schema is not None
     reader = agent.Reader(agent.EXECUTABLE)
     follower = _Follower(reader, seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)

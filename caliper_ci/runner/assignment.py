@@ -13,14 +13,14 @@ from caliper_ci.model import IN_REPOSITORY, Arm, CheckKind, File, McpServer, Pas
 from caliper_ci.repo.tree import is_under
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
-from caliper_ci.specs.skill_md import SKILL_FILE, without_paths
+from caliper_ci.specs.skill_md import SKILL_FILE, page_of, without_paths
 from caliper_ci.text.decoding import to_text
 
 SUPPORT = "support"
 """The folder of a box that mirrors the parts of the repository that hooks and asserts use."""
 NAME, EMAIL = "Agent", "agent@example.invalid"
 GIT_IDENTITY = File(".gitconfig", f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n".encode())
-INLINE_COMMAND = re.compile(rb"(?<![^\s])!`|^\s*```!", re.MULTILINE)
+INLINE_COMMAND = re.compile(r"(?<![^\s])!`|^\s*```!", re.MULTILINE)
 """Claude Code runs such a command as it loads the skill, and gives up if it fails, as git would here."""
 
 
@@ -70,7 +70,7 @@ class Assignment:
         for turn in self.task.history:
             command = next(iter(turn.text.split()), "")
             if turn.by_user and (skill := self._skill_called(command)):
-                body = to_text(_skill_page(skill))
+                body = page_of(skill)
                 if body.startswith("---"):  # front matter
                     body = body.partition("\n---")[2].partition("\n")[2].strip()
                 if "$ARGUMENTS" not in body:
@@ -93,12 +93,12 @@ class Assignment:
         return tuple(servers)
 
     def starting_files(self) -> list[File]:
-        """Leaves out the support files that only an assert needs: the agent could read its answers there."""
+        """The files that the box starts with. Those for an assert come later: they may hold answers."""
         files = []
         for skill in self.arm.skills:
             files += in_folder(f"{self.skills_folder}/{skill.name}", self._as_installed(skill))
         files += in_folder(HOME, [GIT_IDENTITY, *self.home_files])
-        if any(INLINE_COMMAND.search(_skill_page(s)) for s in (*self.arm.skills, *self.base, *self.head)):
+        if any(INLINE_COMMAND.search(page_of(s)) for s in (*self.arm.skills, *self.base, *self.head)):
             files += in_folder(HOME, _empty_repository())
         if SPEC_DIR in (self.task.setup or ""):
             files += (file for file in self.support_files() if not self._is_on_path(file.path, SUPPORT))
@@ -160,10 +160,6 @@ class Assignment:
 
 def in_folder(folder: str, files: Sequence[File]) -> list[File]:
     return [replace(file, path=posixpath.normpath(posixpath.join(folder, file.path))) for file in files]
-
-
-def _skill_page(skill: Skill) -> bytes:
-    return next((file.content for file in skill.files if file.path == SKILL_FILE), b"")
 
 
 def _empty_repository() -> list[File]:

@@ -41,7 +41,10 @@ KINDS = {
 def find_fault(
     transcript: Transcript, calls: Calls, upstream: Upstream | None, timeout: float | None, *, cut_short: bool
 ) -> Fault | None:
-    """`timeout` is given if the run reached it. `cut_short` says that we ended it, having seen enough."""
+    """Returns the failure outside the skill that spoiled an agent's run, if there was one.
+
+    `timeout` is given if the run reached it. `cut_short` says that we ended it, having seen enough.
+    """
     # CLIs retry in silence, exit with 0 on an error, and carry on without a subagent that met one.
     was_left_failed = (calls.ended_in_failure and not cut_short) or transcript.subagent_failed
     if calls.latest_failure and upstream and was_left_failed:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from caliper_ci.network.layout import Door, Layout
 from caliper_ci.sandbox.base import NOBODY, ROOT, BoxBroken, box_environment
-from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system, is_under
+from caliper_ci.sandbox.installs import SYSTEM_FOLDERS, Install, is_shareable, is_system, is_under_any
 from caliper_ci.sandbox.local_box import Folders, StartedShell
 from caliper_ci.sandbox.output import REPLY_SECONDS
 from caliper_ci.sandbox.processes import children_of, with_descendants
@@ -146,7 +146,7 @@ def _roots_to_mount(installs: Collection[Install], hidden: Sequence[Path]) -> li
     needed.update(install.executable for install in installs)
     outermost = [root for root in needed if needed.isdisjoint(root.parents)]
     masked = [folder for folder in hidden if is_system(folder)]
-    return sorted(root for root in outermost if not is_system(root) or is_under(root, masked))
+    return sorted(root for root in outermost if not is_system(root) or is_under_any(root, masked))
 
 
 def _read_only(paths: Iterable[Path]) -> list[str]:

@@ -34,12 +34,12 @@ class Install:
         return self.roots + self.interpreter.all_roots()
 
 
-def is_under(path: Path, folders: Iterable[Path]) -> bool:
+def is_under_any(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
 
 
 def is_system(path: Path) -> bool:
-    return is_under(path, SYSTEM_FOLDERS)
+    return is_under_any(path, SYSTEM_FOLDERS)
 
 
 def is_shareable(root: Path, hidden: Iterable[Path]) -> bool:

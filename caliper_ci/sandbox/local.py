@@ -19,7 +19,7 @@ from caliper_ci.network.way_out import WayOut
 from caliper_ci.sandbox.archive import mode_of
 from caliper_ci.sandbox.base import PYTHON, WORK, Box, BoxBroken, Isolation, confined
 from caliper_ci.sandbox.bubblewrap import Bubblewrap, Doorkeeper
-from caliper_ci.sandbox.installs import Install, describe, is_under, own_python
+from caliper_ci.sandbox.installs import Install, describe, is_under_any, own_python
 from caliper_ci.sandbox.local_box import Folders, LocalBox, StartedShell
 from caliper_ci.sandbox.processes import end_all
 from caliper_ci.sandbox.staging import Staging, is_reachable
@@ -103,7 +103,7 @@ def open_local(
         if bwrap := shutil.which("bwrap", path=user_path):
             doorkeeper = stack.enter_context(contextlib.closing(Doorkeeper()))
             bubblewrap = Bubblewrap(bwrap, installs.values(), hidden, network, doorkeeper)
-            visible = [folder for folder in folders if is_under(Path(folder), bubblewrap.visible_folders)]
+            visible = [folder for folder in folders if is_under_any(Path(folder), bubblewrap.visible_folders)]
             offered.append(sandbox(Isolation.BUBBLEWRAP, bubblewrap.start, visible, network))
         is_root = os.geteuid() == 0
         start = partial(start_under_warden, new_uid=is_root)
@@ -133,7 +133,7 @@ def _first_working(sandboxes: Sequence[LocalSandbox]) -> LocalSandbox:
 def _clean_temp_folder(hidden: Sequence[Path]) -> Path:
     """Returns a temporary folder with no agent's files above it, if possible outside the hidden ones."""
     folders = [Path(name).resolve() for name in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
-    for folder in sorted(folders, key=lambda folder: is_under(folder, hidden)):
+    for folder in sorted(folders, key=lambda folder: is_under_any(folder, hidden)):
         read_by_agents = itertools.product((folder, *folder.parents), AGENT_FILES + AGENT_FOLDERS)
         if any(os.path.lexists(place / name) for place, name in read_by_agents):
             continue

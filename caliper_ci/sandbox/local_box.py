@@ -21,7 +21,7 @@ from caliper_ci.errors import Cancelled
 from caliper_ci.sandbox.base import LEAST_FREE_BYTES, WORK, Box, BoxBroken, Command, check_space
 from caliper_ci.sandbox.output import CHUNK_BYTES, MAX_OUTPUT_BYTES, POLL_SECONDS, REPLY_SECONDS, Output
 from caliper_ci.sandbox.processes import end_all, with_descendants
-from caliper_ci.system.process import Finished, Process
+from caliper_ci.system.process import Finished, Process, errors_so_far
 
 
 @dataclass(frozen=True)
@@ -147,16 +147,8 @@ class LocalBox(Box):
             return None
         reply = os.read(self._replies, 64).strip()
         if not reply.isdigit():
-            raise BoxBroken(f"The sandbox's shell ended. {self._shell_errors()}".strip())
+            raise BoxBroken(f"The sandbox's shell ended. {errors_so_far(self.shell.process)}".strip())
         return int(reply)
-
-    def _shell_errors(self) -> str:
-        assert self.shell.process.stderr
-        descriptor = self.shell.process.stderr.fileno()
-        os.set_blocking(descriptor, False)
-        with contextlib.suppress(BlockingIOError):
-            return os.read(descriptor, 500).decode(errors="replace")
-        return ""
 
     @contextlib.contextmanager
     def _io_file(self, name: str) -> Iterator[BinaryIO]:

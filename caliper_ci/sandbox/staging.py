@@ -7,7 +7,7 @@ import stat
 import threading
 from pathlib import Path
 
-from caliper_ci.sandbox.installs import Install, is_under
+from caliper_ci.sandbox.installs import Install, is_under_any
 
 
 def is_reachable(path: Path) -> bool:
@@ -62,7 +62,7 @@ class Staging:
         mode = path.lstat().st_mode
         if stat.S_ISLNK(mode):
             target = path.resolve()
-            copy.symlink_to(self._copy_of(target) if is_under(target, install.roots) else target)
+            copy.symlink_to(self._copy_of(target) if is_under_any(target, install.roots) else target)
         elif stat.S_ISDIR(mode):
             copy.mkdir()
             copy.chmod(0o755)

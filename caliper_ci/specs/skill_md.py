@@ -9,8 +9,9 @@ from typing import Any
 from caliper_ci.documents.document import as_mapping, decode
 from caliper_ci.documents.yaml_file import parse_yaml
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.model import Skill
 from caliper_ci.repo.tree import Tree
-from caliper_ci.text.decoding import encoding_of
+from caliper_ci.text.decoding import encoding_of, to_text
 
 SKILL_FILE = "SKILL.md"
 FRONT_MATTER = re.compile(r"\A\s*?---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -113,3 +114,8 @@ def _why_not_offered(path: str, content: bytes, text: str, keys: Mapping[str, An
         cause = "With no description, an agent cannot tell when to load this skill."
         return (Problem(cause, "Add one.", path, 1),)
     return ()
+
+
+def page_of(skill: Skill) -> str:
+    """The text of the SKILL.md that a skill is installed with."""
+    return to_text(next((file.content for file in skill.files if file.path == SKILL_FILE), b""))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from caliper_ci.documents.loose_json import json_object
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Attempt, Suite, Task, Transcript
 from caliper_ci.results.result import FORMAT
@@ -204,7 +205,4 @@ def _has_hash(path: Path, expected: object) -> bool:
 
 def _json_object(path: Path) -> dict[str, Any]:
     """The JSON object in a file, or an empty one if the file holds anything else."""
-    with contextlib.suppress(ValueError, RecursionError):
-        if _is_real_file(path) and isinstance(content := json.loads(path.read_bytes()), dict):
-            return content
-    return {}
+    return json_object(path.read_bytes()) if _is_real_file(path) else {}

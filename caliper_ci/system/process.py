@@ -57,6 +57,13 @@ def run(
     return Finished(process.returncode, stdout, stderr)
 
 
+def errors_so_far(process: Process) -> str:
+    """The start of what a spawned process has written to standard error. Does not wait for more."""
+    assert process.stderr
+    os.set_blocking(process.stderr.fileno(), False)
+    return (process.stderr.read(500) or b"").decode(errors="replace")
+
+
 def end(process: Process) -> None:
     """Kills a spawned process with its group, and releases its pipes."""
     if process.returncode is None:

@@ -474,3 +474,12 @@ def test_a_hook_gets_linked_folders_and_a_loop_of_links_ends(plan):
 
     assert [file.path for file in planned.fixtures] == ["skills/greet/fixtures/inner/port.txt"]
     assert "fixtures/inner/back" in planned.suite.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_shared_file_that_a_page_links_to_runs_the_skill_however_the_page_is_saved(plan, encoding):
+    page = {"skills/greet/more.md": "See [it](../shared/tone.md).".encode(encoding)}
+
+    impact = plan(GREET | page | {"skills/shared/tone.md": "Warm."}, {"skills/shared/tone.md": "Cold."})
+
+    assert [change.files for suite in impact.suites for change in suite.changes] == [("../shared/tone.md",)]
