@@ -1,7 +1,6 @@
 """Tells from git alone that a change is far from every skill.
 
-Loading the config's and the eval files' schemas takes longer than all else that such a change needs, so
-nothing here imports them. The rules are wider than the planner's: in any doubt, the planner decides.
+It imports no schema, to be quick. Its rules are wider than the planner's: in any doubt, the planner decides.
 """
 
 import posixpath

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from caliper_ci.faults import Fault
-from caliper_ci.gate.breakdowns import is_worth_repeating
 from caliper_ci.gate.e_values import CONVINCING, FADED, STRONG, Evidence
-from caliper_ci.gate.pair_outcomes import Metric, Moves, compare, metrics_of
+from caliper_ci.gate.pair_outcomes import Metric, Moves, compare, is_worth_repeating, metrics_of
 from caliper_ci.gate.trends import Measure, Trend
 from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
 

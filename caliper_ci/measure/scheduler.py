@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.gate.breakdowns import blamed_on_one_arm
 from caliper_ci.gate.budget import SCREENING_SHARE, Budget
+from caliper_ci.gate.pair_outcomes import blamed_on_one_arm
 from caliper_ci.gate.suite_gate import Pair, SuiteGate
 from caliper_ci.measure.spend import Spend
 from caliper_ci.measure.throttle import Throttle

@@ -15,7 +15,6 @@ from caliper_ci.prepare.arms import Found
 from caliper_ci.prepare.choose_config import Settings, read_settings, under_request
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoCommits
-from caliper_ci.prepare.unrelated_change import resolve_commits
 from caliper_ci.repo.git import GitTree, open_repo
 from caliper_ci.repo.tree import Withheld, parents
 from caliper_ci.report.withheld import withheld_in, withheld_notes
@@ -26,20 +25,19 @@ from caliper_ci.text.decoding import to_text
 
 def from_commits(source: TwoCommits, request: Request) -> Found:
     with open_repo(source.repo) as repo, OtherRepos(repo.root, request.remote) as others:
-        head = repo.commit(source.head) if source.head else None
+        tip, base, head = source.resolved(repo)
         head_tree = repo.tree(head) if head else repo.working_tree()
-        if source.base is None:
-            base, base_tree = None, GitTree(repo, "", {}, {})
+        if tip is None or base is None:
+            base_tree = GitTree(repo, "", {}, {})
             settings = read_settings(head_tree, head_tree, head_tree, trusted=True)
             notes = list(settings.notes)
         else:
-            tip, base, _ = resolve_commits(repo, source, source.base)
             base_tree = repo.tree(base)
             tip_tree = base_tree if base == tip else repo.tree(tip)
             settings = read_settings(tip_tree, base_tree, head_tree, trusted=head is None)
             notes = list(settings.notes)
             if base != tip:
-                notes.append(f"Compared with {base[:7]}, where this branch left {source.base[:40]}.")
+                notes.append(f"Compared with {base[:7]}, where this branch left {source.base:.40}.")
 
         config = under_request(settings.config, request)
         fetch_evals = partial(others.fetch_evals, config.evals_repo) if config.evals_repo else None
@@ -70,13 +68,12 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
     command = ["diff", "--base", base[:12]] if base else ["diff", "--all"]
     if shown_head:
         command += ["--head", shown_head[:12]]
-    flags_name_an_engine = "model" in request.flags or "judge_model" in request.flags
     return Found(
         impact,
         Origin(repo.root, (repo.root,), tuple(command), base, shown_head, comment_template=template),
         config,
         tuple(notes),
-        base_chose_engines=settings.source is not head_tree and not flags_name_an_engine,
+        base_chose_engines=settings.source is not head_tree and not request.names_an_engine,
         cache_is_committed=cache_is_committed,
         only_fills_the_cache=source.head_only,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from caliper_ci.repo.git import Remote
+from caliper_ci.repo.git import Remote, Repo
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,20 @@ class TwoCommits:
     """Where the head left the base, if the clone is too shallow to tell."""
     head_only: bool = False
     """Run the changed skills with no base, to fill the cache."""
+
+    def resolved(self, repo: Repo) -> tuple[str | None, str | None, str | None]:
+        """The commits of the base's tip, of the base to compare with, and of the head."""
+        head = repo.commit(self.head) if self.head else None
+        if self.base is None:
+            return None, None, head
+        tip = repo.commit(self.base)
+        if self.fork_point:
+            return tip, self.fork_point, head
+        # Against the tip, a branch would be blamed for other people's changes.
+        shared = repo.merge_base(tip, head or "HEAD")
+        if shared is None or shared == head:
+            return tip, tip, head
+        return tip, shared, head
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,10 @@ class Request:
     remote: Remote = field(default_factory=Remote)
     from_a_stranger: bool = False
     """The head's author has no write access, so its code gets the strictest sandbox and no secret."""
+
+    @property
+    def names_an_engine(self) -> bool:
+        return "model" in self.flags or "judge_model" in self.flags
 
     @property
     def keeps_a_stranger_offline(self) -> bool:

@@ -1,6 +1,6 @@
 """Decides whether an agent's run met a fault, from what the key proxy saw and the CLI reported.
 
-A run with no fault is graded, or counts as the skill's timeout. `gate/breakdowns.py` may still count
+A run with no fault is graded, or counts as the skill's timeout. `gate/pair_outcomes.py` may still count
 some faults against the skill, if the other arm of the pair did not meet one.
 """
 

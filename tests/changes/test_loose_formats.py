@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from caliper_ci.jobs.job import Job
+from caliper_ci.jobs.no_skill_changed import result_if_no_skill_changed
 from caliper_ci.model import Baseline
 from caliper_ci.prepare.request import Request, TwoCommits
-from caliper_ci.prepare.unrelated_change import unrelated_commits
 from tests.support.repos import CONFIG, EVALS, SKILL, agentic_evals, evals, skill
 from tests.support.results import plan_diff
 
@@ -160,7 +161,7 @@ def test_other_files_that_a_skill_uses_and_does_not_get(plan, repo, link, change
     made = plan(GREET | WAVE | {SKILL: skill() + f"See {link}", changed: "Warm."}, {changed: "Cold."})
 
     assert [w.path for w in made.warnings if "greet points to" in w.cause] == [changed] * warns
-    assert unrelated_commits(Request(TwoCommits(repo.path, "main", "change"))) is None
+    assert result_if_no_skill_changed(Job(Request(TwoCommits(repo.path, "main", "change")))) is None
 
 
 def test_an_agentic_evals_case_outside_its_targets_folder_runs_when_edited(plan):

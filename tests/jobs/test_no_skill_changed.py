@@ -84,6 +84,15 @@ def test_it_loads_no_heavy_library(repo, env, tmp_path):
     assert imported & {"click", "pydantic", "yaml", "rich", "jinja2", "regex", "urllib3"} == {"click"}
 
 
+def test_a_workflow_with_a_threshold_as_an_input_needs_no_planner(repo):
+    repo.change(BASE, EDIT)
+    request = Request(TwoCommits(repo.path, "main", "HEAD"), {"regressions": "fail", "must_pass": ["hello"]})
+
+    result = result_if_no_skill_changed(Job(request))
+
+    assert render_terminal(result, 140, colour=False) == whole_answer(repo, "HEAD")
+
+
 @pytest.mark.parametrize("config", ["model: command", "model: nope:x", "k: many", "k: ["])
 def test_a_config_that_the_change_does_not_need_blocks_it_by_no_route(repo, cli, tmp_path, config):
     repo.change(BASE | {CONFIG: config}, {"README.md": "new"})
