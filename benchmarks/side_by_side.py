@@ -116,12 +116,19 @@ def start(bench: Bench) -> Iterator[Row]:
     bench.write("README.md", "# Skills\n")
     bench.write("src/server.py", "print('hello')\n")
     bench.commit()
-    ours, with_files, theirs = interleaved(
-        11, bench.diff, lambda: bench.diff("--out", bench.out), lambda: bench.cost(*THEIRS, "--help")
+    ours, with_files, with_a_setting, planned, theirs = interleaved(
+        11,
+        bench.diff,
+        lambda: bench.diff("--out", bench.out),
+        lambda: bench.diff("--out", bench.out, "--regressions", "fail"),
+        lambda: bench.diff("--out", bench.out, "--model", "claude-code"),
+        lambda: bench.cost(*THEIRS, "--help"),
     )
     yield Row("`diff` with no skill change, against `caliper --help`: wall", ours.wall, theirs.wall, "s", 0.5)
     yield Row("The same: CPU", ours.cpu, theirs.cpu, "s", 0.5)
     yield Row("The same with `--out`: wall", with_files.wall, theirs.wall, "s", 0.5)
+    yield Row("The same with a threshold too, which is checked", with_a_setting.wall, theirs.wall, "s")
+    yield Row("The same through the planner", planned.wall, theirs.wall, "s")
 
 
 def cpu(bench: Bench) -> Iterator[Row]:

@@ -26,7 +26,7 @@ def test_diff_works_from_an_install(source, repo, env, tmp_path):
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
-    subprocess.run([*pip, "install", "-q", source(tmp_path)], check=True)
+    subprocess.run([*pip, "install", "-q", "--no-compile", source(tmp_path)], check=True)
     base = {SKILL: skill(shell="touch done"), SPEC: spec(task(script="open('done')")), CONFIG: GATED}
     repo.change(base, {SKILL: skill()})
     user = {"PATH": os.environ["PATH"], "HOME": env["HOME"], "CALIPER_CI_AGENTS": str(ROOT / ".tools")}

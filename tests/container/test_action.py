@@ -2,19 +2,14 @@
 
 import pytest
 
-from caliper_ci.rehearsal.demo import build_demo_repo
 from caliper_ci.rehearsal.server import RehearsalServer
 from tests.container.act import TOKEN, run_job
-from tests.support.git_remote import git
 from tests.support.github_fake import FakeGitHub
+from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
 
 pytestmark = pytest.mark.container
 
-
-@pytest.fixture
-def repo(tmp_path):
-    build_demo_repo(tmp_path / "repo")
-    return tmp_path / "repo"
+GREET = {SKILL: skill(shell="touch done"), SPEC: spec(task(script="open('done')")), CONFIG: GATED}
 
 
 @pytest.fixture
@@ -36,11 +31,12 @@ def push(engine, image, repo, agents, github):
     """Run the workflow, as a push to the pull request would."""
     with RehearsalServer() as model:
         yield lambda: run_job(
-            engine, repo, github_url=github.url, model_url=model.url, agents=agents, with_socket=True
+            engine, repo.path, github_url=github.url, model_url=model.url, agents=agents, with_socket=True
         )
 
 
 def test_a_regression_fails_the_check_and_its_fix_updates_the_comment(push, repo, agents, github):
+    repo.change(GREET, {SKILL: skill()})
     broken = push()
 
     assert (broken.passed, broken.action_exit_code, broken.outputs["exit-code"]) == (False, 3, "3")
@@ -49,12 +45,11 @@ def test_a_regression_fails_the_check_and_its_fix_updates_the_comment(push, repo
     [comment] = github.comments
     failing_body = comment["body"]
     assert failing_body.startswith("<!-- caliper-ci -->")
-    assert "Never sends mail" in failing_body
+    assert "makes 1 task worse" in failing_body
     assert broken.outputs["comment-url"] == comment["html_url"]
     assert {request.token for request in github.requests} == {TOKEN}
 
-    git(repo, "checkout", "main", "--", "skills/inbox-triage")
-    git(repo, "commit", "--message", "Restore inbox-triage")
+    repo.commit({SKILL: skill(shell="echo > done")})
     fixed = push()
 
     assert (fixed.passed, fixed.outputs["exit-code"]) == (True, "0")
@@ -65,10 +60,7 @@ def test_a_regression_fails_the_check_and_its_fix_updates_the_comment(push, repo
 
 
 def test_a_change_to_no_skill_passes_with_no_agent_and_no_comment(push, repo, agents, github):
-    git(repo, "switch", "--create", "notes", "main")
-    (repo / "NOTES.md").write_text("Not a skill.\n")
-    git(repo, "add", "NOTES.md")
-    git(repo, "commit", "--message", "Add notes")
+    repo.change(GREET, {"NOTES.md": "Not a skill.\n"})
 
     job = push()
 
