@@ -133,7 +133,7 @@ def start(bench: Bench) -> Iterator[Row]:
 
 def cpu(bench: Bench) -> Iterator[Row]:
     bench.spec("")
-    ours, theirs = interleaved(3, lambda: bench.run(OURS, 10), lambda: bench.run(THEIRS, 10))
+    ours, theirs = interleaved(11, lambda: bench.run(OURS, 10), lambda: bench.run(THEIRS, 10))
     yield Row("100 asserted attempts, against Caliper: CPU", ours.cpu, theirs.cpu, "s", 1.25)
     yield Row("The same: wall", ours.wall, theirs.wall, "s")
     many = bench.run(OURS, 100)

@@ -19,6 +19,7 @@ settings.register_profile("seeded", derandomize=True, max_examples=150, deadline
 settings.load_profile("seeded")
 
 SLOW = (
+    "agents/test_command.py::TestDiff",
     "bot/",
     "caliper_runs/",
     "cli/test_faults",
@@ -26,8 +27,11 @@ SLOW = (
     "cli/test_unisolated",
     "cli/test_users_files",
     "gate/test_figures",
+    "jobs/test_no_skill_changed.py::test_a_config_that",
     "network/test_boxes",
+    "onboarding/",
     "proxy/test_clouds",
+    "report/test_comment.py::test_a_huge_report",
     "sandbox/test_contract.py::test_the_contract_holds_for_an_ordinary_user",
 )
 KEY = "sk-dummy-0123456789abcdef"

@@ -96,7 +96,7 @@ def test_a_workflow_with_a_threshold_as_an_input_needs_no_planner(repo):
 @pytest.mark.parametrize("config", ["model: command", "model: nope:x", "k: many", "k: ["])
 def test_a_config_that_the_change_does_not_need_blocks_it_by_no_route(repo, cli, tmp_path, config):
     repo.change(BASE | {CONFIG: config}, {"README.md": "new"})
-    routes = [["diff"], ["diff", "--out", tmp_path / "out"], ["diff", "--workers", 2], ["plan"]]
+    routes = [["diff"], ["diff", "--out", tmp_path / "out"], ["diff", "--shard", "1/1"], ["plan"]]
 
     runs = [cli(*route, "--base", "main", cwd=repo.path) for route in routes]
 

@@ -83,12 +83,11 @@ def test_the_protocol_follows_the_tasks_and_a_skills_hash_its_files(repo):
 
 def test_the_manifest_names_no_task_of_the_config(repo, diff):
     config = "skills: {skills/greet: {thresholds: {must_pass: [Greets]}}}"
-    repo.change({SKILL: skill(), SPEC: spec(), CONFIG: config}, {"README.md": "Hello"})
+    repo.change({SKILL: skill(), SPEC: spec(), CONFIG: config}, {"skills/greet/LICENSE": "MIT"})
 
-    assert (
-        manifest_of(diff("--k", "2").out)["settings"]["skills"]["skills/greet"]["thresholds"]["must_pass"]
-        == 1
-    )
+    settings = manifest_of(diff().out)["settings"]
+
+    assert settings["skills"]["skills/greet"]["thresholds"]["must_pass"] == 1
 
 
 def test_files_that_were_already_in_the_folder_are_not_evidence(folder):
