@@ -5,6 +5,7 @@ from pathlib import Path
 
 from caliper_ci.onboarding.setup_files import PLACEHOLDER_ACTION
 from tests.container.act import ROOT, TOKEN, act, copy_action
+from tests.support.engine import CACHE
 from tests.support.git_remote import git, make_merge_commit, serve_repository
 from tests.support.github_fake import NUMBER, issue_comment_event, pull_request_event
 
@@ -18,11 +19,16 @@ class Hosted:
     def __init__(self, engine, repo, github, model, store):
         self.engine, self.repo, self.github, self.model, self.store = engine, repo, github, model, store
         self.run_id = 0
+        self.volumes = f"--volume {store}:/store"
         copy_action(store / "action")
         (store / "action" / SHARDED).parent.mkdir(parents=True)
         # act leaves `strategy.job-index` empty (nektos/act#5976).
         sharded = (ROOT / SHARDED).read_text().replace("strategy.job-index", "matrix.shard")
         (store / "action" / SHARDED).write_text(sharded)
+
+    def provide_agents(self):
+        """Spares each job the install, which takes longer than its attempts."""
+        self.volumes += f" --volume {CACHE}/agents:/opt/agents"
 
     def open_pull(self, **pull):
         """Returns its head and its base."""
@@ -44,7 +50,7 @@ class Hosted:
         self.run_id += 1
         flags = [
             *("--no-skip-checkout", "--container-daemon-socket", self.engine.url),
-            *("--container-options", f"--volume {self.store}:/store"),
+            *("--container-options", self.volumes),
             *(f"--env=GITHUB_RUN_ID={self.run_id}", f"--env=GITHUB_REF={ref}"),
             *(f"--local-repository={action}={folder}" for action, folder in self._actions().items()),
         ]

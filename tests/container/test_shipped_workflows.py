@@ -48,6 +48,7 @@ def test_from_init_to_a_red_check_to_a_green_one(hosted, repo, cli):
 
 
 def test_a_fork_waits_is_run_in_docker_on_request_and_is_accepted(hosted, repo, cli):
+    hosted.provide_agents()
     repo.commit(GREET)
     assert cli("init", "--bot", cwd=repo.path).code == 0
     repo.change({}, BREAK)
@@ -72,6 +73,7 @@ def test_a_fork_waits_is_run_in_docker_on_request_and_is_accepted(hosted, repo, 
 
 
 def test_the_sharded_workflow_gives_one_verdict(hosted, repo):
+    hosted.provide_agents()
     wave = {"wave/SKILL.md": skill("wave"), "wave/wave.eval.yaml": spec(task(activates=["wave"]))}
     files = {
         ".github/workflows/caliper-ci.yml": recipe("sharded"),
