@@ -218,6 +218,10 @@ class Task:
         """Whether activation is all that the task measures."""
         return not self.checks
 
+    @property
+    def is_judged(self) -> bool:
+        return any(check.kind is CheckKind.JUDGED for check in self.checks)
+
     def is_called(self, names: Collection[str]) -> bool:
         return not self.derived and (self.name in names or (self.id != "" and self.id in names))
 

@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from caliper_ci.config import Config, matches
-from caliper_ci.documents.document import MAX_BYTES
+from caliper_ci.documents.document import DATA_SUFFIXES, MAX_BYTES
 from caliper_ci.model import Suite
 from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.binding import names_in
-from caliper_ci.specs.formats import SUFFIXES, may_be_eval_file, read_eval_file
+from caliper_ci.specs.formats import may_be_eval_file, read_eval_file
 from caliper_ci.specs.inputs import start_folder_globs
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
@@ -38,7 +38,7 @@ class Catalog:
         self.answer_key = answer_key
         self.skills = skills or Skills(tree)
         self.context = Context(tree, self.skills, config)
-        self._data_files = [path for path in tree.entries if path.endswith(SUFFIXES)]
+        self._data_files = [path for path in tree.entries if path.endswith(DATA_SUFFIXES)]
         self._specs = {path for path in self._data_files if path.endswith(caliper.SUFFIXES)}
         self._readings: dict[str, Reading | None] = {}
         self._about: dict[str, list[Reading]] = {}
@@ -66,7 +66,7 @@ class Catalog:
         if folder not in self._about:
             aliases = [folder, *self._links_to.get(folder, [])]
             names = {posixpath.basename(alias) for alias in aliases}
-            paths = {path for alias in aliases for path in self.tree.under(alias) if path.endswith(SUFFIXES)}
+            paths = {p for alias in aliases for p in self.tree.under(alias) if p.endswith(DATA_SUFFIXES)}
             paths.update(self._outside_skills[""])
             for name in names:
                 paths.update(self._specs_naming(name), self._outside_skills.get(name.lower(), ()))
@@ -93,7 +93,7 @@ class Catalog:
 
     def readings_naming(self, names: Collection[str]) -> list[Reading]:
         """Every eval file whose cases could expect one of these skills to load."""
-        return self._read(self._mentioning(names, SUFFIXES))
+        return self._read(self._mentioning(names, DATA_SUFFIXES))
 
     def watchers(self, changed: Collection[str]) -> set[str]:
         """The skills whose `watch` setting covers a changed path."""

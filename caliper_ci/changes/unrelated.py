@@ -7,12 +7,11 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Set
 
-from caliper_ci.documents.document import MAX_BYTES
+from caliper_ci.documents.document import DATA_SUFFIXES, MAX_BYTES
 from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import ListedTree, parents
 from caliper_ci.text.decoding import to_text
 
-DATA_SUFFIXES = (".json", ".yaml", ".yml")
 HINT_OF_EVALS = re.compile(r"eval|trigger|test|cases|targets", re.IGNORECASE)
 CONFIG_PREFIX = ".caliper-ci."
 KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template")

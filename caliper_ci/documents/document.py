@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.text.decoding import to_text
 
+DATA_SUFFIXES = (".json", ".yaml", ".yml")
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 100_000

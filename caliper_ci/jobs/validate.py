@@ -9,6 +9,7 @@ from pathlib import Path
 
 from caliper_ci.agents.registry import parse_engine
 from caliper_ci.config import CONFIG_FILES, Config, config_of, read_config, unmatched_settings
+from caliper_ci.documents.document import DATA_SUFFIXES
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.prepare.from_eval_file import likely_root
 from caliper_ci.repo.folders import SharedFolder
@@ -17,7 +18,7 @@ from caliper_ci.repo.tree import FolderTree, relative_to
 from caliper_ci.report.notes import suite_notes
 from caliper_ci.report.withheld import withheld_in, withheld_problems
 from caliper_ci.specs.base import Context
-from caliper_ci.specs.formats import SUFFIXES, may_be_eval_file, read_eval_file
+from caliper_ci.specs.formats import may_be_eval_file, read_eval_file
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
 
@@ -81,7 +82,7 @@ def _context(tree: SharedFolder, repository: Path) -> Context:
 def _check_file(path: str, context: Context, *, named: bool) -> Checked | None:
     """Returns None for a file that is no skill, eval file or config. A `named` one was given by its path."""
     folder, name = posixpath.split(path)
-    if not (named or name == SKILL_FILE or name.endswith(SUFFIXES)):
+    if not (named or name == SKILL_FILE or name.endswith(DATA_SUFFIXES)):
         return None
     entry = context.tree.entry(path)
     if entry is None or (entry.is_link and context.skills.at(folder) != folder):

@@ -6,7 +6,6 @@ from caliper_ci.errors import CannotMeasure
 from caliper_ci.faults import Ungraded
 from caliper_ci.grading.judge import Trial, try_judge
 from caliper_ci.measure.conditions import judge_key
-from caliper_ci.model import CheckKind, Suite
 from caliper_ci.report import problems
 from caliper_ci.runner.judge_calls import Judge
 from caliper_ci.stages import Plan
@@ -17,7 +16,7 @@ def try_the_judge(
     plan: Plan, judge: Judge, cache: Cache | None, environ: Mapping[str, str], *, fresh: bool
 ) -> Trial | None:
     """Returns None if no check needs a judge. Raises CannotMeasure if its green would mean nothing."""
-    judged = [planned for planned in plan.suites if _needs_a_judge(planned.suite)]
+    judged = [planned for planned in plan.suites if any(task.is_judged for task in planned.suite.tasks)]
     if not judged:
         return None
     key = judge_key(plan, environ) if cache else ""
@@ -37,7 +36,3 @@ def try_the_judge(
     if cache and trial is Trial.RIGHT:
         cache.write(JUDGES, key, JudgeTrial(trial))
     return trial
-
-
-def _needs_a_judge(suite: Suite) -> bool:
-    return any(check.kind is CheckKind.JUDGED for task in suite.tasks for check in task.checks)

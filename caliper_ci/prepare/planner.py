@@ -6,7 +6,7 @@ from dataclasses import replace
 from caliper_ci.agents.registry import configured_engines, parse_engine
 from caliper_ci.changes.fingerprint import digest
 from caliper_ci.changes.impact import AffectedSuite
-from caliper_ci.config import Config
+from caliper_ci.config import Config, Thresholds
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.grading.blind import DEFAULT_RUBRIC, INSTRUCTIONS
 from caliper_ci.model import NO_SKILL, Baseline, Engine, Skill
@@ -86,22 +86,23 @@ def _only_tasks(names: Sequence[str], suites: list[AffectedSuite], config: Confi
 
 def _planned(affected: AffectedSuite, engine: Engine, found: Found) -> PlannedSuite:
     config = found.config
-    rubric = config.for_skill(affected.configured_as).rubric or DEFAULT_RUBRIC
+    settings = config.for_skill(affected.configured_as)
+    rubric = settings.rubric or DEFAULT_RUBRIC
     return PlannedSuite(
         **vars(affected),
         engine=engine,
-        thresholds=config.for_skill(affected.configured_as).thresholds,
-        controls=_controls(affected, found),
+        thresholds=settings.thresholds,
+        controls=_controls(affected, settings.thresholds, found),
         held_out=held_out_names(affected, config),
         rubric=rubric,
         rubric_key=digest(INSTRUCTIONS, rubric)[:12] if config.blind else "",
     )
 
 
-def _controls(affected: AffectedSuite, found: Found) -> Mapping[str, Skill | None]:
+def _controls(affected: AffectedSuite, thresholds: Thresholds, found: Found) -> Mapping[str, Skill | None]:
     """`min_lift` needs an arm without the skill, unless the base already is one."""
     suite = affected.suite
-    has_the_bar = found.config.for_skill(affected.configured_as).thresholds.min_lift is not None
+    has_the_bar = thresholds.min_lift is not None
     can_show_lift = bool(suite.skills) and any(task.checks for task in suite.tasks)
     has_the_arm = affected.baseline is Baseline.WITHOUT_SKILL
     if has_the_bar and can_show_lift and not has_the_arm and not found.only_fills_the_cache:

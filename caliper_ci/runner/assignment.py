@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from caliper_ci.agents.registry import MCP_VARIABLE, agent_for
-from caliper_ci.model import IN_REPOSITORY, Arm, CheckKind, File, McpServer, PastTurn, Skill, Suite, Task
+from caliper_ci.model import IN_REPOSITORY, Arm, File, McpServer, PastTurn, Skill, Suite, Task
 from caliper_ci.repo.tree import is_under
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
@@ -41,7 +41,7 @@ class Assignment:
 
     @property
     def needs_judge(self) -> bool:
-        return self.keeps_files or any(check.kind is CheckKind.JUDGED for check in self.task.checks)
+        return self.keeps_files or self.task.is_judged
 
     @property
     def skills_folder(self) -> str:

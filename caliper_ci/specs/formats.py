@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 
+from caliper_ci.documents.document import DATA_SUFFIXES
 from caliper_ci.documents.json_file import load_json
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
@@ -18,7 +19,6 @@ from caliper_ci.text.shorten import listed
 FORMATS: tuple[Format, ...] = (agentic_evals, other_tools, trigger_sets, evals_json, caliper)
 """The first format that claims a file reads it."""
 
-SUFFIXES = (".json", ".yaml", ".yml")
 EVAL_WORD = re.compile(r"(?<![a-z])eval|trigger|test|(?<![a-z])cases|(?<![a-z])targets/")
 EVALS_BY_NAME = re.compile(r"(?<![a-z])evals\.json$|\.eval\.ya?ml$")
 RUN_OUTPUT = re.compile(r"iteration-\d+|results?|outputs?|runs|baselines|with(out)?_skill|deferred-cases")
@@ -31,7 +31,7 @@ DECISIVE_KEY = re.compile(KEY % "should_(not_)?trigger(_prompts)?|entry_skill")
 
 def may_be_eval_file(path: str, context: Context) -> bool:
     """Whether evals are looked for at this path. Most files, such as a skill's own data, are never read."""
-    if not path.endswith(SUFFIXES) or not NEVER_SEARCHED.isdisjoint(path.split("/")):
+    if not path.endswith(DATA_SUFFIXES) or not NEVER_SEARCHED.isdisjoint(path.split("/")):
         return False
     skill = context.enclosing_skill(path)
     if skill is not None and context.skills.is_mock(skill):
