@@ -58,7 +58,7 @@ def end_all(find: Callable[[], set[int]]) -> None:
     """Kills what `find` names until none of it lives, since a process may fork meanwhile."""
     deadline = time.monotonic() + ENDING_SECONDS
     while (found := set(filter(_is_alive, find()))) and time.monotonic() < deadline:
-        for pid in found:
+        for pid in sorted(found):  # parents first, or an agent could answer once its tool is killed
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(0.002)

@@ -73,7 +73,7 @@ def live_processes(kept: set[int]) -> set[int]:
 def end_all(kept: set[int]) -> None:
     deadline = time.monotonic() + ENDING_SECONDS
     while (found := live_processes(kept)) and time.monotonic() < deadline:
-        for pid in found:
+        for pid in sorted(found):  # parents first, or an agent could answer once its tool is killed
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(0.002)
