@@ -23,7 +23,10 @@ from caliper_ci.proxy.upstream import REGION, CloudUpstream, NotForwarded, NotSi
 
 FIX = "Set AWS credentials that may invoke the model in AWS_REGION, or AWS_BEARER_TOKEN_BEDROCK."
 PROVIDER = Provider(
-    {"AWS_BEARER_TOKEN_BEDROCK": "authorization"}, "ANTHROPIC_BEDROCK_BASE_URL", fix_for_key=FIX
+    {"AWS_BEARER_TOKEN_BEDROCK": "authorization"},
+    "ANTHROPIC_BEDROCK_BASE_URL",
+    fix_for_key=FIX,
+    price_list="aws",
 )
 GATEWAY = replace(PROVIDER, key_variables={"ANTHROPIC_AUTH_TOKEN": "authorization"})
 SKIP_AUTH = "CLAUDE_CODE_SKIP_BEDROCK_AUTH"
@@ -79,6 +82,10 @@ class Bedrock(CloudUpstream):
         model = unquote(call["model"])
         self.check_model(model, CLAUDE)
         return f"{self.url.rstrip('/')}/model/{quote(model, safe=':')}/{call['action']}"
+
+    def requested_model(self, path: str, body: bytes) -> str:
+        call = CALL.match(path)
+        return unquote(call["model"]) if call else ""
 
     def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
         completed = super().authorised(url, headers, body)

@@ -25,6 +25,8 @@ class Calls:
     """The most seconds that a call which is still open has had nothing from the model."""
     server_has_answered: bool = False
     """Whether any call of the whole run has succeeded, so that the address is known to be right."""
+    over_budget: bool = False
+    """Whether the proxy refused a call because the whole run is well past its budget."""
 
 
 @dataclass(eq=False)
@@ -79,6 +81,10 @@ class CallLog:
             if call in self._open:
                 self._open.remove(call)
                 self._calls.waited += time.monotonic() - call.last_progress
+
+    def note_over_budget(self) -> None:
+        with self._lock:
+            self._calls.over_budget = True
 
     def lasting_failure(self) -> Failure | None:
         """Returns a failure that the agent has retried for too long, or that asks for too long a wait."""

@@ -13,6 +13,7 @@ from typing import Any
 import urllib3
 
 from caliper_ci.documents.loose_json import json_object, mapping
+from caliper_ci.proxy.token_counts import TokenCounter
 
 MAX_EVENT_BYTES = 8 * 1024 * 1024
 MAX_MESSAGE_CHARACTERS = 4000
@@ -77,10 +78,20 @@ class ReplyWatcher:
     def __init__(self) -> None:
         self.failure: Failure | None = None
         self.is_complete = False
+        self.saw_last_event = False
+        """Counts can still follow a complete answer, but not this."""
+        self.counter = TokenCounter()
         self.tokens: int | None = None
         """The highest count that the reply stated, if it stated any."""
         self._unread = bytearray()
         self._is_stream: bool | None = None
+
+    @property
+    def is_a_refusal(self) -> bool:
+        """Whether an error came in place of any work, so that there is nothing to pay."""
+        if self.failure is None or self.failure.trouble is Trouble.BROKE_OFF:
+            return False
+        return not self.counter.shows_work
 
     def feed(self, chunk: bytes) -> bool:
         """Returns whether the chunk shows that the model is at work, which a ping does not."""
@@ -102,12 +113,15 @@ class ReplyWatcher:
         if self._is_stream:
             self._read_line(bytes(self._unread))
         elif len(self._unread) > MAX_EVENT_BYTES:
+            self.counter.read_fragment(bytes(self._unread))
             self.is_complete = True
         elif data := json_object(bytes(self._unread)):
             self.read_event(data)
             self.is_complete = True
         elif self._unread.lstrip().startswith(b"<"):
             self.failure = Failure(Trouble.NO_API, "The reply is a web page.")
+        else:
+            self.counter.read_fragment(bytes(self._unread))
         if not (self.is_complete or self.failure):
             self.failure = Failure(Trouble.BROKE_OFF, "The reply broke off before its end.")
 
@@ -116,13 +130,15 @@ class ReplyWatcher:
         if field != b"data":
             return False
         if value.strip() == b"[DONE]":
-            self.is_complete = True
+            self.is_complete = self.saw_last_event = True
             return True
         return self.read_event(json_object(value))
 
     def read_event(self, event: dict[str, Any]) -> bool:
         """Takes note of tokens, an error or the end. Returns whether the event shows the model at work."""
         kind = event.get("type")
+        self.counter.read(event)
+        self.saw_last_event |= kind in FINAL_EVENTS
         inner = mapping(event.get("response")) or mapping(event.get("message"))
         self._count_tokens(mapping(event.get("usage")) or mapping(inner.get("usage")))
         if kind in ("error", "response.failed") or event.get("error"):

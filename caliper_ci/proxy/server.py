@@ -12,8 +12,11 @@ from http.server import BaseHTTPRequestHandler
 import urllib3
 
 from caliper_ci.proxy.calls import CallLog, Calls, OpenCall
+from caliper_ci.proxy.estimates import tokens_in_json
+from caliper_ci.proxy.meter import Meter
 from caliper_ci.proxy.outbound import connection_failure, connection_pool
 from caliper_ci.proxy.replies import Failure, ReplyWatcher, Trouble, refusal
+from caliper_ci.proxy.tab import Tab, UnpaidCall
 from caliper_ci.proxy.upstream import NotForwarded, NotSigned, Upstream
 from caliper_ci.system.loopback import LoopbackServer
 
@@ -21,6 +24,8 @@ MAX_REQUEST_BYTES = 64 * 1024 * 1024
 CHUNK_BYTES = 64 * 1024
 LAST_CHUNK = b"0\r\n\r\n"
 COUNTS_TOKENS = re.compile(r"/count[_-]tokens(:rawPredict)?$")
+NO_ATTEMPT = "This token belongs to no running attempt."
+OVER_BUDGET = "The run is well past `max_cost`, so the key proxy refused a call."
 # A header passes if its name starts with one of these.
 CLIENT_HEADERS = ("user-agent", "x-app", "x-stainless-")
 FORWARDED_HEADERS = ("content-type", "accept", "anthropic-", "openai-beta", *CLIENT_HEADERS)
@@ -31,15 +36,18 @@ RETURNED_HEADERS = ("content-type", "request-id", "x-request-id", "x-amzn-", *RE
 
 @dataclass
 class Grant:
-    """One agent run's token for the proxy, and the log of the calls made with it."""
+    """One agent run's token for the proxy, and the log and the cost of the calls made with it."""
 
     token: str = field(repr=False)
+    tab: Tab
     log: CallLog = field(default_factory=CallLog)
 
 
 class KeyProxy(LoopbackServer):
-    def __init__(self, upstream: Upstream, environ: Mapping[str, str]) -> None:
+    def __init__(self, upstream: Upstream, environ: Mapping[str, str], meter: Meter | None = None) -> None:
         self.upstream = upstream
+        self.meter = meter or Meter()
+        self._served_models: dict[str, str] = {}
         self.pool = connection_pool(upstream.url, environ)
         self.grants: dict[str, Grant] = {}
         self.has_been_answered = False
@@ -50,13 +58,14 @@ class KeyProxy(LoopbackServer):
 
     @contextlib.contextmanager
     def grant(self) -> Iterator[Grant]:
-        """Gives a token that works until the block ends."""
-        grant = Grant(f"attempt-{secrets.token_hex(24)}")
+        """Gives a token that works until the block ends. Only then is its tab complete."""
+        grant = Grant(f"attempt-{secrets.token_hex(24)}", Tab(self.meter, self.upstream, self._served_models))
         self.grants[grant.token] = grant
         try:
             yield grant
         finally:
             del self.grants[grant.token]
+            grant.tab.close()
 
 
 class ModelApiHandler(BaseHTTPRequestHandler):
@@ -90,12 +99,14 @@ class _Handler(ModelApiHandler):
     server: KeyProxy
     _sent: Mapping[str, str]
     """The headers of the call that is being forwarded."""
+    _unpaid: UnpaidCall
+    """That call, as the tab knows it."""
 
     def do_POST(self) -> None:
         length = self.headers.get("content-length", "")
         grant = self.server.grants.get(self.key)
         if grant is None:
-            return self.refuse(401, "This token belongs to no running attempt.")
+            return self.refuse(401, NO_ATTEMPT)
         try:
             url = self.server.upstream.url_for(self.path)
         except NotForwarded as error:
@@ -103,16 +114,24 @@ class _Handler(ModelApiHandler):
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
             return self.refuse(413, "The request is too large, or does not state its length.")
         body = self.rfile.read(int(length))
+        # Counting tokens is free. It is no step of the agent's, and CLIs do without it.
+        only_counts = COUNTS_TOKENS.search(self.path.partition("?")[0])
+        if self.server.meter.refuses_calls and not only_counts:
+            grant.log.note_over_budget()
+            return self.refuse(400, OVER_BUDGET)
         if failure := grant.log.lasting_failure():
             # Not every CLI's retries can be capped, but none retries a 400. The scheduler backs off instead.
             return self.refuse(400, failure.message)
-        # Counting tokens is no step of the agent's, and CLIs do without it.
-        log = CallLog() if COUNTS_TOKENS.search(self.path.partition("?")[0]) else grant.log
+        self._unpaid = UnpaidCall(self.server.upstream.requested_model(self.path, body), tokens_in_json(body))
+        if not only_counts and not grant.tab.admit(self._unpaid):
+            return self.refuse(401, NO_ATTEMPT)
+        log = CallLog() if only_counts else grant.log
         call = log.start()
         try:
             return self._forward(url, body, grant, log, call)
         finally:
             log.close(call)
+            grant.tab.charge(self._unpaid)
 
     def do_GET(self) -> None:
         self.refuse(404, "Only model calls are forwarded.")
@@ -124,6 +143,7 @@ class _Handler(ModelApiHandler):
         try:
             self._sent = self.server.upstream.authorised(url, headers, body)
         except NotSigned as error:
+            grant.tab.waive(self._unpaid)
             status = 503 if error.is_temporary else 401
             log.fail(call, Failure(Trouble.ERROR, str(error), status))
             return self.refuse(status, "The proxy has no credentials for this call.")
@@ -133,8 +153,10 @@ class _Handler(ModelApiHandler):
             ) as reply:
                 if reply.status < 300:
                     return self._relay(reply, grant, log, call)
+                grant.tab.waive(self._unpaid)
                 return self._relay_error(reply, log, call)
         except urllib3.exceptions.HTTPError as error:
+            grant.tab.waive(self._unpaid)
             failure = connection_failure(error)
             log.fail(call, failure)
             return self.refuse(502, failure.message)
@@ -152,14 +174,17 @@ class _Handler(ModelApiHandler):
 
     def _relay(self, reply: urllib3.BaseHTTPResponse, grant: Grant, log: CallLog, call: OpenCall) -> None:
         watcher = self.server.upstream.watcher(reply.headers.get("content-type", ""))
+        self._unpaid.counter = watcher.counter
         broke_off = False
         self._start_reply(reply)
         try:
             while grant.token in self.server.grants and (chunk := reply.read1(CHUNK_BYTES)):
                 if watcher.feed(chunk):
                     call.last_progress = time.monotonic()
-                # The agent may end as soon as it has this chunk, so the log has to know first.
+                # The agent may end as soon as it has this chunk, so the log and tab have to know first.
                 self._record(watcher, log, call)
+                if watcher.saw_last_event or watcher.is_a_refusal:
+                    self._settle(watcher, grant.tab)
                 if watcher.failure and watcher.failure.is_too_long_a_wait:
                     broke_off = True  # so that the agent does not sleep, but calls again and is refused
                     break
@@ -168,7 +193,9 @@ class _Handler(ModelApiHandler):
                 self._send_chunk(chunk)
         except urllib3.exceptions.HTTPError:
             broke_off = True
-        watcher.end()
+        finally:  # also if the agent has hung up
+            watcher.end()
+            self._settle(watcher, grant.tab)
         self._record(watcher, log, call)
         if broke_off:
             self.close_connection = True  # with no last chunk, the agent sees that the reply broke off
@@ -182,6 +209,12 @@ class _Handler(ModelApiHandler):
         elif watcher.is_complete:
             self.server.has_been_answered = True
             log.succeed(call, watcher.tokens)
+
+    def _settle(self, watcher: ReplyWatcher, tab: Tab) -> None:
+        if watcher.is_a_refusal:
+            tab.waive(self._unpaid)
+        else:
+            tab.charge(self._unpaid)
 
     def _without_secrets(self, text: bytes) -> bytes:
         return self.server.upstream.without_secrets(text, self._sent)

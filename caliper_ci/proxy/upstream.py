@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from caliper_ci.documents.loose_json import json_object, text
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.model import Api, Endpoint
 from caliper_ci.proxy.replies import ReplyWatcher
@@ -47,6 +48,10 @@ class Provider:
     """The variable that holds further headers, one on each line, such as a gateway needs."""
     fix_for_key: str = ""
     """What to do if the credentials are rejected, where that is more than to set another key."""
+    input_includes_cache: bool = False
+    """Whether a reply's count of the input includes what was read from the cache and written to it."""
+    price_list: str = ""
+    """genai-prices' id for the prices that hold here, whatever the base URL."""
 
     @property
     def usual_key(self) -> str:
@@ -98,6 +103,7 @@ PROVIDERS = {
         frozenset({"/v1/chat/completions", "/v1/responses"}),
         url_includes="/v1",
         headers_variable="",
+        input_includes_cache=True,
     ),
 }
 
@@ -131,6 +137,9 @@ class Upstream:
         if path.partition("?")[0] not in self.provider.model_calls:
             raise NotForwarded
         return self.url.rstrip("/") + path.removeprefix(self.provider.url_includes)
+
+    def requested_model(self, path: str, body: bytes) -> str:
+        return text(json_object(body).get("model"))
 
     def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
         """Adds the headers that only the proxy holds to an agent's own. Raises NotSigned."""

@@ -23,6 +23,7 @@ PROVIDER = Provider(
     "ANTHROPIC_VERTEX_BASE_URL",
     url_includes="/v1",
     fix_for_key=FIX,
+    price_list="google",
 )
 SKIP_AUTH = "CLAUDE_CODE_SKIP_VERTEX_AUTH"
 PROJECT_VARIABLE = "ANTHROPIC_VERTEX_PROJECT_ID"
@@ -75,6 +76,10 @@ class Vertex(CloudUpstream):
         root = self.url.rstrip("/") if self.has_own_url else _regional_url(region)
         place = f"projects/{quote(project, safe=':')}/locations/{region}"
         return f"{root}/{place}/publishers/anthropic/models/{quote(model, safe='@')}:{call['action']}"
+
+    def requested_model(self, path: str, body: bytes) -> str:
+        call = CALL.match(path)
+        return unquote(call["model"]) if call else ""
 
     def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
         completed = super().authorised(url, headers, body)
