@@ -8,6 +8,8 @@ class FaultKind(StrEnum):
     KEY = "key"
     MODEL = "model"
     SPENDING_CAP = "spending cap"
+    BUDGET = "budget"
+    """The key proxy refused a call, since the run was well past `max_cost`."""
     ADDRESS = "address"
     """No model server answers at the base URL."""
     REQUEST = "request"

@@ -4,15 +4,16 @@ import contextlib
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from caliper_ci.agents.base import MAX_ARGUMENT_BYTES, Call, Launch
 from caliper_ci.agents.reading import EventReader
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.model import Endpoint, Engine, McpServer, PastTurn, Transcript
+from caliper_ci.model import Endpoint, Engine, McpServer, PastTurn, Transcript, Usage
 from caliper_ci.proxy.calls import Calls
+from caliper_ci.proxy.meter import Charges
 from caliper_ci.runner.assignment import in_folder
 from caliper_ci.runner.fault_rules import find_fault, seconds_waited
 from caliper_ci.runner.redacted_copies import redacted_fault
@@ -34,6 +35,20 @@ class AgentRun:
     seconds: float = 0
     """The time until it answered, less what it spent waiting out the provider's failures."""
     prompt_was_cut: bool = False
+    charges: Charges = field(default_factory=Charges)
+    """What the key proxy counted. The transcript has the CLI's own figures."""
+
+    @property
+    def cost(self) -> float | None:
+        """A CLI misses calls and misprices unknown models, so its figure holds only if the proxy has none."""
+        return self.charges.dollars if self.charges.calls else self.transcript.cost
+
+    @property
+    def usage(self) -> Usage | None:
+        """The counts that the provider stated, or else the CLI's, or else the proxy's estimate."""
+        if self.charges.stated_calls or (self.charges.calls and self.transcript.usage is None):
+            return self.charges.usage
+        return self.transcript.usage
 
 
 @dataclass
@@ -96,11 +111,17 @@ def run_agent(
         env |= {name: session.environ[name] for name in launch.user_settings if session.environ.get(name)}
         env |= _loopback_exemption(env)
         argv, stdin = [*box.tool(agent.NAME), *launch.arguments], launch.stdin.encode(errors="replace")
+
+        def is_over() -> bool:
+            # After a refusal the attempt is void, and a skill's own script might retry until the timeout.
+            return follower.has_lingered() or (proxy is not None and proxy.calls_of(grant).over_budget)
+
         started = time.monotonic()
-        finished = box.run(Command(argv, timeout, env, stdin, follower.on_line, until=follower.has_lingered))
+        finished = box.run(Command(argv, timeout, env, stdin, follower.on_line, until=is_over))
         calls, upstream = Calls(), None
         if proxy:
             calls, upstream = proxy.calls_of(grant), proxy.upstream
+    charges = grant.tab.total if proxy else Charges()
     transcript = follower.reader.transcript(finished, _read_back(box, launch))
     model, version = transcript.model or launch.model, transcript.cli_version or version
     transcript = replace(transcript, model=model, cli_version=version)
@@ -111,7 +132,7 @@ def run_agent(
     seconds = follower.answered_at - started if follower.answered_at else finished.seconds
     seconds = max(0.0, seconds - seconds_waited(transcript, calls))
     prompt_was_cut = launch.prompt_is_argument and len(prompt.encode(errors="replace")) > MAX_ARGUMENT_BYTES
-    return AgentRun(transcript, fault, timed_out, seconds, prompt_was_cut)
+    return AgentRun(transcript, fault, timed_out, seconds, prompt_was_cut, charges)
 
 
 def check_mcp_servers(box: Box, servers: Sequence[McpServer], env: Mapping[str, str]) -> Fault | None:

@@ -15,6 +15,7 @@ from caliper_ci.grading.judge import ask_until_decided, make_question
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box, needs_files
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import NO_ANSWER, Attempt, Check, CheckKind, CheckResult, Outcome, Skill, Transcript
+from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.runner.agent_run import AgentRun, check_mcp_servers, run_agent
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.box_obstacles import full_disk_fault, refused_hosts
@@ -78,8 +79,7 @@ class _Run:
             text = f"{self.task.prompt}\n{self.task.code}"
             if fault := full_disk_fault(self.transcript, attempt.reason, text, files):
                 attempt = self.voided(fault)
-        costs = [cost for cost in (self.transcript.cost, self.judge.cost) if cost is not None]
-        cost = sum(costs) if costs else None
+        cost = sum_of_known(self.so_far.cost, self.judge.cost)
         return replace(attempt, cost=cost, judge_model=self.judge.model, judge_throttled=self.judge.throttled)
 
     def perform(self, box: Box) -> Attempt:
@@ -152,7 +152,8 @@ class _Run:
             activation_passed=activation_passed(self.task.trigger, loaded, failed),
             excerpt=clip(self.redact(transcript.answer).strip(), EXCERPT_CHARACTERS),
             seconds=round(run.seconds, 3),
-            usage=transcript.usage,
+            usage=run.usage,
+            cost=run.cost,
             model=transcript.model and self.redact(transcript.model),
             subagent_models=tuple(map(self.redact, transcript.subagent_models)),
             cli_version=transcript.cli_version and self.redact(transcript.cli_version),

@@ -10,6 +10,7 @@ from caliper_ci.faults import Fault, FaultKind, Mishap
 from caliper_ci.model import Role, Transcript
 from caliper_ci.proxy.calls import Calls
 from caliper_ci.proxy.replies import Failure, Trouble
+from caliper_ci.proxy.server import OVER_BUDGET
 from caliper_ci.proxy.upstream import Upstream
 
 STALL_SECONDS = 90
@@ -45,6 +46,8 @@ def find_fault(
 
     `timeout` is given if the run reached it. `cut_short` says that we ended it, having seen enough.
     """
+    if calls.over_budget:
+        return Fault(FaultKind.BUDGET, OVER_BUDGET)
     # CLIs retry in silence, exit with 0 on an error, and carry on without a subagent that met one.
     was_left_failed = (calls.ended_in_failure and not cut_short) or transcript.subagent_failed
     if calls.latest_failure and upstream and was_left_failed:

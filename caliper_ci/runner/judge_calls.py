@@ -10,6 +10,7 @@ from caliper_ci.grading.blind import checks_decide, prefer
 from caliper_ci.grading.builtin_checks import answer_parts
 from caliper_ci.grading.verdicts import NoVerdict
 from caliper_ci.model import BASE, HEAD, Attempt, Transcript
+from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.runner.agent_run import run_agent
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.pools import Job
@@ -37,12 +38,11 @@ class Judge:
         prompt = session.redact(prompt)
         with session.sandbox.open([]) as box:
             run = run_agent(session, box, session.judge, prompt, timeout=JUDGE_SECONDS, reply_schema=schema)
-        if run.transcript.cost is not None:
-            self.cost = (self.cost or 0.0) + run.transcript.cost
+        self.cost = sum_of_known(self.cost, run.cost)
         self.model = run.transcript.model or self.model
         self.prompt_was_cut |= run.prompt_was_cut
         if fault := run.fault:
-            if fault.kind.is_lasting:
+            if fault.kind.is_lasting or fault.kind is FaultKind.BUDGET:
                 raise Ungraded(replace(fault, detail=f"The judge: {fault.detail}"))
             self.throttled |= fault.kind is FaultKind.THROTTLED
             # Before the next try: what the provider asks for, or else three times the last pause.
@@ -81,6 +81,4 @@ class BlindComparer:
             preference = prefer(assignment.task, rubric, base_work, head_work, skills, judge)
         except (NoVerdict, Ungraded, BoxBroken, Cancelled):
             preference = None  # no verdict rests on the comparison, so the attempt still counts
-        if judge.cost is not None:
-            attempt = replace(attempt, cost=(attempt.cost or 0) + judge.cost)
-        return replace(attempt, preference=preference)
+        return replace(attempt, preference=preference, cost=sum_of_known(attempt.cost, judge.cost))

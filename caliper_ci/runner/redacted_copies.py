@@ -24,7 +24,8 @@ def redacted_transcript(transcript: Transcript, redact: Redactor) -> Transcript:
     for turn in transcript.turns:
         name, arguments = everywhere(turn.tool_name), everywhere(turn.tool_input)
         turns.append(replace(turn, content=redact(turn.content), tool_name=name, tool_input=arguments))
-    return Transcript(tuple(turns), redact(transcript.answer), files=redacted_files(transcript.files, redact))
+    files = redacted_files(transcript.files, redact)
+    return Transcript(tuple(turns), redact(transcript.answer), usage=transcript.usage, files=files)
 
 
 def redacted_files(files: Iterable[File], redact: Redactor) -> tuple[File, ...]:

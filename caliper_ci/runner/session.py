@@ -22,6 +22,7 @@ from caliper_ci.network.layout import make_layout
 from caliper_ci.network.policy import Policy
 from caliper_ci.network.way_out import allow_more_descriptors
 from caliper_ci.proxy.clouds import Cloud, cloud_of, upstream_for
+from caliper_ci.proxy.meter import Meter
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.sandbox.base import PYTHON, Command, Isolation, Sandbox, passed_variables
 from caliper_ci.sandbox.choice import open_sandbox
@@ -48,6 +49,8 @@ class Session:
     """The variables that `pass_env` gives to the agent, hooks and asserts."""
     notes: Sequence[str]
     """What a report should say about the limits of this run's isolation."""
+    meter: Meter
+    """What the calls through all the proxies have used."""
     shared_tmp: threading.Lock = field(default_factory=threading.Lock)
     """Where boxes share /tmp, an attempt that names it holds this."""
     _versions_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -93,12 +96,15 @@ def open_session(
     say: Callable[[str], None],
     declared_urls: Iterable[str] = (),
     sealed: bool = False,
+    meter: Meter | None = None,
 ) -> Iterator[Session]:
     """Opens a session. Keys are checked before anything is installed, so a missing one is reported at once.
 
     Boxes may reach `declared_urls`: those of the MCP servers that the user, and not the change, declares.
     With `sealed`, for a stranger's code, attempts run in containers and get no credential, or do not run.
+    Without a `meter`, calls are counted on a new one that has no limit.
     """
+    meter = meter or Meter()
     everyone = (*engines, judge)
     passed = passed_variables(config.pass_env, environ)
     if sealed:
@@ -113,7 +119,7 @@ def open_session(
     open_here = partial(open_sandbox, hidden=hidden, environ=environ, stopping=stopping)
     with contextlib.ExitStack() as stack:
         proxies = {
-            service: stack.enter_context(KeyProxy(upstreams[service], environ)) for service in services
+            service: stack.enter_context(KeyProxy(upstreams[service], environ, meter)) for service in services
         }
         network = make_layout(list(proxies.values()), network_policy(config, declared_urls, passed, environ))
         sandbox = stack.enter_context(open_here(config, programs, network, say=say))
@@ -126,7 +132,17 @@ def open_session(
         if left_out := [name for name in config.pass_env if name not in passed]:
             notes.append(f"Not passed, being unset or the sandbox's own: {', '.join(left_out)}.")
         yield Session(
-            sandbox, open_default, proxies, judge, config.timeout, redact, stopping, environ, passed, notes
+            sandbox,
+            open_default,
+            proxies,
+            judge,
+            config.timeout,
+            redact,
+            stopping,
+            environ,
+            passed,
+            notes,
+            meter,
         )
 
 

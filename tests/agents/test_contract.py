@@ -94,6 +94,14 @@ def bench(shared_bench):
     return shared_bench
 
 
+def assert_tokens_are_counted(bench, attempt, transcript):
+    assert (transcript.usage, attempt.cost) == (bench.model.billed, None)
+    if bench.engine.backend == "grok":  # it leaves out its call for a title, which the proxy sees
+        assert attempt.usage.total > transcript.usage.total
+    else:
+        assert attempt.usage == transcript.usage
+
+
 def test_every_tested_agent_is_under_contract():
     assert {parse_engine(spelling).backend for spelling in ENGINES} == {agent.NAME for agent in TESTED}
 
@@ -111,7 +119,7 @@ def test_a_skill_is_found_chosen_and_followed_and_the_run_is_recorded(bench):
     assert attempt.model == (
         bench.model.model if bench.engine.backend in SEES_WHO_ANSWERED else bench.engine.model
     )
-    assert attempt.usage == bench.model.billed
+    assert_tokens_are_counted(bench, attempt, transcript)
     assert PLANTED not in bench.model.heard
 
 
@@ -174,10 +182,10 @@ def test_a_silent_switch_of_model_makes_the_attempt_unusable(backend):
 @pytest.mark.parametrize("spelling", OTHER_ROUTES)
 def test_other_providers_and_efforts_reach_the_model(spelling):
     with open_bench(parse_engine(spelling), {}) as bench:
-        attempt, _ = bench.attempt(GREETING, SKILLS)
+        attempt, transcript = bench.attempt(GREETING, SKILLS)
 
     assert (attempt.outcome, attempt.loaded) == (Outcome.PASS, ("greet",)), attempt
-    assert attempt.usage == bench.model.billed
+    assert_tokens_are_counted(bench, attempt, transcript)
     assert bench.model.requests[-1]["model"] == bench.engine.model.split("/")[-1]
     assert not bench.engine.effort or 'effort": "high"' in bench.model.heard
 
