@@ -41,7 +41,7 @@ class TestDiff:
             ["big"],
             "3.1.4",
         )
-        assert run.tasks["Greets"]["head"]["tokens"] is None
+        assert run.tasks["Greets"]["head"]["tokens"] > 0
 
     def test_plain_text_measures_only_tasks_that_name_their_skill(self, repo, diff):
         tasks = spec(task("Named", "/greet Do the usual."), task("Chosen"))
