@@ -11,7 +11,9 @@ from caliper_ci.changes.installed import installed_files, is_shareable
 from caliper_ci.changes.load_skills import ArmLoader, load_fixtures
 from caliper_ci.changes.probes import as_probes, with_probes
 from caliper_ci.changes.protection import with_protection
+from caliper_ci.changes.reach import body_can_move, can_move_every_task
 from caliper_ci.changes.skill_change import SkillChange, without_trailing_space
+from caliper_ci.changes.touched_tasks import NO_TASK_CHANGES, task_changes
 from caliper_ci.changes.unmeasurable_changes import links_out_of_reach, unread_changes, unusable_files
 from caliper_ci.changes.unrelated import pages_in, ways_to_link
 from caliper_ci.config import Config, unmatched_settings
@@ -44,6 +46,7 @@ class _ImpactFinder:
         self.touched = [self.history.change_of(folder) for folder in sorted(self.touched_skills(head))]
         self.changes = {change.folder: change for change in self.touched if change.files}
         self.redescribed = {f: change for f, change in self.changes.items() if change.description_changed}
+        self.offered_anew = {f for f, change in self.changes.items() if can_move_every_task(change)}
         self.watchers = self.head.watchers(changed)
         self.suites: list[AffectedSuite] = []
         self.errors: list[Problem] = []
@@ -175,8 +178,8 @@ class _ImpactFinder:
         changes = self.changes_for(suite)
         own = self.changes.get(suite.skills[0]) if changes else None
         reason, baseline = _reason_and_baseline(own, changes, watched=self.is_watching(suite))
-        edits, replaced = self.history.task_edits(suite, old)
-        still_listed = {task.name for task in suite.tasks} | {skip.name for skip in suite.skipped}
+        edits, _ = self.history.task_edits(suite, old)
+        touched, removed = task_changes(self.history, suite, old) if source is self.head else NO_TASK_CHANGES
         if baseline is Baseline.BASE and not self.head.skills[suite.skills[0]].loads_only_when_named:
             if not (suite.declares_neighbours or evals_changed or own):
                 suite = as_probes(suite)
@@ -194,10 +197,21 @@ class _ImpactFinder:
             fixtures=load_fixtures(source, self.head, suite),
             changes=changes,
             task_edits=edits,
-            removed_tasks=tuple(task for task in replaced if task.name not in still_listed),
+            removed_tasks=removed,
             declared_urls=declaring.server_urls if declaring else (),
+            unmoved_tasks=self.beyond_reach(suite, changes) - touched,
         )
         self.suites.append(affected)
+
+    def beyond_reach(self, suite: Suite, changes: Sequence[SkillChange]) -> frozenset[str]:
+        """The names of the tasks that no change to a skill, or to a watched path, can move."""
+        if self.is_watching(suite) or not self.offered_anew.isdisjoint(suite.skills):
+            return frozenset()
+        return frozenset(
+            task.name
+            for task in suite.tasks
+            if not any(body_can_move(change.folder, task, suite) for change in changes)
+        )
 
     def evals_changed(self, suite: Suite, old: Suite | None) -> bool:
         if old is None or len(old.fixtures) != len(suite.fixtures) or len(old.tasks) != len(suite.tasks):
@@ -217,7 +231,7 @@ class _ImpactFinder:
         entry = self.head.tree.entry(path)
         if old_entry is None or entry is None:
             return True
-        if old_entry.id == entry.id:
+        if old_entry == entry:
             return False
         if path not in suite.answer_key:
             return is_shareable(self.head, path)

@@ -45,7 +45,7 @@ class History:
         """Returns `new` or `edited` by task name, and the base's version of each edited or removed task."""
         if old is None:
             return {}, []
-        before = {task.name: self._as_on_head(task) for task in old.tasks}
+        before = {task.name: self.as_on_head(task) for task in old.tasks}
         edits = {}
         for task in suite.tasks:
             if task.name not in before:
@@ -55,7 +55,7 @@ class History:
         untouched = {task.name for task in suite.tasks} - edits.keys()
         return edits, [task for name, task in before.items() if name not in untouched]
 
-    def _as_on_head(self, task: Task) -> Task:
+    def as_on_head(self, task: Task) -> Task:
         """A task of the base, with the skills that it refers to in the folders that they have moved to."""
         if task.trigger:
             required = frozenset(self.moved.get(folder, folder) for folder in task.trigger.required)

@@ -28,6 +28,8 @@ class AffectedSuite:
     moved_from: str | None = None
     declared_urls: tuple[str, ...] = ()
     """The MCP servers that attempts may reach, since the user declares them and not the change."""
+    unmoved_tasks: frozenset[str] = frozenset()
+    """Names of the tasks whose outcome the change cannot move."""
 
     @property
     def is_protected(self) -> bool:

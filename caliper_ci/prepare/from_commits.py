@@ -13,6 +13,7 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Baseline
 from caliper_ci.prepare.arms import Found
 from caliper_ci.prepare.choose_config import Settings, read_settings, under_request
+from caliper_ci.prepare.needed_tasks import only_needed_tasks
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.repo.git import GitTree, open_repo
@@ -61,8 +62,13 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
         impact = _head_alone(impact, "seeding the baseline")
     if settings.errors and (settings.changed or impact.suites):
         impact = replace(impact, errors=(*settings.errors, *impact.errors))
-    if source.specs:
-        impact = _only_specs(source.specs, impact)
+    _refuse_unknown_specs(source.specs, impact)
+    # A seeded baseline is for later changes, which may need any task, and `--task` may name any.
+    if base is not None and not source.head_only and not request.tasks:
+        impact, left_out_notes = only_needed_tasks(impact, config, source.specs)
+        notes += left_out_notes
+    elif source.specs:
+        impact = replace(impact, suites=tuple(s for s in impact.suites if s.suite.path in source.specs))
 
     shown_head = source.reported_head or head
     command = ["diff", "--base", base[:12]] if base else ["diff", "--all"]
@@ -91,12 +97,11 @@ def _head_alone(impact: Impact, reason: str) -> Impact:
     return replace(impact, suites=tuple(map(alone, impact.suites)))
 
 
-def _only_specs(paths: tuple[str, ...], impact: Impact) -> Impact:
+def _refuse_unknown_specs(paths: tuple[str, ...], impact: Impact) -> None:
     unknown = set(paths) - {affected.suite.path for affected in impact.suites}
     if unknown and not impact.errors:
         cause = f"This change runs no spec called '{min(unknown)}'."
         raise BadInput(Problem(cause, "`caliper-ci plan` lists the specs that it runs."))
-    return replace(impact, suites=tuple(each for each in impact.suites if each.suite.path in paths))
 
 
 def _withheld_nearby(head: GitTree, impact: Impact) -> Mapping[str, Withheld]:

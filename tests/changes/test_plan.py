@@ -120,9 +120,9 @@ WITH_FIXTURES = {
 
 @pytest.mark.parametrize(
     "path",
-    [SPEC, "skills/greet/fixtures/a.txt", "skills/greet/check.py", "skills/greet/bin/notify", "data/b.txt"],
+    ["skills/greet/fixtures/a.txt", "skills/greet/check.py", "skills/greet/bin/notify", "data/b.txt"],
 )
-def test_a_change_to_evals_or_fixtures_runs_the_head_alone(plan, path):
+def test_a_change_to_a_file_that_evals_use_runs_the_head_alone(plan, path):
     [planned] = plan(WITH_FIXTURES, {path: WITH_FIXTURES[path] + "\n# more"}).suites
 
     assert (planned.baseline, planned.base) == (Baseline.SAME_SKILLS, ())
