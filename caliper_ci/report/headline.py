@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from caliper_ci.model import Baseline
+from caliper_ci.report.left_out import any_left_out
 from caliper_ci.report.lift import lift_headline
 from caliper_ci.report.numbers import percent, plural
 from caliper_ci.results.result import Forecast, Result, Status, TaskResult, ThresholdState, Verdict, Waiting
@@ -57,7 +58,7 @@ def has_news(result: Result) -> bool:
     """Whether there is anything to say beyond "no skill changed"."""
     skills = result.untested + result.deleted + result.inert
     evals = (*result.removed_suites, *result.skipped, *result.other_tools)
-    return result.verdict is not Verdict.NOTHING_TO_RUN or bool(skills or evals)
+    return result.verdict is not Verdict.NOTHING_TO_RUN or bool(skills or evals) or any_left_out(result.notes)
 
 
 def _a_against_b(result: Result) -> Headline | None:
