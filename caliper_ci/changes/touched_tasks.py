@@ -1,12 +1,12 @@
 """Which of a suite's tasks a change to its evals touches.
 
-Tasks are matched by all that an attempt depends on, and not by name. So a task that was only moved, renamed
-or renumbered is untouched.
+Tasks are matched by all that an attempt depends on, and not by name. So a task that was only moved, or
+renumbered by an insertion, is untouched.
 """
 
 import posixpath
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class TaskChanges(NamedTuple):
     touched: frozenset[str]
     """Names of the head's tasks that the base does not have in this form."""
     removed: tuple[Task, ...]
-    """The base's tasks that are gone, and were not merely edited or given another name."""
+    """The base's tasks that are gone, and were not merely edited or renumbered."""
 
 
 NO_TASK_CHANGES = TaskChanges(frozenset(), ())
@@ -36,20 +36,30 @@ def task_changes(history: History, suite: Suite, old: Suite | None) -> TaskChang
         return TaskChanges(every_name, ())
     head_files, base_files = _SuiteFiles(history.head, suite), _SuiteFiles(history.base, old)
     old_tasks = [history.as_on_head(task) for task in old.tasks]
-    removed = _removed(old_tasks, suite)
+    tasks = _without_renamed(suite.tasks, old_tasks)
+    skipped = {skip.name for skip in suite.skipped}
+    removed = tuple(task for task in _gone(old_tasks, tasks) if task.name not in skipped)
     if _shared_settings_changed(history, suite, old) or head_files.shared() != base_files.shared():
         return TaskChanges(every_name, removed)
-    now = {task.name: (_text_of(task), head_files.used_by(task)) for task in suite.tasks}
+    now = {task.name: (_text_of(task), head_files.used_by(task)) for task in tasks}
     before = {task.name: (_text_of(task), base_files.used_by(task)) for task in old_tasks}
-    return TaskChanges(frozenset(_without_a_match(now, before)), removed)
+    untouched = now.keys() - _without_a_match(now, before)
+    return TaskChanges(every_name - untouched, removed)
 
 
-def _removed(old_tasks: list[Task], suite: Suite) -> tuple[Task, ...]:
-    now = {task.name: _text_of(task) for task in suite.tasks}
+def _without_renamed(tasks: Sequence[Task], old_tasks: Sequence[Task]) -> list[Task]:
+    """A renamed task counts as one added and one removed, since settings know tasks by name."""
+    names, old_names = {task.name for task in tasks}, {task.name for task in old_tasks}
+    lost_their_name = {_text_of(task) for task in old_tasks if task.name not in names}
+    return [task for task in tasks if task.name in old_names or _text_of(task) not in lost_their_name]
+
+
+def _gone(old_tasks: Sequence[Task], tasks: Sequence[Task]) -> list[Task]:
+    now = {task.name: _text_of(task) for task in tasks}
     before = {task.name: _text_of(task) for task in old_tasks}
-    edited_or_skipped = _without_a_match(now, before) | {skip.name for skip in suite.skipped}
-    gone = _without_a_match(before, now) - edited_or_skipped
-    return tuple(task for task in old_tasks if task.name in gone)
+    new_or_edited = _without_a_match(now, before)
+    gone = _without_a_match(before, now) - new_or_edited
+    return [task for task in old_tasks if task.name in gone]
 
 
 def _text_of(task: Task) -> Task:

@@ -168,6 +168,12 @@ def test_an_edit_to_a_case_runs_that_case(runs, edit):
     assert runs(GREET, {EVALS: evals(case("a"), case("b", **edit))}) == ["b"]
 
 
+def test_a_renamed_case_is_one_added_and_one_removed(plan):
+    [planned] = plan(GREET, {EVALS: evals(case("a"), case("b") | {"name": "c"})}).suites
+
+    assert [task.name for task in (*planned.suite.tasks, *planned.removed_tasks)] == ["c", "b"]
+
+
 def test_a_common_assertion_touches_every_case(runs):
     edited = json.loads(GREET[EVALS]) | {"common_assertions": ["Polite."]}
 
