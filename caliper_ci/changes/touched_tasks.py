@@ -138,9 +138,13 @@ class _SuiteFiles:
 
     def _versions(self, paths: Iterable[str]) -> Hashable:
         """Each file by its path from the spec, since the two may have moved together."""
-        skill_files = {posixpath.join(folder, SKILL_FILE) for folder in self._suite.skills}
-        usable = (path for path in set(paths) - skill_files if is_shareable(self._catalog, path))
+        usable = filter(self._is_support_file, paths)
         return frozenset((posixpath.relpath(path, self._folder or "."), self._entry(path)) for path in usable)
+
+    def _is_support_file(self, path: str) -> bool:
+        """A spec's folder may also hold the skill's SKILL.md and other eval files, which do not count."""
+        folder, name = posixpath.split(path)
+        return not (name == SKILL_FILE and folder in self._suite.skills) and is_shareable(self._catalog, path)
 
     def _entry(self, path: str) -> Entry | None:
         real = self._catalog.tree.find_file(path)
