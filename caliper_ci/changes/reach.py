@@ -28,8 +28,9 @@ def body_can_move(folder: str, task: Task, suite: Suite) -> bool:
     is_handed_a_skill = task.prompt.startswith("/") or task.starts_with_a_skill
     if not task.is_probe or trigger is None or is_handed_a_skill:
         return True
+    if suite.git_skills:  # its triggers are complete only once those are fetched
+        return True
     if folder in trigger.forbidden:  # the task has failed by then
         return False
     # The body may hand over to a skill that is wanted too, or to one that is not.
-    forbids_others = bool(trigger.forbidden or suite.git_skills)
-    return forbids_others or trigger.required != {folder}
+    return bool(trigger.forbidden) or trigger.required != {folder}
