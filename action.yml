@@ -12,13 +12,13 @@ inputs:
   judge-model:
     description: Grades prose checks. By default the agent's backend, on its default model.
   k:
-    description: Screening attempts for each task and arm. By default 3.
+    description: Attempts for each task and arm. By default the head goes first, with as few as will do.
   workers:
     description: Agents at once. By default 4.
   timeout:
     description: Seconds for each agent run. By default 600.
   fail-fast:
-    description: Drop a task after this many fruitless pairs in a row. By default 0, which is off.
+    description: Drop a task after this many fruitless tries in a row. By default 0, which is off.
   sandbox:
     description: auto, docker or local.
   network:
@@ -45,6 +45,8 @@ inputs:
     description: The least rate at which the head loads the right skills.
   min-lift:
     description: The least that the head's success rate must exceed that of no skill, which costs a third arm.
+  min-power:
+    description: The least chance of catching a broken task, below which the run exits 2.
   max-drop:
     description: The most that the success rate may fall.
   max-token-increase:
@@ -52,7 +54,7 @@ inputs:
   max-wall-increase:
     description: The most that wall time may grow.
   must-pass:
-    description: Tasks that must pass every screening attempt on the head, one a line.
+    description: Tasks that must pass all k attempts on the head, one a line.
   protect-tasks:
     description: Also run, and gate on, the base's version of tasks that the pull request edits or removes.
   cache:

@@ -1,145 +1,179 @@
-"""Prints the tables of docs/gate.md: `python -m benchmarks.gate_figures [TRIALS]`."""
+"""Prints the tables of docs/gate.md: `python -m benchmarks.gate_figures [TRIALS [RATES.json]]`.
 
+The file lists real suites. Each has `rates`, the pass rate of each check of each task, and `broken`, the task
+and the check to break. Without it, their rows are left out.
+"""
+
+import json
 import random
 import sys
-from collections.abc import Callable
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from math import comb
+from pathlib import Path
+from statistics import fmean
+from typing import Any
 
-from caliper_ci.config import Config, Thresholds
-from caliper_ci.gate.budget import Budget, Demand, plan_screening
-from caliper_ci.gate.suite_gate import SuiteGate
-from caliper_ci.gate.trends import tokens
-from caliper_ci.jobs.simulate import Coins, simulate
-from caliper_ci.measure.scheduler import Scheduler
-from caliper_ci.model import BASE, HEAD, Attempt, Usage
-from caliper_ci.runner.pools import InlinePool, Job
-from caliper_ci.verdict.counts import screening_rates
+from benchmarks.gate_suites import EIGHT, HARD_NULLS, THIRTEEN, changed, judged, unchanged
+from caliper_ci.gate.budget import UNLIMITED
+from caliper_ci.gate.coins import Rates, flip
+from caliper_ci.jobs.simulate import CoinSuite, Scenario, Simulation, simulate
+from caliper_ci.model import Attempt, Usage
+from caliper_ci.verdict.exit_code import decide, still_matter
+from caliper_ci.verdict.power import Sight
+from caliper_ci.verdict.suite_result import conclude_suite
+from tests.support.cli import ROOT
+from tests.support.repos import SKILL, SPEC, Repo, skill, spec, task
+from tests.support.results import GREET, plan_diff, scripted_measurement
 
-SUITE = [1, 1, 1, 0.95, 0.95, 0.9, 0.8, 0.6]
-SWEEPS = [(0, 0.9), (46, 0.0), (46, 0.45), (1, 0.0)]
-"""How many of 46 skills change, and to what rate."""
-Passes = list[tuple[int, int]]
+REAL_RATES = ROOT.parent / "shared/gate/real_rates.json"
+COLUMNS = "Harmless is red | One task broken: exit 3 | One task halved | One check broken"
+THRESHOLDS: list[dict[str, Any]] = [
+    {"regressions": "fail"},
+    {"max_drop": 0.1},
+    {"max_token_increase": 0.25},
+    {"min_success": 0.7},
+    {"min_success": 0.8},
+    {"min_success": 0.9},
+    {"must_pass": ["3"]},
+    {"must_pass": ["6"]},
+]
 
-
-def changes(base: list[float], drop: float = 0.25) -> list[list[float]]:
-    one_task = [[*base[:3], rate, *base[4:]] for rate in (0.1, 0.5)]
-    return [base, *one_task, [rate - drop for rate in base]]
-
-
-def fisher(base: int, head: int, k: int) -> float:
-    total = base + head
-    return sum(comb(k, n) * comb(k, total - n) for n in range(base, min(k, total) + 1)) / comb(2 * k, total)
-
-
-SIMPLER_RULES: dict[str, tuple[int, Callable[[Passes], bool]]] = {
-    "Any task lower, k=3 (`caliper compare`)": (3, lambda tasks: any(head < base for base, head in tasks)),
-    "Mean drops over 10 points, k=3": (3, lambda tasks: sum(b - h for b, h in tasks) / 3 / len(tasks) > 0.1),
-    "Fisher per task, Bonferroni, k=10": (
-        10,
-        lambda ts: any(fisher(b, h, 10) <= 0.05 / len(ts) for b, h in ts),
-    ),
-}
+Cell = Sequence[Scenario] | None
+"""A figure is the mean over these."""
 
 
-def row(name: str, cells: list[tuple[float, float]]) -> None:
-    print(f"| {name} | " + " | ".join(f"{rate:.1%} / {attempts:.0f}" for rate, attempts in cells) + " |")
+def changes_to(base: Rates, cached: Rates | None = None, **options: Any) -> list[Cell]:
+    if base is EIGHT:
+        heads = [base, changed(base, 0.1), changed(base, 0.5), None]
+    else:
+        heads = [
+            base,
+            changed(base, judged(0.1)),
+            changed(base, judged(0.5)),
+            changed(base, judged(0.05), check=0),
+        ]
+    return [[Scenario([CoinSuite(base, head, cached)], **options)] if head else None for head in heads]
 
 
-def simpler_rule(k: int, flags: Callable[[Passes], bool], coins: Coins, trials: int) -> tuple[float, float]:
-    flip, tasks = coins.flipper(random.Random(0)), range(len(coins.base_rates))
-
-    def passes(task: int, arm: str) -> int:
-        return sum(flip(task, arm).passed for _ in range(k))
-
-    flagged = sum(flags([(passes(task, BASE), passes(task, HEAD)) for task in tasks]) for _ in range(trials))
-    return flagged / trials, 2 * k * len(tasks)
+def real_suites(path: Path, **options: Any) -> list[Cell]:
+    suites = json.loads(path.read_text())
+    broken = [CoinSuite(s["rates"], changed(s["rates"], 0.05, *s["broken"])) for s in suites]
+    harmless = [Scenario([unchanged(suite["rates"])], **options) for suite in suites]
+    return [harmless, None, None, [Scenario([suite], **options) for suite in broken]]
 
 
-def simpler_rules(suites: list[Coins], trials: int) -> None:
-    for name, (k, flags) in SIMPLER_RULES.items():
-        row(name, [simpler_rule(k, flags, coins, trials) for coins in suites])
+def main_table(real: Path) -> dict[str, list[Cell]]:
+    rows = {
+        "8 tasks, 40 attempts": changes_to(EIGHT, max_attempts=40),
+        "13 tasks of 5 checks, 40 attempts": changes_to(THIRTEEN, max_attempts=40),
+    }
+    if real.exists():
+        rows["Eight real suites, 40 attempts"] = real_suites(real, max_attempts=40)
+    return rows | {
+        "8 tasks, no limit": changes_to(EIGHT),
+        "13 tasks of 5 checks, no limit": changes_to(THIRTEEN),
+    }
 
 
-def our_rule(name: str, base: list[float], trials: int, coins: Coins | None = None, **options: int) -> None:
-    suites = [replace(coins or Coins([], []), base_rates=base, head_rates=head) for head in changes(base)]
-    found = [simulate(each, trials=trials, **options) for each in suites]  # type: ignore[arg-type]
-    row(name, [(each.flag_rate, each.mean_attempts) for each in found])
+def other_settings() -> dict[str, list[Cell]]:
+    return {
+        "8 tasks, 40 attempts, 4 workers": changes_to(EIGHT, max_attempts=40, workers=4),
+        "13×5, 40 attempts, 4 workers": changes_to(THIRTEEN, max_attempts=40, workers=4),
+        "13×5, 40 attempts, 16 workers": changes_to(THIRTEEN, max_attempts=40, workers=16),
+        "13×5, 20 attempts": changes_to(THIRTEEN, max_attempts=20),
+        "13×5, 40 attempts, `k: 3`": changes_to(THIRTEEN, max_attempts=40, k=3),
+        "8 tasks, no limit, `k: 3`": changes_to(EIGHT, k=3),
+        "8 tasks, no limit, cached base": changes_to(EIGHT, cached=EIGHT),
+    }
 
 
-def sweep(broken_skills: int, head_rate: float, trials: int) -> tuple[float, float, float]:
-    """46 skills of 18 tasks at .9, within the default budget."""
-    rng, most = random.Random(0), Config().max_attempts
-    heads = [head_rate if index < broken_skills else 0.9 for index in range(46)]
-    suites = [Coins([0.9] * 18, [head] * 18) for head in heads]
-    flips, tasks = [suite.flipper(rng) for suite in suites], suites[0].tasks()
-    flagged = unsettled = attempts = 0
-    for _ in range(trials):
-        slots = plan_screening([Demand(18)] * 46, 3, most, rng).slots
-        gates = [SuiteGate(tasks, each, rng, suites=46) for each in slots]
-        pool = InlinePool(lambda job: flips[job.gate](job.pair.task, job.arm))
-        attempts += Scheduler(gates, pool, budget=Budget(most)).run().attempts
-        caught = any(gate.losses.flagged for gate in gates)
-        flagged += caught
-        unsettled += not caught and any(gate.open_suspects() for gate in gates)
-    return flagged / trials, unsettled / trials, attempts / trials
+def weak_spots() -> dict[str, list[Cell]]:
+    slipped, flaky, many = [[rate - 0.25] for [rate] in EIGHT], [[0.7]] * 13, [[0.9]] * 40
+    changes = {
+        "8 tasks all fall 25 points": (EIGHT, slipped),
+        "One check of 13×5 is halved": (THIRTEEN, changed(THIRTEEN, judged(0.5), check=0)),
+        "One of 13 tasks at .7 breaks": (flaky, changed(flaky, 0.07)),
+        "One of 40 tasks at .9 breaks": (many, changed(many, 0.09)),
+    }
+    return {
+        name: [[Scenario([CoinSuite(base, head)], budget)] for budget in (40, 200)]
+        for name, (base, head) in changes.items()
+    }
 
 
-def threshold_odds(trials: int) -> None:
-    """An unchanged suite, whose tokens vary by a log-normal factor with sigma 0.5."""
-    rng, coins = random.Random(0), Coins(SUITE, SUITE)
-    flip, bars = coins.flipper(rng), Thresholds(max_drop=0.1, max_token_increase=0.25)
+def hard_nulls() -> dict[str, list[Cell]]:
+    return {
+        f"{words}, {workers} at once": [
+            [Scenario([suite], budget, workers=workers, **options)] for suite, options in HARD_NULLS.values()
+        ]
+        for budget, words in ((40, "40 attempts"), (200, "200 attempts"), (UNLIMITED, "No limit"))
+        for workers in (1, 4)
+    }
 
-    def run(job: Job) -> Attempt:
-        return replace(flip(job.pair.task, job.arm), usage=Usage(int(30_000 * rng.lognormvariate(0, 0.5)), 0))
 
-    missed: dict[str, int] = {}
-    for _ in range(trials):
-        [slots] = plan_screening([Demand(len(SUITE))], 3, 200, rng).slots
-        gate = SuiteGate(coins.tasks(), slots, rng, cost_limits={tokens: bars.max_token_increase or 0})
-        Scheduler([gate], InlinePool(run)).run()
-        base, head = (screening_rates(gate, arm, "").success or 0 for arm in (BASE, HEAD))
-        trend = gate.trends[tokens]
-        outcomes = {
-            "`regressions: fail`": gate.losses.flagged,
-            "`max_drop: 0.1`": gate.losses.flagged and base - head > (bars.max_drop or 0),
-            "`max_token_increase: 0.25`, or `max_wall_increase`": trend.suspect is not None
-            and trend.confirmed,
-            **{f"`min_success: {bar}`, or another floor": head < bar - 1e-6 for bar in (0.7, 0.8, 0.9)},
-            **{
-                f"`must_pass`, on a task at {SUITE[task]}": not all(
-                    p[HEAD].passed for p in gate.logs[task].screening
-                )
-                for task in (3, 6)
-            },
+def measure(cell: Cell, trials: int) -> Simulation | None:
+    if cell is None:
+        return None
+    found = [simulate(scenario, trials=max(trials // len(cell), 1)) for scenario in cell]
+    means = (
+        fmean(getattr(each, name) for each in found) for name in ("flag_rate", "red_rate", "mean_attempts")
+    )
+    return Simulation(*means, trials)
+
+
+def in_words(found: Simulation | None, *, is_harmless: bool) -> str:
+    if found is None:
+        return ""
+    return f"{found.red_rate:.1%} in {found.mean_attempts:.0f}" if is_harmless else f"{found.flag_rate:.0%}"
+
+
+def print_table(header: str, rows: dict[str, list[Cell]], trials: int, harmless_columns: int) -> None:
+    print(f"\n| {header} |\n|---|{'--:|' * header.count('|')}")
+    with ProcessPoolExecutor() as pool:
+        pending = {
+            name: [pool.submit(measure, cell, trials) for cell in cells] for name, cells in rows.items()
         }
-        missed = {name: missed.get(name, 0) + outcome for name, outcome in outcomes.items()}
-    for name, count in missed.items():
-        print(f"| {name} | {count / trials:.1%} |")
+        for name, cells in pending.items():
+            words = [
+                in_words(cell.result(), is_harmless=n < harmless_columns) for n, cell in enumerate(cells)
+            ]
+            print(f"| {name} | {' | '.join(words)} |", flush=True)
 
 
-def main(trials: int) -> None:
-    simpler_rules([Coins(SUITE, head) for head in changes(SUITE)], trials)
-    our_rule("**This gate**", SUITE, trials)
-    our_rule("With a cached base", SUITE, trials, cached_base=True)
-    our_rule("As one of 20 suites", SUITE, trials, suites=20)
-    our_rule("Among 40 tasks", SUITE * 5, trials // 5)
-    print()
-    real = Coins([0.95] * 13, [], checks=5, judge_error=0.05)
-    simpler_rules([replace(real, head_rates=head) for head in changes([0.95] * 13)], trials // 5)
-    our_rule("**This gate**", [0.95] * 13, trials // 5, real)
-    print()
-    simpler_rules(
-        [Coins([0.9] * 828, [rate] * 18 * n + [0.9] * 18 * (46 - n)) for n, rate in SWEEPS], trials // 50
-    )
-    cells = [sweep(broken, rate, trials // 10) for broken, rate in SWEEPS]
-    row("**This gate**", [(flagged, attempts) for flagged, _, attempts in cells])
-    print(
-        "| It also exits 2, unsettled | " + " | ".join(f"{unsettled:.1%}" for _, unsettled, _ in cells) + " |"
-    )
-    print()
-    threshold_odds(trials)
+def threshold_odds(flags: dict[str, Any], trials: int) -> str:
+    """An unchanged suite of 8 tasks in 40 attempts. Its tokens vary by a log-normal factor with sigma 0.5."""
+    rng, evals = random.Random(0), spec(*(task(str(number)) for number in range(len(EIGHT))))
+    with tempfile.TemporaryDirectory() as folder:
+        repo = Repo(Path(folder)).change({SKILL: skill(), SPEC: evals}, {SKILL: skill(shell="true")})
+        plan = plan_diff(repo, flags | {"max_attempts": 40})
+
+    def outcome(name: str, arm: str) -> Attempt:
+        usage = Usage(int(30_000 * rng.lognormvariate(0, 0.5)), 0)
+        return replace(flip(EIGHT[int(name)], rng), usage=usage, loaded=GREET)
+
+    codes: Counter[int] = Counter()
+    for _ in range(trials):
+        measurement = scripted_measurement(plan, outcome)
+        suite, problems, unsettled = conclude_suite(measurement.suites[0], measurement, Sight())
+        codes[decide([suite], [*problems, *still_matter(unsettled, [suite])]).exit_code] += 1
+    return f"| {flags} | {codes[3] / trials:.1%} | {codes[2] / trials:.1%} |"
+
+
+def main(trials: int, real: Path) -> None:
+    print_table(f"Suite and budget | {COLUMNS}", main_table(real), trials, harmless_columns=1)
+    print_table(f"Suite and settings | {COLUMNS}", other_settings(), trials // 2, harmless_columns=1)
+    print_table("Exit 3 when | 40 attempts | 200 attempts", weak_spots(), trials // 2, harmless_columns=0)
+    print_table(f"Red, in attempts | {' | '.join(HARD_NULLS)}", hard_nulls(), trials // 2, len(HARD_NULLS))
+    print("\n| Threshold | Exit 3 | Exit 2 |\n|---|--:|--:|")
+    with ProcessPoolExecutor() as pool:
+        print(*pool.map(threshold_odds, THRESHOLDS, [trials // 2] * len(THRESHOLDS)), sep="\n")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000)
+    main(
+        int(sys.argv[1]) if len(sys.argv) > 1 else 4000,
+        Path(sys.argv[2]) if len(sys.argv) > 2 else REAL_RATES,
+    )

@@ -29,7 +29,9 @@ def main() -> None:
         env.pop("CALIPER_CI_AGENTS", None)
         specs = {f"s{n}/s.eval.yaml": spec(task(activates=[])) for n in range(SKILLS)}
         base, head = ({f"s{n}/SKILL.md": skill(f"s{n}", text) for n in range(SKILLS)} for text in "ab")
-        repo = Repo(folder / "repo").change(base | specs | {CONFIG: "k: 1\nmax_attempts: 1000"}, head)
+        repo = Repo(folder / "repo").change(
+            base | specs | {CONFIG: "k: 1\nmax_attempts: 1000\nmax_cost: 100"}, head
+        )
 
         def start(*arguments: object) -> subprocess.Popen[bytes]:
             argv = [*COMMAND, *map(str, arguments)]

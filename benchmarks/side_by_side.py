@@ -154,10 +154,10 @@ def overlap(bench: Bench) -> Iterator[Row]:
     skill.write_text(skill.read_text() + "And quickly.\n")
     bench.commit()
     flags = ["--k", attempts // TASKS // 2, "--workers", WORKERS, "--sandbox", "local", "--out", bench.out]
-    screening = bench.diff(*flags)
+    compared = bench.diff(*flags)
     result = json.loads((bench.out / "result.json").read_text())
     assert (result["attempts"], result["setup"]["isolation"]) == (attempts, "bubblewrap")
-    yield Row("The same for the screening of `diff`", screening.wall, ideal, "s", 1.1)
+    yield Row("The same for `diff` with `k` set", compared.wall, ideal, "s", 1.1)
     control = bench.run(THEIRS, attempts // TASKS)
     yield Row("The same for Caliper, which shows what the machine allows", control.wall, ideal, "s")
 

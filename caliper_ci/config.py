@@ -110,8 +110,20 @@ class Thresholds(Strict):
     max_drop: Rate | None = None
     max_token_increase: Increase | None = None
     max_wall_increase: Increase | None = None
+    min_power: Rate | None = None
     must_pass: Names = Field(default_factory=list)
     protect_tasks: bool = False
+
+    @property
+    def has_floor(self) -> bool:
+        floors = (self.min_success, self.min_checks, self.min_activation, self.min_lift)
+        return any(floor is not None for floor in floors)
+
+    @property
+    def between_arms(self) -> list[str]:
+        """The declared bars that are on the difference between two arms, so that both have to be sampled."""
+        keys = ("max_drop", "max_token_increase", "max_wall_increase", "min_lift")
+        return [key for key in keys if getattr(self, key) is not None]
 
     @property
     def can_fail(self) -> bool:
@@ -186,6 +198,11 @@ class Config(PerSkill):
         EvalsRepo | None, BeforeValidator(_repo, json_schema_input_type=EvalsRepo | str | None)
     ] = None
     skills: dict[str, SkillSettings] = Field(default_factory=dict)
+
+    @property
+    def sets_k(self) -> bool:
+        """A `k` that the user gives asks for that many attempts on each arm, even if it is the default."""
+        return "k" in self.model_fields_set
 
     def for_skill(self, folder: str) -> PerSkill:
         """The shared settings, overridden by each entry of `skills` that covers the folder."""

@@ -9,7 +9,7 @@ from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.config import Config, Thresholds
 from caliper_ci.errors import ExpectedError
-from caliper_ci.gate.budget import Screening
+from caliper_ci.gate.budget import Budget
 from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.grading.judge import Trial
 from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Attempt, Baseline, Engine, Skill
@@ -41,8 +41,16 @@ class PlannedSuite(AffectedSuite):
 
     @property
     def arms(self) -> int:
-        """The agent runs in one screening round of a task."""
+        """The agent runs in a slot of a graded task that has every arm."""
         return len(set(self.arm_names) - {NO_ANSWER})
+
+    @property
+    def has_graded_task(self) -> bool:
+        return any(task.checks for task in self.suite.tasks)
+
+    @property
+    def own_skill_changed(self) -> bool:
+        return any(change.folder == self.folder for change in self.changes)
 
     @property
     def arm_without_skill(self) -> str | None:
@@ -99,8 +107,10 @@ class Settled:
 
 class ShardPlan(NamedTuple):
     shard: Shard
-    screening: Screening
-    """This shard's part of the whole plan's screening."""
+    budget_share: float
+    """This shard's part of the attempts and the money. The parts of all shards add up to 1."""
+    compared_in_all: int
+    """How many suites the whole plan compares. Each brings its shard an equal part of the 5%."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +160,10 @@ class Spent:
     saved_attempts: int = 0
     saved_dollars: float | None = None
     """What the cache spared."""
+    counted_attempts: int = 0
+    """What counts against the budget: this run, and what it replayed of earlier ones."""
+    tokens: int | None = None
+    is_estimate: bool = False
     faults: Mapping[str, int] = field(default_factory=dict)
     limit_reached: str | None = None
     """The config key of the budget that left work undone."""
@@ -160,16 +174,15 @@ class Measurement:
     plan: Plan
     suites: Sequence[MeasuredSuite]
     spent: Spent
-    k: int
-    """The screening rounds that the budget allowed."""
+    budget: Budget
     isolation: str
     stopped_by: ExpectedError | None = None
     judge_trial: Trial | None = None
     notes: tuple[str, ...] = ()
 
     def attempts(self) -> Iterator[Attempt]:
-        """Every attempt, also those of void pairs."""
+        """Every attempt, also those of void draws."""
         for _, gate in self.suites:
             for log in gate.logs:
-                for pair in (*log.pairs, *log.void):
-                    yield from pair.values()
+                for draw in (*log.draws, *log.void):
+                    yield from draw.values()

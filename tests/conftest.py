@@ -27,12 +27,17 @@ SLOW = (
     "cli/test_unisolated",
     "cli/test_users_files",
     "gate/test_figures",
+    "gate/test_rules.py::test_pairs_co",
+    "gate/test_rules.py::test_suites_share",
     "jobs/test_no_skill_changed.py::test_a_config_that",
+    "jobs/test_shards.py::test_shards_together",
     "network/test_boxes",
     "onboarding/",
     "proxy/test_clouds",
     "report/test_comment.py::test_a_huge_report",
     "sandbox/test_contract.py::test_the_contract_holds_for_an_ordinary_user",
+    "verdict/test_power.py::test_power_knows",
+    "verdict/test_power.py::test_the_figure",
 )
 KEY = "sk-dummy-0123456789abcdef"
 

@@ -55,7 +55,7 @@ def test_every_combination_of_flags_passes_the_linter(repo, linter):
 
 def test_the_recipes_are_what_init_writes():
     assert recipe("init") == workflows(InitFlags())[MAIN]
-    assert recipe("config") == render_config(InitFlags())
+    assert recipe("config") == render_config(InitFlags(), Config())
     assert recipe("bot workflow") == workflows(InitFlags(bot=True))[BOT]
 
 

@@ -16,7 +16,7 @@ from caliper_ci.repo.git import Remote, Repo
 _RUN = ("model", "judge-model", "k", "workers", "timeout", "fail-fast", "confirm-gains", "blind")
 _SANDBOX = ("sandbox", "network", "allow-unisolated")
 _BUDGET = ("max-attempts", "max-cost", "max-minutes")
-_FLOORS = ("min-success", "min-checks", "min-activation", "min-lift", "must-pass")
+_FLOORS = ("min-success", "min-checks", "min-activation", "min-lift", "min-power", "must-pass")
 _AGAINST_THE_BASE = ("regressions", "max-drop", "max-token-increase", "max-wall-increase", "protect-tasks")
 SETTING_INPUTS = (*_RUN, *_SANDBOX, *_BUDGET, *_FLOORS, *_AGAINST_THE_BASE)
 LIST_INPUTS = frozenset({"model", "must-pass"})

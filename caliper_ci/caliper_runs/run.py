@@ -16,7 +16,9 @@ from caliper_ci.caliper_runs.saved_runs import Spool, save_copy, save_run
 from caliper_ci.caliper_runs.spec import Spec
 from caliper_ci.errors import Cancelled, CannotMeasure, ExitCode, Problem
 from caliper_ci.faults import Fault
-from caliper_ci.gate.suite_gate import TRIES_PER_PAIR, Slot, SuiteGate
+from caliper_ci.gate.draws import Slot
+from caliper_ci.gate.gate import Gate
+from caliper_ci.gate.suite_gate import TRIES_PER_SLOT, Rules, SuiteGate
 from caliper_ci.measure.measure import open_session_for, refuse_what_cannot_run, stop_error
 from caliper_ci.measure.outside_world import OutsideWorld, Progress
 from caliper_ci.measure.scheduler import Scheduler
@@ -78,17 +80,19 @@ class _Run:
         """Returns what stopped the run, if anything did."""
         config, count = self.spec.plan.config, len(self.tasks)
         # Each slot is on its last try: Caliper records an unusable attempt, and does not repeat it.
-        slots = [Slot(rank, rank % count, TRIES_PER_PAIR - 1) for rank in range(config.k * count)]
-        gate = SuiteGate(self.tasks, slots, random.Random(0), compared=False, fail_fast=config.fail_fast)
+        last_try = TRIES_PER_SLOT - 1
+        slots = [Slot(task, round, tries=last_try) for round in range(config.k) for task in range(count)]
+        suite = SuiteGate(self.tasks, slots, Rules(compared=False, fail_fast=config.fail_fast))
+        gate = Gate([suite], random.Random(0))
         self.progress.expect(len(slots))
         pool, stopping = ThreadPool(self.attempt), self.session.stopping
-        scheduler = Scheduler([gate], pool, workers=config.workers, stopping=stopping, on_attempt=self.show)
+        scheduler = Scheduler(gate, pool, workers=config.workers, stopping=stopping, on_attempt=self.show)
         return scheduler.run().stopped_by
 
     def attempt(self, job: Job, step_aside: StepAside) -> Attempt:
-        assert job.pair.slot
-        spec, planned, index = self.spec, self.spec.planned, job.pair.task
-        number = job.pair.slot.rank // len(self.tasks) + 1
+        assert job.draw.slot
+        spec, planned, index = self.spec, self.spec.planned, job.draw.task
+        number = job.draw.slot.round + 1
         # With a trigger, the attempt could stop at the first skill that loads. The figures need them all.
         task = replace(self.tasks[index], trigger=None)
         arm, own_files = Arm(HEAD, planned.engine, spec.installed), spec.customizations or ()
@@ -105,7 +109,7 @@ class _Run:
 
     def show(self, job: Job, attempt: Attempt) -> None:
         self.attempts.append(attempt)
-        self.progress.advance(self.tasks[job.pair.task].name, attempt, confirming=False)
+        self.progress.advance(self.tasks[job.draw.task].name, attempt)
 
     def results(self, *, interrupted: bool) -> RunResults:
         spec, redact = self.spec, self.session.redact

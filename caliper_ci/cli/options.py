@@ -54,11 +54,11 @@ settings = _all_of(
         help="backend[:model][@effort]. Repeatable. [default: claude-code]",
     ),
     judge_model,
-    click.option("--k", metavar="N", help="Screening attempts for each task and arm. [default: 3]"),
+    click.option("--k", metavar="N", help="Attempts for each task and arm. [default: as few as will do]"),
     workers,
     click.option("--timeout", metavar="SECONDS", help="For each agent run. [default: 600]"),
     click.option(
-        "--fail-fast", metavar="N", help="Drop a task after N fruitless pairs in a row. [default: off]"
+        "--fail-fast", metavar="N", help="Drop a task after N fruitless tries in a row. [default: off]"
     ),
     sandbox,
     click.option("--confirm-gains", is_flag=True, default=None, help="Test gains as strictly as losses."),
@@ -73,6 +73,7 @@ settings = _all_of(
     click.option("--min-checks", metavar="RATE", help="The least share of checks that it passes."),
     click.option("--min-activation", metavar="RATE", help="The least rate of loading the right skills."),
     click.option("--min-lift", metavar="RATE", help="The least that success must gain over having no skill."),
+    click.option("--min-power", metavar="RATE", help="The least chance of catching a broken task."),
     click.option("--max-drop", metavar="RATE", help="The most that success may fall."),
     click.option("--max-token-increase", metavar="RATE", help="The most that tokens may grow."),
     click.option("--max-wall-increase", metavar="RATE", help="The most that time may grow."),

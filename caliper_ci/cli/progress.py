@@ -24,15 +24,15 @@ class Lines:
     def say(self, message: str) -> None:
         click.echo(log(message), err=True)
 
-    def expect(self, screening_attempts: int) -> None:
-        self.say(f"Screening with {plural(screening_attempts, 'attempt')}; suspects then get more.")
+    def expect(self, attempts: int) -> None:
+        self.say(f"Expecting about {plural(attempts, 'attempt')}, and more for a task that looks worse.")
 
-    def advance(self, label: str, attempt: Attempt, *, confirming: bool) -> None:
+    def advance(self, label: str, attempt: Attempt) -> None:
         self._done += 1
         word: str = attempt.outcome
         if attempt.outcome is Outcome.NOT_CHECKED:  # a probe, which passes by its activation
             word = "pass" if attempt.passed else "fail"
-        self.say(f"[{self._done}] {'confirm' if confirming else 'screen'} {label}: {word}")
+        self.say(f"[{self._done}] {label}: {word}")
 
 
 class Bar(Lines):
@@ -41,7 +41,7 @@ class Bar(Lines):
         self._stack = stack
         self._bar: rich.progress.Progress | None = None
 
-    def expect(self, screening_attempts: int) -> None:
+    def expect(self, attempts: int) -> None:
         from rich import progress
         from rich.console import Console
         from rich.table import Column
@@ -59,13 +59,14 @@ class Bar(Lines):
             expand=True,
         )
         self._stack.enter_context(self._bar)
-        self._screening = self._bar.add_task("Screening", total=screening_attempts, last="")
-        self._confirming = self._bar.add_task("Confirming", total=None, last="", visible=False)
+        self._expected = attempts
+        self._row = self._bar.add_task("Attempts", total=attempts, last="")
 
-    def advance(self, label: str, attempt: Attempt, *, confirming: bool) -> None:
+    def advance(self, label: str, attempt: Attempt) -> None:
+        self._done += 1
         if self._bar:
-            phase = self._confirming if confirming else self._screening
-            self._bar.update(phase, advance=1, last=log(label), visible=True)
+            total = max(self._expected, self._done)
+            self._bar.update(self._row, completed=self._done, total=total, last=log(label))
 
 
 class Counter(Lines):
@@ -73,10 +74,10 @@ class Counter(Lines):
 
     _total = 0
 
-    def expect(self, screening_attempts: int) -> None:
-        self._total = screening_attempts
+    def expect(self, attempts: int) -> None:
+        self._total = attempts
 
-    def advance(self, label: str, attempt: Attempt, *, confirming: bool) -> None:
+    def advance(self, label: str, attempt: Attempt) -> None:
         self._done += 1
         self._total = max(self._total, self._done)  # throttled attempts come round again
         activation = {True: ", right skills", False: ", wrong skills", None: ""}[attempt.activation_passed]

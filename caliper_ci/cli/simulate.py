@@ -6,42 +6,60 @@ import click
 
 from caliper_ci.cli import options
 
+Rates = list[list[float]]
 
-def _rates(context: click.Context, parameter: click.Parameter, text: str) -> list[float]:
+
+def _rates(context: click.Context, parameter: click.Parameter, text: str) -> Rates:
     try:
-        rates = [float(part) for part in text.split(",")]
+        rates = [[float(rate) for rate in task.split("+")] for task in text.split(",")]
     except ValueError:
         rates = []
-    if not rates or not all(0 <= rate <= 1 for rate in rates):
-        raise click.BadParameter("Give one rate from 0 to 1 for each task, as in 1,.9,.5")
+    if not rates or not all(0 <= rate <= 1 for task in rates for rate in task):
+        raise click.BadParameter("Give a rate from 0 to 1 for each task, with + between checks: 1,.9+.8,.5")
     return rates
 
 
-def _count(flag: str, default: int, meaning: str) -> options.Decorator:
+def _count(flag: str, default: int | None, meaning: str) -> options.Decorator:
     return click.option(flag, type=click.IntRange(1), default=default, show_default=True, help=meaning)
 
 
+def _as_judged(rates: Rates, checks: int, judge_error: float) -> Rates:
+    """The rate at which each check is seen to pass."""
+    by_check = [task * checks if len(task) == 1 else task for task in rates]
+    return [[rate * (1 - judge_error) + (1 - rate) * judge_error for rate in task] for task in by_check]
+
+
 @click.command()
-@click.option("--base-rates", required=True, callback=_rates, metavar="RATES", help="Each task's true rate.")
+@click.option(
+    "--base-rates",
+    required=True,
+    callback=_rates,
+    metavar="RATES",
+    help="Each task's true rate. A + joins those of one task's checks.",
+)
 @click.option(
     "--head-rates", required=True, callback=_rates, metavar="RATES", help="The same, after the change."
 )
 @_count("--trials", 2000, "Pull requests to simulate.")
-@_count("--suites", 1, "The suite is one of this many in the pull request.")
-@_count("--k", 3, "Screening attempts for each task and arm.")
-@_count("--checks", 1, "Checks for each task; the rates are then each check's.")
+@_count("--max-attempts", None, "The budget. [default: none]")
+@_count("--workers", 1, "Attempts at once.")
+@_count("--suites", 1, "The suite has one of this many equal parts of the 5%, as in a shard.")
+@_count("--k", None, "Attempts for each task and arm. [default: as few as will do]")
+@_count("--checks", 1, "Checks for each task that has one rate, which is then each check's.")
 @click.option(
     "--judge-error", type=click.FloatRange(0, 1), default=0.0, help="The share of verdicts that are wrong."
 )
-@click.option("--cached-base", is_flag=True, help="The base's screening attempts come from the cache.")
+@click.option("--cached-base", is_flag=True, help="The cache holds attempts on the base.")
 @click.option("--seed", type=int, default=0, show_default=True)
 @options.as_json
 def simulate(
-    base_rates: list[float],
-    head_rates: list[float],
+    base_rates: Rates,
+    head_rates: Rates,
     trials: int,
+    max_attempts: int | None,
+    workers: int,
     suites: int,
-    k: int,
+    k: int | None,
     checks: int,
     judge_error: float,
     cached_base: bool,
@@ -49,14 +67,20 @@ def simulate(
     as_json: bool,
 ) -> None:
     """What a suite can detect, and at what cost: the real gate on coin flips."""
+    from caliper_ci.gate.budget import UNLIMITED
     from caliper_ci.jobs import simulate as job
 
-    if len(base_rates) != len(head_rates):
-        raise click.BadParameter("Give as many as in --base-rates.", param_hint="--head-rates")
-    coins = job.Coins(base_rates, head_rates, checks, judge_error)
-    found = job.simulate(coins, trials=trials, k=k, suites=suites, cached_base=cached_base, seed=seed)
+    base, head = (_as_judged(rates, checks, judge_error) for rates in (base_rates, head_rates))
+    if list(map(len, base)) != list(map(len, head)):
+        raise click.BadParameter(
+            "Give as many tasks and checks as in --base-rates.", param_hint="--head-rates"
+        )
+    coins = job.CoinSuite(base, head, cached=base if cached_base else None)
+    scenario = job.Scenario([coins], max_attempts or UNLIMITED, k, workers, share=1 / suites)
+    found = job.simulate(scenario, trials=trials, seed=seed)
     if as_json:
         click.echo(json.dumps(vars(found)))
     else:
         flagged = f"Flagged {found.flag_rate:.1%} of {trials:,} pull requests"
         click.echo(f"{flagged}, with {found.mean_attempts:.1f} attempts on average.")
+        click.echo(f"With those that could not be settled, {found.red_rate:.1%} were red.")

@@ -1,30 +1,21 @@
-"""What one pair of attempts says: which arm did better on each metric, and what its faults mean."""
+"""What attempts say to the gate: the marks that each got, and what their faults mean."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from enum import Enum, StrEnum
+from enum import StrEnum
 
 from caliper_ci.faults import FaultKind
 from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
 
 NOT_THE_AGENTS_RUN = (FaultKind.JUDGE, FaultKind.BROKEN_ASSERT)
 SAME_NEXT_TIME = (FaultKind.ABORT, FaultKind.OVERFLOW)
+FINISHED = (Outcome.PASS, Outcome.TASK_FAIL, Outcome.NOT_CHECKED)
 
 
 class Metric(StrEnum):
     SUCCESS = "success"
     CHECKS = "checks"
     ACTIVATION = "activation"
-
-
-class Move(Enum):
-    LOSS = "the first did better"
-    WIN = "the second did better"
-    BOTH_PASSED = "both passed"
-    BOTH_FAILED = "both failed"
-
-
-Moves = dict[Metric, Move]
 
 
 def metrics_of(task: Task) -> tuple[Metric, ...]:
@@ -37,21 +28,18 @@ def metrics_of(task: Task) -> tuple[Metric, ...]:
     return tuple(metric for metric, present in has.items() if present)
 
 
-def score(attempt: Attempt, metric: Metric) -> int:
-    if metric is Metric.SUCCESS:
-        return attempt.passed
-    return attempt.checks_passed if metric is Metric.CHECKS else bool(attempt.activation_passed)
+def count_of_marks(task: Task) -> int:
+    return len(task.checks) + (task.trigger is not None)
 
 
-def compare(first: Attempt, second: Attempt, metrics: tuple[Metric, ...]) -> Moves:
-    moves = {}
-    for metric in metrics:
-        one, other = score(first, metric), score(second, metric)
-        if one == other:
-            moves[metric] = Move.BOTH_PASSED if one else Move.BOTH_FAILED
-        else:
-            moves[metric] = Move.LOSS if one > other else Move.WIN
-    return moves
+def marks(task: Task, attempt: Attempt) -> list[bool]:
+    """Whether each check passed, and last whether the right skills loaded, if the task says which should."""
+    if attempt.outcome not in FINISHED or len(attempt.checks) < len(task.checks):
+        return [False] * count_of_marks(task)
+    passed = [result.passed for result in attempt.checks[: len(task.checks)]]
+    if task.trigger:
+        passed.append(bool(attempt.activation_passed))
+    return passed
 
 
 def blamed_on_one_arm(attempts: Mapping[str, Attempt]) -> dict[str, Attempt]:

@@ -1,21 +1,36 @@
-"""The job behind `plan`: what a diff would run, and at what cost."""
+"""The job behind `plan`: what a diff would run, at what cost, and what it could catch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 from caliper_ci.agents.registry import missing_features
 from caliper_ci.changes.fingerprint import suite_key
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError
-from caliper_ci.jobs.shards import split
+from caliper_ci.gate.budget import USUAL_DOLLARS_AN_ATTEMPT, Budget
+from caliper_ci.gate.coins import attempt_with
+from caliper_ci.gate.suite_gate import SuiteGate
+from caliper_ci.jobs.shards import most_shards, select, split
+from caliper_ci.measure.gates import budget_for, open_gate, price_of_pairs, usual_attempts
 from caliper_ci.measure.prices import find_prices
-from caliper_ci.measure.screening import screening_for
+from caliper_ci.measure.scheduler import Scheduler
+from caliper_ci.measure.spend import Spend
+from caliper_ci.model import NO_ANSWER, Attempt
+from caliper_ci.report.notes import fewer_shards
 from caliper_ci.report.problems import unknown_must_pass
 from caliper_ci.results.result import Forecast, PlannedRun
+from caliper_ci.runner.pools import Job, VirtualPool
 from caliper_ci.stages import Plan
+from caliper_ci.store.cache import Price
 from caliper_ci.verdict.exit_code import decide
+from caliper_ci.verdict.power import Sight, sights
 
 LEAST_SECONDS = 0.001  # a suite that costs nothing would get no shard
 
 
 def forecast(plan: Plan, shards: int | None = None) -> Forecast:
-    impact, screening = plan.impact, screening_for(plan)
+    impact, prices = plan.impact, find_prices(plan)
+    shard_ids = split(plan, _weights(plan, prices), shards) if shards else []
+    gates = harmless_run(plan)
     runs = tuple(
         PlannedRun(
             skill=planned.skill,
@@ -26,13 +41,19 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
             key=suite_key(planned),
             baseline=planned.baseline,
             tasks=len(planned.suite.tasks),
-            sampled_tasks=len({slot.task for slot in slots}),
-            attempts=len(slots) * planned.arms,
+            sampled_tasks=len(gate.started),
+            attempts=attempts_of(gate),
+            power=sight.power,
+            needed_budget=sight.needed,
         )
-        for planned, slots in zip(plan.suites, screening.slots, strict=True)
+        for planned, gate, sight in zip(plan.suites, gates, _sights_by_shard(plan, shard_ids), strict=True)
     )
-    seconds, dollars = _expected_costs(plan, runs)
+    seconds, dollars = _expected_costs(runs, prices)
     obstacle = _obstacle(plan)
+    rounds = [len(log.planned) for gate in gates for log in gate.started.values()]
+    remarks = [*plan.notes, *price_of_pairs(plan)]
+    if shards and len(shard_ids) == most_shards(plan) < min(shards, len(runs)):
+        remarks.append(fewer_shards(len(shard_ids)))
     return Forecast(
         exit_code=decide(stopped_by=obstacle).exit_code,
         suites=runs,
@@ -42,17 +63,61 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
         removed_suites=impact.removed_suites,
         skipped=impact.skipped,
         other_tools=dict(impact.other_tools),
-        attempts=screening.attempts,
+        attempts=sum(run.attempts for run in runs),
         max_attempts=plan.config.max_attempts,
         max_cost=float(plan.config.max_cost),
         cost=round(sum(dollars), 2) if dollars else None,
         minutes=round(sum(seconds) / plan.config.workers / 60, 1) if seconds else None,
-        k=screening.k,
-        shards=tuple(split(plan, seconds or [run.attempts for run in runs], shards)) if shards else (),
+        k=max(min(rounds, default=plan.config.k), 1),
+        shards=tuple(shard_ids),
         problems=obstacle.problems if obstacle else (),
         warnings=(*impact.warnings, *map(unknown_must_pass, impact.unknown_tasks)),
-        notes=plan.notes,
+        notes=tuple(remarks),
     )
+
+
+def harmless_run(plan: Plan) -> Sequence[SuiteGate]:
+    """The suites' gates after a run, within `max_attempts`, in which every attempt passes."""
+
+    def passing(job: Job) -> tuple[Attempt, float]:
+        task = plan.suites[job.draw.suite].suite.tasks[job.draw.task]
+        attempt = attempt_with((True,) * len(task.checks))
+        return replace(attempt, activation_passed=True, agent_ran=job.arm != NO_ANSWER), 0
+
+    gate = open_gate(plan)
+    Scheduler(gate, VirtualPool(passing), spend=Spend(budget=Budget(plan.config.max_attempts))).run()
+    return gate.suites
+
+
+def attempts_of(gate: SuiteGate) -> int:
+    return sum(attempt.agent_ran for log in gate.logs for draw in log.draws for attempt in draw.values())
+
+
+def dollars_an_attempt(plan: Plan) -> list[float]:
+    """For each suite, going by earlier runs or else a guess. It is 0 for a model that has no price."""
+    return [price.dollars or 0.0 if price else USUAL_DOLLARS_AN_ATTEMPT for price in find_prices(plan)]
+
+
+def _sights_by_shard(plan: Plan, shard_ids: Sequence[str]) -> list[Sight]:
+    """A shard sees only as much as its own part of the budget allows."""
+    found, dollars = [Sight() for _ in plan.suites], dollars_an_attempt(plan)
+    for part in [select(plan, shard_id) for shard_id in shard_ids] or [plan]:
+        places = part.shard.shard.suites if part.shard else range(len(plan.suites))
+        prices = [[dollars[place]] * len(plan.suites[place].suite.tasks) for place in places]
+        for place, sight in zip(
+            places, sights(part, open_gate(part).suites, budget_for(part), prices), strict=True
+        ):
+            found[place] = sight
+    return found
+
+
+def _weights(plan: Plan, prices: Sequence[Price | None]) -> list[float]:
+    """What each suite asks of its shard: time, if earlier runs tell that of all, or else attempts."""
+    attempts = [float(usual_attempts(plan, planned)) for planned in plan.suites]
+    seconds = [max(price.seconds, LEAST_SECONDS) for price in prices if price]
+    if len(seconds) < len(attempts):
+        return attempts
+    return [count * each for count, each in zip(attempts, seconds, strict=True)]
 
 
 def _obstacle(plan: Plan) -> ExpectedError | None:
@@ -63,13 +128,15 @@ def _obstacle(plan: Plan) -> ExpectedError | None:
     return CannotMeasure(*missing) if missing else None
 
 
-def _expected_costs(plan: Plan, runs: tuple[PlannedRun, ...]) -> tuple[list[float], list[float]]:
+def _expected_costs(
+    runs: Sequence[PlannedRun], prices: Sequence[Price | None]
+) -> tuple[list[float], list[float]]:
     """Each suite's seconds and dollars. A list is empty unless earlier runs give a figure for every suite."""
     seconds, dollars = [], []
-    for run, price in zip(runs, find_prices(plan), strict=True):
+    for run, price in zip(runs, prices, strict=True):
         if price is None:
             return [], []
-        seconds.append(run.attempts * max(price.seconds, LEAST_SECONDS))
+        seconds.append(run.attempts * price.seconds)
         if price.dollars is not None:
             dollars.append(run.attempts * price.dollars)
     return seconds, dollars if len(dollars) == len(runs) else []

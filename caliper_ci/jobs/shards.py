@@ -1,7 +1,7 @@
 """Splits a plan over several jobs, and joins their results.
 
-A shard holds whole suites. It samples, and sets its bar, as the whole plan does, so the chance of a false
-alarm is that of a single run.
+A shard holds whole suites, and gets its part of the budget and of the 5% chance of a false alarm. The parts
+add up to those of a single run.
 """
 
 import re
@@ -11,8 +11,8 @@ from pathlib import Path
 
 from caliper_ci.changes.fingerprint import digest, suite_key
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
-from caliper_ci.gate.budget import attempts_to_convict
-from caliper_ci.measure.screening import screening_for
+from caliper_ci.measure.gates import usual_attempts
+from caliper_ci.measure.price_guess import DEAR_ATTEMPT
 from caliper_ci.results.json_form import from_json
 from caliper_ci.results.result import Result, Shard, Verdict
 from caliper_ci.stages import Plan, ShardPlan
@@ -22,13 +22,19 @@ from caliper_ci.verdict.combine import combine
 from caliper_ci.verdict.without_a_plan import error_result
 
 MAX_SHARDS = 256
+ATTEMPTS_TO_CONFIRM = 12
 SHARD_ID = re.compile(r"(?P<number>\d+)/(?P<count>\d+)(:(?P<plan>[0-9a-f]+):(?P<suites>\d+(\.\d+)*))?")
 RUN_AGAIN = "Run all of the workflow's jobs again."
 
 
+def most_shards(plan: Plan) -> int:
+    """Each shard has to pay for an attempt to learn the price, so too many would overspend by that alone."""
+    return max(1, min(MAX_SHARDS, int(plan.config.max_cost / DEAR_ATTEMPT), plan.config.max_attempts))
+
+
 def split(plan: Plan, costs: Sequence[float], count: int) -> list[str]:
     """The ids of at most `count` shards of about equal cost, given each suite's."""
-    groups, key = _balanced_groups(costs, count), _plan_key(plan)
+    groups, key = _balanced_groups(costs, min(count, most_shards(plan))), _plan_key(plan)
     return [f"{n}/{len(groups)}:{key}:{'.'.join(map(str, group))}" for n, group in enumerate(groups, 1)]
 
 
@@ -39,22 +45,19 @@ def select(plan: Plan, shard_id: str) -> Plan:
         fix = "Give one that `plan --shards` printed, or N/COUNT."
         raise BadInput(Problem(f"'{shard_id}' names no shard.", fix))
     number, count = int(match["number"]), int(match["count"])
-    whole, key = screening_for(plan), _plan_key(plan)
+    usual = [usual_attempts(plan, planned) for planned in plan.suites]
+    key = _plan_key(plan)
     if match["plan"]:
         indices = [int(index) for index in match["suites"].split(".")]
         if match["plan"] != key or max(indices) >= len(plan.suites):
             cause = "This shard belongs to another plan: the commits or settings differ."
             raise CannotMeasure(Problem(cause, RUN_AGAIN))
     else:
-        groups = _balanced_groups([len(slots) for slots in whole.slots], count)
+        groups = _balanced_groups(usual, min(count, most_shards(plan)))
         indices = groups[number - 1] if number <= len(groups) else []
 
-    attempts = sum(len(whole.slots[index]) * plan.suites[index].arms for index in indices)
-    # An even share of a small budget could confirm nothing, so a shard may go past it by that much.
-    needed = (attempts + attempts_to_convict(whole.gated)) / plan.config.max_attempts
-    share = min(max(attempts / max(whole.attempts, 1), needed), 1.0)
-    slots = tuple(whole.slots[index] for index in indices)
-    screening = replace(whole, slots=slots, attempts=attempts, share=share)
+    budget_share = _budget_share(plan, usual, indices, min(count, most_shards(plan), max(len(usual), 1)))
+    compared = sum(planned.baseline.is_run for planned in plan.suites)
     shard = Shard(
         number=number,
         count=count,
@@ -64,7 +67,15 @@ def select(plan: Plan, shard_id: str) -> Plan:
         comment_template=plan.origin.comment_template,
     )
     suites = tuple(plan.suites[index] for index in indices)
-    return replace(plan, suites=suites, shard=ShardPlan(shard, screening))
+    return replace(plan, suites=suites, shard=ShardPlan(shard, budget_share, compared))
+
+
+def _budget_share(plan: Plan, usual: Sequence[int], indices: Sequence[int], shards: int) -> float:
+    """Every shard first gets enough for one attempt. The rest goes by what its suites usually take."""
+    least = min(max(DEAR_ATTEMPT / plan.config.max_cost, 1 / plan.config.max_attempts), 1 / shards)
+    # However small a suite is, a regression in it takes as many attempts to confirm.
+    claims = [attempts + ATTEMPTS_TO_CONFIRM for attempts in usual]
+    return least + (1 - least * shards) * sum(claims[index] for index in indices) / max(sum(claims), 1)
 
 
 def merge(folders: Sequence[Path], plan: Plan | None = None) -> Result:
@@ -98,12 +109,13 @@ def merge(folders: Sequence[Path], plan: Plan | None = None) -> Result:
 def _plan_key(plan: Plan) -> str:
     """A hash of all that the jobs of one run have to agree on."""
     settings = plan.config.model_dump(exclude={"workers", "sandbox", "allow_unisolated"})
+    settings["sets_k"] = plan.config.sets_k
     return digest(plan.origin.base, plan.origin.head, list(map(suite_key, plan.suites)), settings)[:12]
 
 
 def _balanced_groups(costs: Sequence[float], count: int) -> list[list[int]]:
     """Deals out the suites, by index: the dearest first, each to the group that has least so far."""
-    count = min(count, MAX_SHARDS, sum(cost > 0 for cost in costs))
+    count = min(count, sum(cost > 0 for cost in costs))
     if count == 0:
         return []
     groups: list[list[int]] = [[] for _ in range(count)]

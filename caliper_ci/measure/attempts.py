@@ -33,9 +33,9 @@ class AttemptRunner:
             stayed_silent = activation_passed(task.trigger, ())
             return Attempt(Outcome.NOT_CHECKED, activation_passed=stayed_silent, agent_ran=False)
 
-        is_graded_screening = job.pair.slot is not None and not task.is_probe
-        is_compared = planned.baseline.is_run and job.arm in (BASE, HEAD)
-        is_blind = self.plan.config.blind and is_graded_screening and is_compared
+        is_planned_and_graded = job.draw.slot is not None and not task.is_probe
+        is_compared = job.draw.is_pair and job.arm in (BASE, HEAD)
+        is_blind = self.plan.config.blind and is_planned_and_graded and is_compared
         assignment = Assignment(
             planned.suite, task, arm, planned.fixtures, planned.head, keeps_files=is_blind, base=planned.base
         )
@@ -44,24 +44,24 @@ class AttemptRunner:
             judge = Judge(self.session)
             attempt = self.comparer.finish(job, assignment, attempt, transcript, judge, planned.rubric)
         if task.name not in planned.held_out:
-            title, pair = self._title(planned), job.pair.number + 1
-            self.out.save_attempt(title, planned.suite, task, pair, job.arm, attempt, transcript)
+            title, number = self._title(planned), job.draw.number_in_suite + 1
+            self.out.save_attempt(title, planned.suite, task, number, job.arm, attempt, transcript)
         return attempt
 
     def save_blame(self, job: Job, attempt: Attempt) -> None:
         planned, task = self._subject(job)
-        self.out.revise_attempt(self._title(planned), task, job.pair.number + 1, job.arm, attempt)
+        self.out.revise_attempt(self._title(planned), task, job.draw.number_in_suite + 1, job.arm, attempt)
 
     def show(self, job: Job, attempt: Attempt) -> None:
         planned, task = self._subject(job)
         name = "held out" if task.name in planned.held_out else task.name
         if attempt.agent_ran or attempt.fault:
             label = f"{planned.skill}: {name} ({job.arm})"
-            self.progress.advance(label, attempt, confirming=job.pair.slot is None)
+            self.progress.advance(label, attempt)
 
     def _subject(self, job: Job) -> tuple[PlannedSuite, Task]:
-        planned = self.plan.suites[job.gate]
-        return planned, planned.suite.tasks[job.pair.task]
+        planned = self.plan.suites[job.draw.suite]
+        return planned, planned.suite.tasks[job.draw.task]
 
     def _title(self, planned: PlannedSuite) -> str:
         """Names a suite's transcripts. One spec can run on each engine, and also as the base has it."""

@@ -1,20 +1,22 @@
 """The cache as the scheduler's memory.
 
-A journal replays the pairs that this same comparison has already run. A baseline stands in for the base's
-screening attempts, which may pick suspects but never convict.
+A journal replays the draws that this same comparison has already run. A baseline stands in for attempts on
+the base, and can make a task suspect but never convict it.
 """
 
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from caliper_ci.agents import claude_code
 from caliper_ci.changes.fingerprint import digest, skills_key, task_key
-from caliper_ci.gate.suite_gate import Pair
-from caliper_ci.measure.scheduler import Memory, Recalled
-from caliper_ci.model import BASE, Attempt, Engine, Outcome, Task
-from caliper_ci.stages import MeasuredSuite
+from caliper_ci.faults import FaultKind
+from caliper_ci.gate.draws import Attempts, Draw
+from caliper_ci.gate.gate import Gate
+from caliper_ci.measure.scheduler import Memory
+from caliper_ci.model import BASE, HEAD, Attempt, Engine, Outcome, Task
+from caliper_ci.stages import PlannedSuite
 from caliper_ci.store.cache import (
     BASELINE_ATTEMPTS_KEPT,
     BASELINES,
@@ -22,7 +24,7 @@ from caliper_ci.store.cache import (
     Baseline,
     Cache,
     Journal,
-    JournalPair,
+    JournalDraw,
     Sample,
 )
 
@@ -30,19 +32,15 @@ from caliper_ci.store.cache import (
 @dataclass
 class _TaskMemory:
     journal_key: str
-    journal: Journal
-    screening: deque[JournalPair]
-    """The journal's screening pairs that have not been replayed yet."""
     baseline_keys: dict[str, str]
-    base: list[Attempt]
-    """Cached attempts that can still stand in for the base's."""
+    draws: list[JournalDraw] = field(default_factory=list)
 
 
 class StoredMemory(Memory):
     def __init__(
         self,
         cache: Cache,
-        suites: Sequence[MeasuredSuite],
+        suites: Sequence[PlannedSuite],
         conditions: Sequence[str],
         *,
         fresh: bool = False,
@@ -50,88 +48,88 @@ class StoredMemory(Memory):
         clock: Callable[[], float] = time.time,
     ) -> None:
         """`conditions` has, for each suite, a key for all that matters beside the skills and the task."""
-        self._cache, self._clock = cache, clock
+        self._cache, self._suites, self._clock = cache, suites, clock
         self._fresh, self._uses_baselines = fresh, uses_baselines
         self._tasks: dict[tuple[int, int], _TaskMemory] = {}
-        self._confirming: list[deque[tuple[int, JournalPair]]] = []
-        """For each suite, the journal's confirming pairs with their tasks, in the order of their launch."""
-        self._open: dict[tuple[int, int], JournalPair] = {}
+        self._open: dict[Draw, JournalDraw] = {}
         self._last_order = 0
-        for index, (planned, gate) in enumerate(suites):
+        for index, planned in enumerate(suites):
             arm_keys = {arm: skills_key(planned.skills_of(arm)) for arm in planned.arm_names}
-            confirming = []
             twins: Counter[str] = Counter()  # tasks that differ only in name must not share attempts
-            for task, log in enumerate(gate.logs):
-                content = task_key(planned, _nameless(log.task))
+            for number, task in enumerate(planned.suite.tasks):
+                content = task_key(planned, _nameless(task))
                 twins[content] += 1
-                if log.planned:
-                    key = digest(conditions[index], content, twins[content])
-                    memory = self._tasks[index, task] = self._load(key, arm_keys, log.planned, planned.engine)
-                    confirming += [(task, pair) for pair in memory.journal.pairs if pair.confirming]
-            self._confirming.append(deque(sorted(confirming, key=lambda entry: entry[1].order)))
+                key = digest(conditions[index], content, twins[content])
+                baseline_keys = {arm: digest(key, arm_key) for arm, arm_key in arm_keys.items()}
+                self._tasks[index, number] = _TaskMemory(digest(key, arm_keys), baseline_keys)
 
-    def _load(self, key: str, arm_keys: Mapping[str, str], rounds: int, engine: Engine) -> _TaskMemory:
-        journal_key = digest(key, arm_keys)
-        baseline_keys = {arm: digest(key, arm_key) for arm, arm_key in arm_keys.items()}
+    def restore(self, gate: Gate) -> Iterator[tuple[Draw, Attempts]]:
         if self._fresh:
-            return _TaskMemory(journal_key, Journal(), deque(), baseline_keys, [])
-        stored = self._cache.read(JOURNAL, journal_key, Journal) or Journal()
-        pairs = [pair for pair in stored.pairs if all(_was_real(a, engine) for a in pair.attempts.values())]
-        screening = deque(pair for pair in pairs if not pair.confirming)
-        base: list[Attempt] = []
-        if self._uses_baselines and BASE in arm_keys and not screening:
-            samples = self._fresh_samples(baseline_keys[BASE])
-            attempts = [sample.attempt for sample in samples if _was_real(sample.attempt, engine)]
-            if len(attempts) >= rounds:
-                base = attempts[-rounds:]
-        return _TaskMemory(journal_key, Journal(pairs), screening, baseline_keys, base)
+            return
+        for (suite, task), memory in self._tasks.items():
+            memory.draws = self._journal(memory, self._suites[suite].engine)
+            rules = gate.suites[suite].rules
+            # Costs are judged on fresh pairs, or a model that grew wordier would be blamed on the change.
+            if self._uses_baselines and rules.compared and not rules.cost_limits and not memory.draws:
+                gate.suites[suite].logs[task].stand_ins = self._baseline(memory, self._suites[suite].engine)
 
-    def _fresh_samples(self, key: str) -> list[Sample]:
+        # In the order of their launch, each bet falls as it did, so the verdict cannot be rolled again.
+        entries = [(place, entry) for place, memory in self._tasks.items() for entry in memory.draws]
+        for (suite, task), entry in sorted(entries, key=lambda placed: placed[1].order):
+            is_fresh = not any(attempt.cached for attempt in entry.attempts.values())
+            arms = self._arms_of(entry, suite, task)
+            draw = gate.resume(suite, task, arms, planned=not entry.confirming, fresh=is_fresh)
+            self._open[draw] = entry
+            self._last_order = entry.order
+            yield draw, entry.attempts
+
+    def _journal(self, memory: _TaskMemory, engine: Engine) -> list[JournalDraw]:
+        stored = self._cache.read(JOURNAL, memory.journal_key, Journal) or Journal()
+        return [draw for draw in stored.pairs if all(_was_real(a, engine) for a in draw.attempts.values())]
+
+    def _baseline(self, memory: _TaskMemory, engine: Engine) -> list[Attempt]:
+        attempts = (sample.attempt for sample in self._recent_samples(memory.baseline_keys[BASE]))
+        return [replace(attempt, cached=True) for attempt in attempts if _was_real(attempt, engine)]
+
+    def _recent_samples(self, key: str) -> list[Sample]:
         return (self._cache.read(BASELINES, key, Baseline) or Baseline()).fresh(self._clock())
 
-    def has_screening(self, gate: int, task: int) -> bool:
-        return bool(self._tasks[gate, task].screening)
+    def _arms_of(self, entry: JournalDraw, suite: int, task: int) -> tuple[str, ...]:
+        planned = self._suites[suite]
+        if entry.alone:
+            return (entry.alone,)
+        if entry.confirming or planned.suite.tasks[task].is_probe:
+            return tuple(arm for arm in planned.arm_names if arm in (BASE, HEAD))
+        return planned.arm_names
 
-    def next_confirming(self, gate: int) -> int | None:
-        return self._confirming[gate][0][0] if self._confirming[gate] else None
-
-    def recall(self, gate: int, pair: Pair) -> Recalled | None:
-        memory = self._tasks[gate, pair.task]
-        entry = None
-        if pair.slot and memory.screening:
-            entry = memory.screening.popleft()
-        elif not pair.slot and self._confirming[gate]:
-            _, entry = self._confirming[gate].popleft()
-        if entry:
-            self._open[gate, pair.number] = entry
-            return Recalled(entry.attempts, from_journal=True)
+    def note_launch(self, draw: Draw) -> None:
         self._last_order = max(self._last_order + 1, int(self._clock() * 1e9))
-        self._open[gate, pair.number] = entry = JournalPair(self._last_order, confirming=pair.slot is None)
-        memory.journal.pairs.append(entry)
-        if pair.slot and memory.base:
-            return Recalled({BASE: replace(memory.base.pop(), cached=True)})
-        return None
+        alone = draw.arms[0] if len(draw.arms) == 1 else ""
+        self._open[draw] = JournalDraw(self._last_order, confirming=draw.slot is None, alone=alone)
+        self._tasks[draw.suite, draw.task].draws.append(self._open[draw])
 
-    def remember(self, gate: int, pair: Pair, attempts: Mapping[str, Attempt]) -> None:
-        memory, entry = self._tasks[gate, pair.task], self._open[gate, pair.number]
-        if any(attempt.fault and attempt.fault.kind.is_breakdown for attempt in attempts.values()):
-            memory.base = []  # only a base that runs now can show whose failure that is
-        # A pair that met a fault gave no verdict, and gets another chance.
-        is_sound = all(attempt.usable and not attempt.cleanup_fault for attempt in attempts.values())
-        known, kept = entry.attempts, dict(attempts) if is_sound else {}
+    def remember(self, draw: Draw, attempts: Attempts) -> None:
+        memory, entry = self._tasks[draw.suite, draw.task], self._open[draw]
+        # What the budget cut off has yet to run. A draw with any other fault gets another chance as a whole.
+        ran = {arm: a for arm, a in attempts.items() if not (a.fault and a.fault.kind is FaultKind.BUDGET)}
+        is_sound = all(attempt.usable and not attempt.cleanup_fault for attempt in ran.values())
+        known, kept = entry.attempts, ran if is_sound else {}
         if kept == known:
             return
         entry.attempts = kept
-        journal = Journal([stored for stored in memory.journal.pairs if stored.attempts])
-        self._cache.write(JOURNAL, memory.journal_key, journal)
-        if pair.slot is None:
-            return  # confirming selects bad news, so it makes no baseline
-        # After a merge, the head's attempts are the next pull request's baseline.
-        for arm, attempt in kept.items():
-            # A breakdown is a failure only beside the other arm of this pair.
-            if arm not in known and not attempt.cached and not attempt.breakdown:
+        self._cache.write(
+            JOURNAL, memory.journal_key, Journal([each for each in memory.draws if each.attempts])
+        )
+        self._extend_baselines(memory, entry, {arm: kept[arm] for arm in kept.keys() - known.keys()})
+
+    def _extend_baselines(self, memory: _TaskMemory, entry: JournalDraw, new: Mapping[str, Attempt]) -> None:
+        """After a merge, the head's attempts are the next pull request's baseline."""
+        for arm, attempt in new.items():
+            # Later draws follow bad news. A breakdown is a failure only beside its own pair's other arm.
+            is_first = not any(arm in other.attempts for other in memory.draws if other is not entry)
+            if (is_first or not entry.confirming) and not attempt.cached and not attempt.breakdown:
                 key = memory.baseline_keys[arm]
-                samples = [*self._fresh_samples(key), Sample(self._clock(), attempt)]
+                samples = [*self._recent_samples(key), Sample(self._clock(), attempt)]
                 self._cache.write(BASELINES, key, Baseline(samples[-BASELINE_ATTEMPTS_KEPT:]))
 
 

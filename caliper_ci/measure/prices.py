@@ -12,9 +12,8 @@ from caliper_ci.store.cache import PRICES, Cache, Price, Prices
 def save_prices(cache: Cache, plan: Plan, suites: Sequence[MeasuredSuite]) -> None:
     known = _read(cache, plan)
     for planned, gate in suites:
-        screened = [attempt for log in gate.logs for pair in log.screening for attempt in pair.values()]
-        # An outage is free and quick, and would make the next run's estimate far too low.
-        if paid := [Price(attempt.seconds, attempt.cost) for attempt in screened if attempt.usable]:
+        attempts = [attempt for log in gate.logs for draw in log.draws for attempt in draw.values()]
+        if paid := [Price(attempt.seconds, attempt.cost) for attempt in attempts]:
             known[planned.engine].specs[planned.suite.path] = _mean(paid)
     for engine, prices in known.items():
         if prices.specs:

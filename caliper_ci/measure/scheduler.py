@@ -1,86 +1,86 @@
-"""Keeps the workers busy with the pairs that the gates ask for, within the budget."""
+"""Keeps the workers busy with the draws that the gate asks for, within the budget."""
 
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.gate.budget import SCREENING_SHARE, Budget
+from caliper_ci.gate.budget import UNLIMITED
+from caliper_ci.gate.draws import Attempts, Draw
+from caliper_ci.gate.gate import Gate
 from caliper_ci.gate.pair_outcomes import blamed_on_one_arm
-from caliper_ci.gate.suite_gate import Pair, SuiteGate
+from caliper_ci.gate.task_log import is_fresh_pair
+from caliper_ci.measure.price_guess import PriceGuess
 from caliper_ci.measure.spend import Spend
 from caliper_ci.measure.throttle import Throttle
-from caliper_ci.model import NO_ANSWER, Attempt
+from caliper_ci.model import BASE, HEAD, NO_ANSWER, Attempt, Outcome
 from caliper_ci.runner.pools import Job, Pool
 
 FAULTS_IN_A_ROW_TO_STOP = 10
 JUDGE_FAULTS_IN_A_ROW_TO_STOP = 4
 """Fewer than for other faults, since each has wasted a whole run of the agent."""
 RETRIES_WHEN_THROTTLED = 3
-
-
-class Recalled(NamedTuple):
-    """The part of a pair that need not be run."""
-
-    attempts: Mapping[str, Attempt]
-    from_journal: bool = False
-    """Whether an earlier run of this same comparison paid for it, so that it comes out of the budget."""
+MARGIN = 0.1
+"""The share of `max_cost` by which a run may overspend to finish a pair."""
+NOT_AFFORDED = Attempt(
+    Outcome.INFRA_ERROR,
+    fault=Fault(FaultKind.BUDGET, "The money ran out before it started."),
+    agent_ran=False,
+)
 
 
 class Memory:
-    """The scheduler's view of earlier runs. This base class remembers nothing. `gate` is an index."""
+    """The scheduler's view of earlier runs. This base class remembers nothing."""
 
-    def has_screening(self, gate: int, task: int) -> bool:
-        """Whether the journal holds this task's next screening pair."""
-        return False
+    def restore(self, gate: Gate) -> Iterator[tuple[Draw, Attempts]]:
+        """Starts again, in order, each draw of this same comparison, and yields it with what it had got."""
+        return iter(())
 
-    def next_confirming(self, gate: int) -> int | None:
-        """The task of the journal's next confirming pair."""
-        return None
+    def note_launch(self, draw: Draw) -> None:
+        """Called as each new draw is launched."""
 
-    def recall(self, gate: int, pair: Pair) -> Recalled | None:
-        """Called once as each pair is launched."""
-        return None
-
-    def remember(self, gate: int, pair: Pair, attempts: Mapping[str, Attempt]) -> None:
-        """Called with a pair's attempts so far, each time that one finishes."""
+    def remember(self, draw: Draw, attempts: Attempts) -> None:
+        """Called with a draw's attempts so far, each time that one finishes."""
 
 
 class Scheduler:
     def __init__(
         self,
-        gates: Sequence[SuiteGate],
+        gate: Gate,
         pool: Pool,
         *,
         workers: int = 1,
-        budget: Budget | None = None,
+        spend: Spend | None = None,
+        engines: Sequence[Hashable] = (),
         memory: Memory | None = None,
         stopping: threading.Event | None = None,
         on_attempt: Callable[[Job, Attempt], None] | None = None,
         on_blamed: Callable[[Job, Attempt], None] | None = None,
     ) -> None:
-        """`on_blamed` is given an attempt again when its pair shows that its fault is its arm's failure."""
-        self._gates, self._pool, self._on_attempt, self._on_blamed = gates, pool, on_attempt, on_blamed
-        self._budget, self._memory = budget or Budget(), memory or Memory()
+        """`engines` has each suite's, if they differ. `on_blamed` is given an attempt again when its pair
+        shows that its fault is its arm's failure."""
+        self._gate, self._pool, self._on_attempt, self._on_blamed = gate, pool, on_attempt, on_blamed
+        self._spend, self._memory = spend or Spend(), memory or Memory()
+        self._prices = None
+        if (max_cost := self._spend.budget.dollars) < UNLIMITED:
+            self._prices = PriceGuess(gate.suites, engines or [None] * len(gate.suites), max_cost)
         self._stopping = stopping or threading.Event()
         self._throttle = Throttle(workers)
-        will_confirm = any(gate.compared and gate.confirms for gate in gates)
-        self._screening_share = SCREENING_SHARE if will_confirm else 1.0
         self._waiting: deque[Job] = deque()
         self._running: dict[Job, float] = {}
         self._aside: set[Job] = set()
         """Running jobs that need the model no more, and are only being checked."""
-        self._halves: dict[tuple[int, int], dict[str, Attempt]] = {}
-        """By gate and pair, the attempts of the arms that have finished."""
+        self._halves: dict[Draw, dict[str, Attempt]] = {}
+        """The attempts of the arms that have finished."""
         self._retries: Counter[Job] = Counter()
         self._faults_in_a_row: Counter[FaultKind] = Counter()
-        self._spend = Spend()
+        self._proxy_refuses = False
 
     def run(self) -> Spend:
         """Returns once nothing is running, whatever stopped the run."""
         started_at = self._pool.now()
+        self._replay()
         while True:
             now = self._pool.now()
             self._spend.seconds = now - started_at
@@ -91,60 +91,102 @@ class Scheduler:
             elif now < self._throttle.resume_at and not self._stopping.is_set():
                 self._pool.pause(self._throttle.resume_at - now, self._stopping)
             else:
+                self._gate.close()
                 return self._spend
+
+    def _replay(self) -> None:
+        for draw, attempts in self._memory.restore(self._gate):
+            self._spend.replayed.add(attempt for attempt in attempts.values() if not attempt.cached)
+            if self._prices:
+                for attempt in attempts.values():
+                    self._prices.learn(draw, attempt)
+            self._open(draw, attempts)
 
     def _fill_workers(self, now: float) -> None:
         # A job that stepped aside frees its worker. The cap bounds memory, and keeps a lone worker alone.
         spare = min(len(self._aside), self._throttle.workers // 2)
         while len(self._running) < self._throttle.workers + spare and not self._stopping.is_set():
-            if self._waiting:
+            if not self._waiting:
+                if not (draw := self._next_draw()):
+                    return
+                self._launch(draw)
+            elif self._is_out_of_money():
+                self._spend.limit_reached = "max_cost"
+                self._finish(self._waiting.popleft(), NOT_AFFORDED)
+            elif self._running and not self._has_money_beside_the_running(self._waiting[0].draw):
+                return
+            else:
                 job = self._waiting.popleft()
                 self._running[job] = now
                 self._pool.start(job)
-            elif chosen := self._next_screening() or self._next_confirming():
-                self._launch(*chosen)
-            else:
-                return
 
-    def _next_screening(self) -> tuple[int, Pair] | None:
-        slots = [(slot, index) for index, gate in enumerate(self._gates) if (slot := gate.next_slot())]
-        if not slots:
-            return None
-        slot, index = min(slots)
-        gate = self._gates[index]
-        attempts = 1 + gate.compared + sum(control != NO_ANSWER for control in gate.controls)
-        if self._memory.has_screening(index, slot.task) or self._affords(attempts, self._screening_share):
-            return index, gate.start_screening()
-        for gate in self._gates:
-            gate.end_screening()
-        return None
+    def _next_draw(self) -> Draw | None:
+        left = self._spend.attempts_left() - len(self._running)
+        is_late = self._spend.seconds > self._spend.budget.seconds / 2
+        draw = self._gate.propose(None if is_late else left)
+        if draw is None or draw.agent_runs == 0:
+            return draw
+        if draw.slot is None and draw.is_pair and len(self._running) >= self._throttle.workers:
+            return None  # an outcome that is about to come may make it needless
+        if not self._gate.suites[draw.suite].launched:
+            # No skill gets a pair at the cost of another's only attempt.
+            others = self._gate.awaiting_a_first_look - 1
+            if others > 0 and self._limit_passed_by(draw, draw.agent_runs + others):
+                draw = self._gate.head_alone(draw) or draw
+        limit = self._limit_passed_by(draw, draw.agent_runs)
+        if self._running:
+            if limit or self._gate.had_better_wait(draw, left):
+                return None
+            return draw if self._has_money_beside_the_running(draw) else None
+        if limit is None:
+            return draw
+        self._spend.limit_reached = limit
+        return None if self._limit_passed_by(draw, 1) else self._gate.head_alone(draw)
 
-    def _next_confirming(self) -> tuple[int, Pair] | None:
-        if len(self._running) >= self._throttle.workers:
-            return None  # an outcome that is about to come may make the pair needless
-        wishes = []
-        for index, gate in enumerate(self._gates):
-            if gate.screened and (task := self._memory.next_confirming(index)) is not None:
-                return index, gate.start_confirming(task)
-            if wish := gate.most_urgent():
-                wishes.append((*wish, index))
-        if not wishes or not self._affords(2, 1.0):
-            return None
-        _, task, index = max(wishes, key=lambda wish: wish[0])
-        return index, self._gates[index].start_confirming(task)
+    def _limit_passed_by(self, draw: Draw, attempts: int) -> str | None:
+        """The limit that this many attempts like the draw's would likely pass, after the running ones."""
+        if self._proxy_refuses:
+            return "max_cost"
+        dollars = 0.0
+        if prices := self._prices:
+            dollars = attempts * prices.likely(draw) + sum(prices.likely(job.draw) for job in self._running)
+        return self._spend.limit_passed_by(attempts + len(self._running), dollars)
 
-    def _affords(self, attempts: int, share: float) -> bool:
-        return self._spend.affords(self._budget, len(self._running) + attempts, share)
+    def _has_money_beside_the_running(self, draw: Draw) -> bool:
+        if not (prices := self._prices):
+            return True
+        set_aside = prices.cautious(draw) + sum(prices.cautious(job.draw) for job in self._running)
+        return self._spend.limit_passed_by(0, set_aside) != "max_cost"
 
-    def _launch(self, index: int, pair: Pair) -> None:
-        halves = self._halves[index, pair.number] = {}
-        if recalled := self._memory.recall(index, pair):
-            halves.update(recalled.attempts)
-            self._spend.saved.add(halves.values())
-            if recalled.from_journal:
-                self._spend.replayed.add(attempt for attempt in halves.values() if not attempt.cached)
-            self._record_if_whole(index, pair)
-        self._waiting.extend([Job(index, pair, arm) for arm in pair.arms if arm not in halves])
+    def _is_out_of_money(self) -> bool:
+        """Whether to give up a draw's waiting attempt, since those before it cost more than was expected."""
+        job, spend = self._waiting[0], self._spend
+        if job.arm == NO_ANSWER:  # which runs no agent
+            return False
+        price = self._prices.likely(job.draw) if self._prices else 0.0
+        return self._proxy_refuses or price > spend.dollars_left + MARGIN * spend.budget.dollars
+
+    def _launch(self, draw: Draw) -> None:
+        is_first = not self._gate.suites[draw.suite].launched
+        self._gate.start(draw)
+        if (
+            is_first
+            and self._prices
+            and draw.agent_runs * self._prices.cautious(draw) > self._spend.dollars_left
+        ):
+            # The money may end halfway, and a base alone would leave the change untested.
+            draw.arms = tuple(sorted(draw.arms, key=lambda arm: arm != HEAD))
+        self._memory.note_launch(draw)
+        cached = {BASE: draw.cached_base} if draw.cached_base else {}
+        if draw.arms == (BASE,) and cached:
+            self._memory.remember(draw, cached)
+        self._open(draw, cached)
+
+    def _open(self, draw: Draw, known: Attempts) -> None:
+        self._halves[draw] = dict(known)
+        self._spend.saved.add(known.values())
+        self._waiting.extend([Job(draw, arm) for arm in draw.arms if arm not in known])
+        self._record_if_whole(draw)
 
     def _take(self, job: Job, outcome: Attempt | Exception | None) -> None:
         if outcome is None:
@@ -159,6 +201,8 @@ class Scheduler:
         throttled = outcome.fault is not None and outcome.fault.kind is FaultKind.THROTTLED
         if outcome.usage or not throttled:  # a refused request costs nothing
             self._spend.add([outcome])
+        if self._prices:
+            self._prices.learn(job.draw, outcome)
         if not (outcome.fault and outcome.fault.kind.is_breakdown):  # whose that is, the other arm will show
             self._watch_for_outage(outcome.fault)
         if self._on_attempt:
@@ -168,28 +212,37 @@ class Scheduler:
             self._throttle.hit(started_at, self._pool.now(), retry_after)
         if throttled:
             self._retries[job] += 1
-            if self._retries[job] <= RETRIES_WHEN_THROTTLED and self._affords(len(self._waiting) + 1, 1.0):
+            is_afforded = not self._limit_passed_by(job.draw, len(self._waiting) + 1)
+            if self._retries[job] <= RETRIES_WHEN_THROTTLED and is_afforded:
                 self._waiting.appendleft(job)
                 return
-        halves = self._halves[job.gate, job.pair.number]
+        self._finish(job, outcome)
+
+    def _finish(self, job: Job, outcome: Attempt) -> None:
+        halves = self._halves[job.draw]
         halves[job.arm] = outcome
-        if len(halves) == len(job.pair.arms):
+        if len(halves) == len(job.draw.arms) and any(attempt.fault for attempt in halves.values()):
             self._settle_breakdowns(job, halves)
-        self._memory.remember(job.gate, job.pair, halves)
-        self._record_if_whole(job.gate, job.pair)
+        self._memory.remember(job.draw, halves)
+        self._record_if_whole(job.draw)
 
     def _settle_breakdowns(self, job: Job, halves: dict[str, Attempt]) -> None:
         for arm, attempt in blamed_on_one_arm(halves).items():
             halves[arm] = attempt
             if self._on_blamed:
                 self._on_blamed(job._replace(arm=arm), attempt)
+        # A head that broke down with no fresh base beside it is no sign of an outage: its task gets a pair.
+        will_get_a_pair = self._gate.suites[job.draw.suite].rules.compared and not is_fresh_pair(halves)
         for attempt in halves.values():
             if attempt.fault and attempt.fault.kind.is_breakdown:
-                self._watch_for_outage(attempt.fault)
+                if will_get_a_pair:
+                    self._spend.faults[attempt.fault.kind] += 1
+                else:
+                    self._watch_for_outage(attempt.fault)
 
-    def _record_if_whole(self, index: int, pair: Pair) -> None:
-        if len(self._halves[index, pair.number]) == len(pair.arms):
-            self._gates[index].record(pair, self._halves.pop((index, pair.number)))
+    def _record_if_whole(self, draw: Draw) -> None:
+        if len(self._halves[draw]) == len(draw.arms):
+            self._gate.record(draw, self._halves.pop(draw))
 
     def _watch_for_outage(self, fault: Fault | None) -> None:
         if fault is None:
@@ -197,7 +250,9 @@ class Scheduler:
             self._throttle.passed()
             return
         self._spend.faults[fault.kind] += 1
-        if not fault.kind.concerns_one_task:
+        if fault.kind is FaultKind.BUDGET:
+            self._proxy_refuses, self._spend.limit_reached = True, "max_cost"
+        elif not fault.kind.concerns_one_task:
             self._faults_in_a_row[fault.kind] += 1
         if (
             fault.kind.is_lasting

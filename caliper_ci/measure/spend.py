@@ -1,18 +1,21 @@
 """What a run has spent, and whether its budget allows more."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.gate.budget import Budget
+from caliper_ci.gate.budget import UNLIMITED, Budget
 from caliper_ci.model import Attempt
 from caliper_ci.stages import Spent
+
+ROUNDING = 1e-9
 
 
 @dataclass
 class Bill:
-    """Agent runs, and their cost if any of them stated one."""
+    """Agent runs, and their cost if any of them had one."""
 
     attempts: int = 0
     dollars: float | None = None
@@ -34,30 +37,38 @@ class Bill:
 class Spend(Bill):
     """What this run has paid for so far, and what else counts against its budget."""
 
+    budget: Budget = field(default_factory=Budget)
     seconds: float = 0.0
     saved: Bill = field(default_factory=Bill)
     """What came from the cache."""
     replayed: Bill = field(default_factory=Bill)
-    """The part of `saved` that earlier runs of this comparison paid for. It counts against the budget,
-    or every push would buy a larger sample."""
+    """What earlier runs of this comparison paid for. It counts against the budget, or every push would buy
+    a larger sample."""
     faults: Counter[FaultKind] = field(default_factory=Counter)
     limit_reached: str | None = None
     """The config key of the budget that left work undone."""
     stopped_by: Fault | Exception | None = None
 
-    def affords(self, budget: Budget, more: int, share: float) -> bool:
-        """Whether `more` attempts fit. Only `share` of the money and time may be used."""
+    @property
+    def dollars_left(self) -> float:
+        return self.budget.dollars - (self.dollars or 0) - (self.replayed.dollars or 0)
+
+    def attempts_left(self) -> float:
+        """About how many more the budget allows, at the mean price so far."""
         attempts = self.attempts + self.replayed.attempts
         dollars = (self.dollars or 0) + (self.replayed.dollars or 0)
-        if attempts + more > budget.attempts:
-            self.limit_reached = "max_attempts"
-        elif dollars / max(attempts, 1) * (attempts + more) > budget.dollars * share:
-            self.limit_reached = "max_cost"
-        elif self.seconds > budget.seconds * share:
-            self.limit_reached = "max_minutes"
-        else:
-            return True
-        return False
+        by_count = self.budget.attempts - attempts
+        if not (attempts and dollars) or self.budget.dollars == UNLIMITED:
+            return by_count
+        return min(by_count, math.floor(self.dollars_left / dollars * attempts + ROUNDING))
+
+    def limit_passed_by(self, attempts: int, dollars: float) -> str | None:
+        """The config key of the limit that this much more would pass, if any."""
+        if self.attempts + self.replayed.attempts + attempts > self.budget.attempts:
+            return "max_attempts"
+        if dollars > self.dollars_left + ROUNDING or self.dollars_left <= ROUNDING:
+            return "max_cost"
+        return "max_minutes" if self.seconds > self.budget.seconds else None
 
     def total(self) -> Spent:
         return Spent(
@@ -66,6 +77,7 @@ class Spend(Bill):
             seconds=round(self.seconds, 1),
             saved_attempts=self.saved.attempts,
             saved_dollars=self.saved.rounded_dollars(),
+            counted_attempts=self.attempts + self.replayed.attempts,
             faults={str(kind): count for kind, count in self.faults.items()},
             limit_reached=self.limit_reached,
         )

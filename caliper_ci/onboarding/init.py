@@ -1,29 +1,24 @@
 """Sets a repository up: the files that it lacks, what they will cost, and what to try first."""
 
-import contextlib
 import os
 import re
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 from caliper_ci.agents.registry import parse_engine
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.config import CONFIG_FILE, CONFIG_FILES, Config, config_path, read_config
-from caliper_ci.errors import BadInput, CannotMeasure, Problem
-from caliper_ci.jobs.forecast import forecast
+from caliper_ci.documents.yaml_file import load_yaml
+from caliper_ci.errors import BadInput, Problem
 from caliper_ci.onboarding import setup_files
+from caliper_ci.onboarding.bill import fit_budget, plan_last_month
 from caliper_ci.onboarding.next_steps import InitSummary
 from caliper_ci.onboarding.setup_files import CACHE_FOLDER, WORKFLOW_FOLDER, InitFlags
 from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import Request, TwoCommits
-from caliper_ci.repo.git import Repo, open_repo
+from caliper_ci.repo.git import open_repo
 from caliper_ci.repo.tree import FolderTree
-from caliper_ci.results.result import Forecast
 from caliper_ci.text.decoding import to_text
 
-MAX_COMMITS = 100
-MAX_SECONDS = 15
 ACTION_REFERENCE = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+@\w[\w./-]*", re.ASCII)
 USES_THE_ACTION = re.compile(r"^[^#\n]*\buses:\s*\S+/caliper-ci[@/]", re.MULTILINE)
 
@@ -37,7 +32,7 @@ def set_up(folder: Path, flags: InitFlags) -> InitSummary:
         has_config = any(os.path.lexists(root / name) for name in CONFIG_FILES)
         written = []
         if not has_config:
-            written.append(_create(root, CONFIG_FILE, setup_files.render_config(flags)))
+            written.append(_create(root, CONFIG_FILE, _first_config(root, flags)))
         config = _read_config(root)
         plan = prepare(Request(TwoCommits(root, base=None), cache=root / CACHE_FOLDER))
 
@@ -49,7 +44,6 @@ def set_up(folder: Path, flags: InitFlags) -> InitSummary:
             written += [_create(root, path, workflows[path]) for path in missing]
 
         catalog = Catalog(repo.working_tree(), config)
-        commits, past_runs = plan_past_commits(repo, config)
         return InitSummary(
             root=root,
             flags=flags,
@@ -60,30 +54,17 @@ def set_up(folder: Path, flags: InitFlags) -> InitSummary:
             in_the_way=in_the_way,
             skills=len(catalog.skill_folders),
             broken_suites=sum(bool(reading.errors) for reading in catalog.all_readings()),
-            commits=commits,
-            past_runs=past_runs,
+            budget=fit_budget(plan),
+            history=plan_last_month(repo, config),
         )
 
 
-def plan_past_commits(
-    repo: Repo, config: Config, clock: Callable[[], float] = time.monotonic
-) -> tuple[int, list[Forecast]]:
-    """Plans recent commits as pull requests. Returns how many, and the forecasts of those that run evals."""
-    flags, deadline = config.model_dump(exclude_unset=True), clock() + MAX_SECONDS
-    forecasts = []
-    head = repo.find_commit("HEAD")
-    for _ in range(MAX_COMMITS):
-        parents = repo.parents(head) if head else []
-        # A shallow clone's last commit names a parent that is not there.
-        if not (parents and repo.find_commit(parents[0])):
-            break
-        # Against its first parent, a merge or a squash is a whole pull request.
-        with contextlib.suppress(BadInput, CannotMeasure):
-            forecasts.append(forecast(prepare(Request(TwoCommits(repo.root, parents[0], head), flags))))
-        if clock() > deadline:
-            break
-        head = parents[0]
-    return len(forecasts), [each for each in forecasts if each.attempts]
+def _first_config(root: Path, flags: InitFlags) -> str:
+    """The text of a new config, with a budget that fits the repository's suites."""
+    usual = load_yaml(CONFIG_FILE, setup_files.render_config(flags, Config()).encode()).data
+    plan = prepare(Request(TwoCommits(root, base=None), usual, cache=root / CACHE_FOLDER))
+    fit = fit_budget(plan)
+    return setup_files.render_config(flags, plan.config.model_copy(update=fit.settings if fit else {}))
 
 
 def _read_config(root: Path) -> Config:

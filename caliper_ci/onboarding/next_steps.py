@@ -7,13 +7,16 @@ from pathlib import Path
 from statistics import fmean, median_high
 
 from caliper_ci.agents.registry import agent_for
-from caliper_ci.config import Config
+from caliper_ci.config import CONFIG_FILE, Config
+from caliper_ci.gate.choosing import LOOKS
+from caliper_ci.gate.power import WEAK
+from caliper_ci.jobs.forecast import dollars_an_attempt
 from caliper_ci.measure.prices import find_prices
+from caliper_ci.onboarding.bill import FittingBudget, LastMonth
 from caliper_ci.onboarding.setup_files import CACHE_FOLDER, JOB_NAME, PLACEHOLDER_ACTION, InitFlags
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import dollars, plural
-from caliper_ci.report.remarks import ASSUMED_DOLLARS_AN_ATTEMPT
-from caliper_ci.results.result import Forecast
+from caliper_ci.report.power import in_ten, remedy_for
 from caliper_ci.stages import Plan
 
 TRIAL_ATTEMPTS = "10"
@@ -34,9 +37,9 @@ class InitSummary:
     """The user's own workflows that ours would clash with. If there are any, `init` writes none."""
     skills: int
     broken_suites: int
-    commits: int
-    past_runs: Sequence[Forecast]
-    """The plan of each of the last `commits` commits that would have run evals."""
+    budget: FittingBudget | None
+    """None if no skill has evals."""
+    history: LastMonth
 
 
 def render_next_steps(done: InitSummary) -> str:
@@ -65,35 +68,50 @@ def _findings(done: InitSummary) -> Iterator[str]:
     yield f"Found {plural(done.skills, 'skill')}, and {suites}."
     if done.broken_suites:
         yield f"{plural(done.broken_suites, 'eval file')} cannot run: `caliper-ci validate` says why."
-    if done.past_runs:
-        runs = [run.attempts for run in done.past_runs]
-        attempts = median_high(runs)
-        commits = plural(done.commits, "commit")
-        largest = plural(max(runs), "attempt")
-        yield f"Of the last {commits}, {len(runs)} would have run evals, the largest with {largest}."
-        yield f"A typical pull request screens with {plural(attempts, 'attempt')}."
-    elif sizes:
-        attempts = min(2 * config.k * len(config.model) * median_high(sizes), config.max_attempts)
-        yield "No recent commit in this clone would have run evals."
-        yield f"A change to one suite's skill typically screens with up to {plural(attempts, 'attempt')}."
-    else:
+    if not done.budget:
         yield "Nothing will run, or cost anything, until a skill has evals."
         return
-    if prices := [each.dollars for each in find_prices(done.plan) if each and each.dollars is not None]:
-        cost, price = dollars(attempts * fmean(prices)), dollars(fmean(prices))
-        yield f"That is {cost}, at the {price} that an attempt has cost you (from {CACHE_FOLDER})."
+    yield from _bill(done, sizes)
+    yield from _budget(done.budget, config)
+    if not done.kept_config and config.max_cost > (usual := Config().max_cost):
+        yield f"The default of {dollars(usual)} would be too little to tell, so {CONFIG_FILE} sets more."
+
+
+def _bill(done: InitSummary, sizes: Sequence[int]) -> Iterator[str]:
+    config, history, price = done.config, done.history, fmean(dollars_an_attempt(done.plan))
+
+    def cost_of(attempts: int) -> float:
+        return min(attempts * price, config.max_cost)
+
+    if history.runs:
+        attempts, total = median_high(history.runs), dollars(sum(map(cost_of, history.runs)))
+        commits = f"{plural(history.commits, 'commit')} ({plural(history.days, 'day')})"
+        yield f"Of the last {commits}, {len(history.runs)} would have run evals, for about {total} in all."
+        largest = max(history.runs)
+        yield f"A typical pull request takes {plural(attempts, 'attempt')}, and the largest {largest}."
     else:
-        cost, price = dollars(attempts * ASSUMED_DOLLARS_AN_ATTEMPT), dollars(ASSUMED_DOLLARS_AN_ATTEMPT)
-        yield f"That is {cost} if an attempt costs {price}, which is a guess."
+        a_task = 2 * config.k if config.sets_k else LOOKS
+        attempts = min(a_task * len(config.model) * median_high(sizes), config.max_attempts)
+        yield "No commit of the last month in this clone would have run evals."
+        yield f"A change to one suite's skill typically takes {plural(attempts, 'attempt')}."
+    cost = f"A typical one costs {dollars(cost_of(attempts))}"
+    if not any(find_prices(done.plan)):
+        yield f"{cost} if an attempt costs {dollars(price)}, which is a guess."
         yield "After the trial below, run init again for a figure at your own prices."
-    budget = f"{plural(config.max_attempts, 'attempt')} or {dollars(config.max_cost)}"
-    yield f"Suspects get more attempts. A run stops at {budget}."
-    if cut := sum(_is_cut(run, config) for run in done.past_runs):
-        yield f"To fit it, {plural(cut, 'commit')} would have had a lower k, or a sample of the tasks."
+    elif price:
+        yield f"{cost}, at the {dollars(price)} that an attempt has cost you (from {CACHE_FOLDER})."
+    else:
+        yield f"Your model has no known price (from {CACHE_FOLDER}), so only attempts and time are limited."
 
 
-def _is_cut(run: Forecast, config: Config) -> bool:
-    return run.k < config.k or any(suite.sampled_tasks < suite.tasks for suite in run.suites)
+def _budget(fit: FittingBudget, config: Config) -> Iterator[str]:
+    limits = f"{plural(config.max_attempts, 'attempt')} or {dollars(config.max_cost)}"
+    yield f"A task that looks worse gets more attempts. A run stops at {limits}."
+    chance = f"a broken task of {log(fit.skill)}, the skill with the most to run, {in_ten(fit.power)}"
+    if fit.power >= WEAK:
+        yield f"That budget would catch {chance}."
+    else:
+        yield f"That budget is too little to tell: it would catch {chance}. {remedy_for([fit.needed])}"
 
 
 def _steps(done: InitSummary) -> Iterator[str]:

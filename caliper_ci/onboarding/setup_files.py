@@ -45,8 +45,10 @@ def render_workflows(flags: InitFlags, branch: str, config: Config, keys: Sequen
     }
 
 
-def render_config(flags: InitFlags) -> str:
-    return _render("config.yml", flags=flags)
+def render_config(flags: InitFlags, budget: Config) -> str:
+    has_usual_attempts = budget.max_attempts == Config().max_attempts
+    max_attempts = None if has_usual_attempts else int(budget.max_attempts)
+    return _render("config.yml", flags=flags, max_cost=f"{budget.max_cost:g}", max_attempts=max_attempts)
 
 
 def _render(name: str, **values: object) -> str:

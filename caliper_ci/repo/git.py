@@ -112,6 +112,10 @@ class Repo(ExitStack):
         header = self.git("cat-file", "-p", commit).partition(b"\n\n")[0]
         return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
 
+    def committed_at(self, commit: str) -> int:
+        """In seconds since 1970."""
+        return int(self.git("show", "--no-patch", "--no-show-signature", "--format=%ct", commit) or 0)
+
     def fetch(self, ref: str, remote: Remote) -> str | None:
         """Fetches one commit from origin, and returns its id, or None on failure."""
         env = {}

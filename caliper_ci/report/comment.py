@@ -183,5 +183,7 @@ def _environment() -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(prose=escape.prose, html=escape.html, fenced=escape.fenced, plural=plural)
+    environment.filters.update(
+        prose=escape.prose, message=escape.message, html=escape.html, fenced=escape.fenced, plural=plural
+    )
     return environment

@@ -6,6 +6,7 @@ from caliper_ci.model import Baseline
 from caliper_ci.report.left_out import any_left_out
 from caliper_ci.report.lift import lift_headline
 from caliper_ci.report.numbers import percent, plural
+from caliper_ci.report.power import TOO_FLAKY, budget_that_would_do, chance_to_catch, is_weak
 from caliper_ci.results.result import Forecast, Result, Status, TaskResult, ThresholdState, Verdict, Waiting
 from caliper_ci.text.shorten import listed
 
@@ -45,7 +46,10 @@ def headline(result: Result) -> Headline:
             return Headline("⏸️", f"Not run yet: the evals of {listed(skills, MAX_NAMES)}", waiting.why)
         case Verdict.ACCEPTED:
             names = sorted({suite.accepted.by for suite in result.suites if suite.accepted})
-            return Headline(PASSED, f"Accepted by {listed(names, MAX_NAMES)}")
+            accepted = f"Accepted by {listed(names, MAX_NAMES)}"
+            if weak := _too_little_to_tell(result):
+                return weak._replace(sentence=f"{accepted}. {weak.sentence}")
+            return Headline(PASSED, accepted)
         case Verdict.NOTHING_TO_RUN if result.untested:
             return Headline("⚪", f"Not tested: no evals can run for {listed(result.untested, MAX_NAMES)}")
         case Verdict.NOTHING_TO_RUN:
@@ -117,6 +121,8 @@ def _all_clear(result: Result) -> Headline:
     if len(compared) == 1 and first.baseline is Baseline.WITHOUT_SKILL and first.base:
         symbol = PASSED if (first.delta or 0) > 0 else "⚪"
         scores = f"{percent(first.head.success)}, against {percent(first.base.success)} without it"
+        if first.delta is None:
+            scores = f"{percent(first.head.success)}, with too few attempts without it to compare"
         return Headline(symbol, f"The new skill {first.skill} scores {scores}")
     if result.unread_files and not result.read_files:
         return Headline("⚪", "Not tested: no attempt read the changed files")
@@ -124,7 +130,25 @@ def _all_clear(result: Result) -> Headline:
     tallies = [arm for task in tasks for arm in (task.base, task.head) if arm]
     if not any(arm.passed or (arm.checks and arm.checks.passed) for arm in tallies):
         return Headline("⚪", "Not tested: every check fails on both arms")
-    return Headline(PASSED, _no_regression(result, tasks))
+    if weak := _too_little_to_tell(result):
+        return weak
+    chance = chance_to_catch(result.suites)
+    return Headline(PASSED, _no_regression(result, tasks), chance and f"This run would have caught {chance}.")
+
+
+def _too_little_to_tell(result: Result) -> Headline | None:
+    suites = [suite for suite in result.suites if not suite.accepted]
+    weak = [suite for suite in suites if is_weak(suite)]
+    if not weak:
+        return None
+    chance = f"No regression was confirmed, but this run would have caught {chance_to_catch(suites)}."
+    if budget := budget_that_would_do([suite.needed_budget for suite in weak]):
+        return Headline("⚪", f"Measured too little to tell: it would take {budget}", chance)
+    return Headline("⚪", "Measured too little to tell, whatever the budget", f"{chance} {TOO_FLAKY}")
+
+
+def _fails_with_no_base(task: TaskResult) -> bool:
+    return task.base is None and task.status is Status.UNCONFIRMED
 
 
 def _no_regression(result: Result, compared: list[TaskResult]) -> str:
@@ -133,6 +157,6 @@ def _no_regression(result: Result, compared: list[TaskResult]) -> str:
     scope = plural(total, "task") if measured == total else f"the {measured} of {total} tasks measured"
     if improved := result.count_unaccepted(Status.IMPROVED):
         scope += f", and {improved} improved"
-    if any((task.delta or 0) < 0 for task in compared):
+    if any((task.delta or 0) < 0 or _fails_with_no_base(task) for task in compared):
         return f"No confirmed regression in {scope}"
     return f"No regression in {scope}"

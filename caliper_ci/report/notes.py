@@ -1,6 +1,6 @@
 """The words for what a reader should know about how a run went. They are stored in the result's `notes`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.grading.judge import Trial
@@ -40,13 +40,27 @@ def unseen_evidence(attempts: Iterable[Attempt]) -> list[str]:
     return [f"{cause}: {listed(unseen)}. An `assert` can check such output whole."]
 
 
-def budget_effects(config: Config, k: int, limit_reached: str | None) -> list[str]:
-    notes = []
-    if k < config.k:
-        notes.append(f"To fit max_attempts ({config.max_attempts}), k was lowered to {k}.")
-    if limit_reached:
-        notes.append(f"The run was cut short by {limit_reached}.")
-    return notes
+def cut_short(config: Config, limit: str, fewest_rounds: int | None) -> str:
+    """`fewest_rounds` is given if some task that ran got fewer than `k`."""
+    sentence = f"The run was cut short by {limit} ({getattr(config, limit):g})"
+    return f"{sentence}, so k was lowered to {fewest_rounds}." if fewest_rounds else f"{sentence}."
+
+
+def pairs_cost_more(settings: Sequence[str], k: int, attempts: int, head_first: int) -> str:
+    names = " and ".join(f"`{key}`" for key in settings)
+    return (
+        f"With {names}, each task runs {k} times on each arm: {attempts} attempts in place of {head_first}."
+    )
+
+
+def fewer_shards(count: int) -> str:
+    return f"To keep to the budget, there are no more shards than {count}."
+
+
+def no_price(models: Sequence[str], config: Config) -> str:
+    what = listed(models, 3) if models else "this agent's calls"
+    limits = f"max_attempts ({config.max_attempts}) and max_minutes ({config.max_minutes:g})"
+    return f"No price is known for {what}, so max_cost does not count it. The limits that hold are {limits}."
 
 
 def judge_doubts(trial: Trial | None) -> list[str]:

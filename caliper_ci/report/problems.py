@@ -9,7 +9,9 @@ from caliper_ci.errors import Problem
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.grading.judge import Trial
 from caliper_ci.model import Engine
-from caliper_ci.results.result import ThresholdResult
+from caliper_ci.report.power import remedy_for
+from caliper_ci.results.result import NeededBudget, ThresholdResult
+from caliper_ci.text.shorten import listed
 
 FIXES = {
     FaultKind.MODEL: "Check `model` and `judge-model`.",
@@ -44,7 +46,6 @@ JUDGE_UNREACHED = Problem("The judge could not be reached for its trial.", "Run 
 JUDGE_FAILS_EVERYTHING = Problem(
     "The judge passed no check, not even one that is plainly met.", ANOTHER_JUDGE
 )
-NO_PAIR_AFFORDED = Problem("The budget allows no pair of attempts.", "Raise `max_attempts`.")
 NO_GRADED_TASK = Problem(
     "No task grades an outcome, and loading never proves lift.", "Add a task with checks."
 )
@@ -79,6 +80,8 @@ def described(fault: Fault) -> str:
 
 
 def run_stopped(fault: Fault, key_variables: Sequence[str]) -> Problem:
+    if fault.kind is FaultKind.BUDGET:
+        return nothing_afforded("max_cost")
     if not fault.kind.is_lasting:
         return Problem(f"Attempt after attempt met {described(fault)}.", _fix_for(fault))
     cause = f"{LASTING_CAUSES[fault.kind]} ({fault.detail.rstrip('.')})."
@@ -117,6 +120,29 @@ def unsettled_suspect(task: TaskPlace, attempts_needed: int, limit_reached: str 
     return task.problem(cause, f"About {attempts_needed} more attempts would settle it: {remedy}.")
 
 
+def nothing_afforded(limit_reached: str | None) -> Problem:
+    return Problem("The budget ended before any attempt had a grade.", _raise(limit_reached))
+
+
+def skills_left_out(names: Sequence[str], limit_reached: str | None) -> Problem:
+    return Problem(f"The budget ended before {listed(names)} got any attempt.", _raise(limit_reached))
+
+
+def head_only_failed(spec: str, limit_reached: str) -> Problem:
+    cause = "The head has failed every attempt, but the budget ended before that was confirmed or cleared."
+    return Problem(cause, _raise(limit_reached), spec)
+
+
+def too_little_power(spec: str, threshold: ThresholdResult, needed: NeededBudget | None) -> Problem:
+    figures = f"{threshold.measured:.0%}, and `min_power` is {threshold.bar:.0%}"
+    cause = f"This run is too little to tell: its chance of catching a broken task was {figures}."
+    return Problem(cause, remedy_for([needed]), spec)
+
+
+def _raise(limit_reached: str | None) -> str:
+    return f"Raise `{limit_reached or 'max_attempts'}`."
+
+
 def mostly_unmeasured(spec: str, reasons: Sequence[Unmeasured], tasks: int, *, needs_paths: bool) -> Problem:
     if reasons[0] is Unmeasured.TIMED_OUT:
         fix = "Raise `timeout`."
@@ -139,7 +165,7 @@ def unsettled_gain(spec: str) -> Problem:
 
 def lift_cut_short(limit_reached: str | None) -> Problem:
     cause = "The budget ended before the skill was shown to help, or not to."
-    return Problem(cause, f"Raise `{limit_reached or 'max_attempts'}`.")
+    return Problem(cause, _raise(limit_reached))
 
 
 def different_models(spec: str, models: Iterable[str]) -> Problem:

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from caliper_ci.errors import ExitCode
+from caliper_ci.gate.budget import USUAL_DOLLARS_AN_ATTEMPT
 from caliper_ci.model import Baseline, TaskEdit
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.lift import lift_remarks
 from caliper_ci.report.numbers import dollars, duration, percent, plural
+from caliper_ci.report.power import chance_to_catch, is_weak, remedy_for
 from caliper_ci.report.rows import label
 from caliper_ci.results.result import EarlierVerdict, Forecast, Result, Status, SuiteResult
 from caliper_ci.text.shorten import listed
 
 MAX_NAMES = 10
-ASSUMED_DOLLARS_AN_ATTEMPT = 0.10
 REHEARSAL = "The model was scripted: this is a rehearsal."
 
 
@@ -139,16 +140,24 @@ def scores(result: Result) -> Iterator[str]:
 
 
 def price_of(forecast: Forecast) -> str:
-    screening = f"{plural(forecast.attempts, 'attempt')} to screen, at k={forecast.k}"
     if forecast.minutes is None:
-        guess = ASSUMED_DOLLARS_AN_ATTEMPT
+        guess = USUAL_DOLLARS_AN_ATTEMPT
         price = f"{dollars(forecast.attempts * guess)} at a guessed {dollars(guess)} each"
     elif forecast.cost is None:
         price = f"about {duration(forecast.minutes * 60)}, going by earlier runs"
     else:
         price = f"about {dollars(forecast.cost)} and {duration(forecast.minutes * 60)}, going by earlier runs"
-    most = f"{forecast.max_attempts} attempts or {dollars(forecast.max_cost)}"
-    return f"{screening}: {price}. Suspects get more, up to {most} in all."
+    most = f"{plural(forecast.max_attempts, 'attempt')} or {dollars(forecast.max_cost)}"
+    sentences = [
+        f"{plural(forecast.attempts, 'attempt')} if nothing looks worse: {price}.",
+        f"The run stops at {most}.",
+    ]
+    if weak := [run for run in forecast.suites if is_weak(run)]:
+        sentences.append(f"That is too little to tell: it would catch {chance_to_catch(forecast.suites)}.")
+        sentences.append(remedy_for([run.needed_budget for run in weak]))
+    elif chance := chance_to_catch(forecast.suites):
+        sentences.append(f"It would catch {chance}.")
+    return " ".join(sentences)
 
 
 def footer(result: Result) -> str:
@@ -166,8 +175,11 @@ def footer(result: Result) -> str:
             agent += f", CLI {setup.cli_version}"
         parts += [agent, f"judge {setup.judge_model}", f"isolation: {setup.isolation}"]
         parts.append(plural(result.attempts, "attempt"))
+        estimate = " (partly estimated)" if result.cost_is_estimate else ""
         if result.cost and not setup.scripted:
-            parts.append(dollars(result.cost))
+            parts.append(dollars(result.cost) + estimate)
+        elif result.tokens and not setup.scripted:
+            parts.append(plural(result.tokens, "token") + estimate)
         parts.append(duration(result.seconds))
     if result.saved_attempts:
         saving = f"the cache saved {plural(result.saved_attempts, 'attempt')}"

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from caliper_ci.gate.pair_outcomes import Metric
-from caliper_ci.model import Baseline
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.numbers import MISSING, points, relative, tokens
+from caliper_ci.report.power import is_weak
 from caliper_ci.results.result import (
     Cause,
     Result,
@@ -67,7 +67,7 @@ class TaskRow:
     @property
     def status(self) -> str:
         """The status in words, for display only."""
-        if self.suite.baseline is Baseline.SAME_SKILLS and self.task.status is Status.UNCHANGED:
+        if self.task.base is None and self.task.status is Status.UNCHANGED:
             return "head only"
         return self.task.status
 
@@ -189,9 +189,11 @@ def counts_sentence(result: Result) -> str:
 class ThresholdRow:
     """One threshold's cells."""
 
-    def __init__(self, skill: str, threshold: ThresholdResult) -> None:
+    def __init__(self, skill: str, threshold: ThresholdResult, *, saw_too_little: bool = False) -> None:
         self.skill, self.threshold = skill, threshold
         self.symbol = THRESHOLD_SYMBOLS[threshold.state]
+        if saw_too_little and threshold.name == "regressions" and threshold.state is ThresholdState.MET:
+            self.symbol = "⚪"
         self.state = threshold.state.replace("_", " ")
         self.bar = _figure(threshold.bar)
         if threshold.measured is None:
@@ -206,7 +208,11 @@ class ThresholdRow:
 
 
 def threshold_rows(result: Result) -> list[ThresholdRow]:
-    rows = [ThresholdRow(label(result, suite), bar) for suite in result.suites for bar in suite.thresholds]
+    rows = [
+        ThresholdRow(label(result, suite), bar, saw_too_little=is_weak(suite))
+        for suite in result.suites
+        for bar in suite.thresholds
+    ]
     order = list(THRESHOLD_SYMBOLS)
     return sorted(rows, key=lambda row: order.index(row.threshold.state))
 

@@ -52,7 +52,7 @@ def _details(result: Result) -> Iterator[str]:
         for row in threshold_rows(result)
     )
     if result.waiting:
-        yield f"{price_of(result.waiting.plan)} {result.waiting.command}"
+        yield f"{log(price_of(result.waiting.plan))} {result.waiting.command}"
     yield "\n".join(f"skipped: {log(str(problem))}" for problem in result.skipped)
     yield "\n".join(f"- {log(remark)}" for remark in remarks(result))
     yield "\n".join(f"warning: {log(str(problem))}" for problem in result.warnings)
@@ -61,7 +61,7 @@ def _details(result: Result) -> Iterator[str]:
 
 def _verdict(result: Result) -> str:
     symbol, sentence, next_step = headline(result)
-    sentences = [f"{symbol} {log(sentence)}.", counts_sentence(result), next_step]
+    sentences = [f"{symbol} {log(sentence)}.", counts_sentence(result), log(next_step)]
     lines = [" ".join(filter(None, sentences))]
     if result.setup.scripted:
         lines.append(REHEARSAL)
@@ -86,7 +86,7 @@ def render_forecast(forecast: Forecast) -> str:
     if forecast.problems:
         lines.append("Nothing would run until that is fixed.")
     elif forecast.suites:
-        lines += [price_of(forecast), *(f"shard: {shard}" for shard in forecast.shards)]
+        lines += [log(price_of(forecast)), *(f"shard: {shard}" for shard in forecast.shards)]
     else:
         lines.append("Nothing to run.")
     return "\n".join(lines)

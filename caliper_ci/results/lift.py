@@ -47,7 +47,7 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class LiftGroup:
-    """The screening of some graded tasks. A null `model` or `task_type` stands for all of them."""
+    """The figures of some graded tasks. A null `model` or `task_type` stands for all of them."""
 
     model: str | None = None
     task_type: str | None = None

@@ -55,7 +55,7 @@ class Share:
 
 @dataclass(frozen=True, kw_only=True)
 class Tally:
-    """One arm's attempts at one task, screening and confirming together."""
+    """One arm's attempts at one task, all together."""
 
     passed: int
     usable: int
@@ -98,6 +98,7 @@ class TaskResult:
     delta: float | None
     """Head's success rate minus base's. For a task with only `activates`, success is activation."""
     base: Tally | None
+    """Null where the head ran alone, also for lack of budget."""
     head: Tally
     activation_delta: float | None = None
     checks_delta: float | None = None
@@ -124,7 +125,7 @@ class TaskResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
-    """Means over tasks, from screening only: confirming selects bad news."""
+    """Means over tasks, from attempts that were not chosen because of bad news."""
 
     success: float | None = None
     checks: float | None = None
@@ -160,7 +161,7 @@ class Acceptance:
 
 @dataclass(frozen=True, kw_only=True)
 class BlindComparison:
-    """Screening pairs of graded tasks, by what decided them. It gates nothing."""
+    """Planned pairs of graded tasks, by what decided them. It gates nothing."""
 
     rubric: str
     """A hash of the rubric and of the judge's instructions."""
@@ -171,6 +172,15 @@ class BlindComparison:
     split: int
     """The judge's pick changed with the order."""
     unjudged: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeededBudget:
+    """What would give a weak run enough power."""
+
+    attempts: int
+    settings: dict[str, float] = field(default_factory=dict)
+    """The limits that are too low for that, by config key, each with the value that would do."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,6 +197,10 @@ class SuiteResult:
     improved: bool = False
     """Whether the gate confirmed a gain. It tries only where that is asked for."""
     evidence: float | None = None
+    power: float | None = None
+    """The chance that this run would have caught one broken task. Null with no earlier version to compare."""
+    needed_budget: NeededBudget | None = None
+    """Null if the power is enough, or if no budget would make it so."""
     base: Rates | None = None
     head: Rates = Rates()
     delta: float | None = None
@@ -246,6 +260,9 @@ class PlannedRun:
     tasks: int
     sampled_tasks: int
     attempts: int
+    power: float | None = None
+    """As in a suite's result, for tasks that pass 95% of the time."""
+    needed_budget: NeededBudget | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -261,14 +278,15 @@ class Forecast:
     skipped: tuple[Problem, ...] = ()
     other_tools: dict[str, str] = field(default_factory=dict)
     attempts: int = 0
-    """The attempts of screening. Confirming adds to it, up to `max_attempts`."""
+    """The attempts if nothing looks worse, as far as the budget allows. Suspects add to it."""
     max_attempts: int = 0
     max_cost: float = 0.0
     shards: tuple[str, ...] = ()
     cost: float | None = None
-    """The cost of screening, at the prices of earlier runs in the cache."""
+    """Their cost, at the prices of earlier runs in the cache."""
     minutes: float | None = None
     k: int = 0
+    """The fewest attempts that the budget allows a task on each arm, and at least 1."""
     problems: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
@@ -322,6 +340,10 @@ class Result:
     attempts: int = 0
     """Agent runs paid for in this run."""
     cost: float | None = None
+    tokens: int | None = None
+    """All that passed the key proxy, the judge's included."""
+    cost_is_estimate: bool = False
+    """Whether some call's tokens were estimated, since its reply was cut or stated none."""
     seconds: float = 0.0
     saved_attempts: int = 0
     """Agent runs that the cache spared."""
@@ -345,7 +367,7 @@ class Result:
     warnings: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     unsettled: tuple[Problem, ...] = ()
-    """Strong suspects that the run ended on. They are problems too, unless a regression was confirmed."""
+    """What the budget left open. These are problems too, unless a regression was confirmed."""
     earlier: tuple[EarlierVerdict, ...] = ()  # stored empty; only a comment template sees it filled
     waiting: Waiting | None = None
     shard: Shard | None = None

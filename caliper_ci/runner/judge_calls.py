@@ -59,7 +59,7 @@ class BlindComparer:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._halves: dict[tuple[int, int], dict[str, tuple[Attempt, Transcript]]] = {}
+        self._halves: dict[int, dict[str, tuple[Attempt, Transcript]]] = {}
 
     def finish(
         self, job: Job, assignment: Assignment, attempt: Attempt, work: Transcript, judge: Judge, rubric: str
@@ -68,11 +68,11 @@ class BlindComparer:
         if not attempt.usable:
             return attempt
         with self._lock:
-            halves = self._halves.setdefault((job.gate, job.pair.number), {})
+            halves = self._halves.setdefault(job.draw.number, {})
             halves[job.arm] = attempt, replace(work, turns=())
             if len(halves) < 2:
                 return attempt
-            del self._halves[job.gate, job.pair.number]
+            del self._halves[job.draw.number]
         (base, base_work), (head, head_work) = halves[BASE], halves[HEAD]
         if checks_decide(base, head):
             return attempt

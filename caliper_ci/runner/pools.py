@@ -1,22 +1,21 @@
-"""Where the scheduler's jobs run: on threads, or one at a time with none."""
+"""Where the scheduler's jobs run: on threads, or on a simulated clock."""
 
 import contextlib
+import heapq
 import queue
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from caliper_ci.gate.suite_gate import Pair
+from caliper_ci.gate.draws import Draw
 from caliper_ci.model import Attempt
 
 
 class Job(NamedTuple):
-    """One attempt to run: an arm of a pair, which the gate with this index asked for."""
+    """One attempt to run: an arm of a draw."""
 
-    gate: int
-    pair: Pair
+    draw: Draw
     arm: str
 
 
@@ -37,20 +36,23 @@ class Pool(Protocol):
     def pause(self, seconds: float, stopping: threading.Event) -> None: ...
 
 
-class InlinePool:
-    """Runs each job when its outcome is asked for, on a simulated clock that only a pause moves."""
+class VirtualPool:
+    """Runs jobs with no threads, on a simulated clock. `run` returns an attempt and its duration."""
 
-    def __init__(self, run: Callable[[Job], Attempt]) -> None:
+    def __init__(self, run: Callable[[Job], tuple[Attempt, float]]) -> None:
         self._run = run
-        self._started: deque[Job] = deque()
+        self._by_end: list[tuple[float, int, Job, Attempt]] = []
+        self._started = 0
         self._now = 0.0
 
     def start(self, job: Job) -> None:
-        self._started.append(job)
+        attempt, seconds = self._run(job)
+        self._started += 1
+        heapq.heappush(self._by_end, (self._now + seconds, self._started, job, attempt))
 
     def next_finished(self) -> News:
-        job = self._started.popleft()
-        return job, self._run(job)
+        self._now, _, job, attempt = heapq.heappop(self._by_end)
+        return job, attempt
 
     def now(self) -> float:
         return self._now

@@ -38,18 +38,21 @@ Reply with one JSON object and nothing else, with an entry for every check:
 
 
 @dataclass
-class JournalPair:
+class JournalDraw:
     order: int
-    """When the pair was launched, in nanoseconds."""
+    """When it was launched, in nanoseconds."""
     confirming: bool
+    """Whether it was chosen because of earlier outcomes, and not planned."""
     attempts: dict[str, Attempt] = field(default_factory=dict)
+    alone: str = ""
+    """The arm, if only one was asked for. Otherwise an arm that is missing has yet to run."""
 
 
 @dataclass
 class Journal:
-    """Every pair of one task on two given arms."""
+    """Every draw of one task on two given arms."""
 
-    pairs: list[JournalPair] = field(default_factory=list)
+    pairs: list[JournalDraw] = field(default_factory=list)
 
 
 @dataclass
@@ -60,7 +63,7 @@ class Sample:
 
 @dataclass
 class Baseline:
-    """Recent screening attempts of one task on one arm."""
+    """Recent attempts of one task on one arm."""
 
     samples: list[Sample] = field(default_factory=list)
 
@@ -73,6 +76,7 @@ class JudgeTrial:
     """How a judge did on a known pass and a known failure."""
 
     outcome: str
+    dollars: float | None = None
 
 
 @dataclass

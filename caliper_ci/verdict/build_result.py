@@ -52,6 +52,8 @@ def build_result(plan: Plan, found: Findings) -> Result:
         verdict=verdict,
         attempts=spent.attempts,
         cost=spent.dollars,
+        tokens=spent.tokens,
+        cost_is_estimate=spent.is_estimate,
         seconds=spent.seconds,
         saved_attempts=spent.saved_attempts,
         saved_cost=spent.saved_dollars,

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from caliper_ci.model import BASE, HEAD, NO_ANSWER
 from caliper_ci.results.lift import Calibration
 from caliper_ci.verdict.counts import check_passes, mean_of_known
-from caliper_ci.verdict.lift_figures import ScreenedTask
+from caliper_ci.verdict.lift_figures import SampledTask
 
-Finding = tuple[ScreenedTask, str]
+Finding = tuple[SampledTask, str]
 """A task, and the words that follow its name in the list."""
 
 
-def calibrate(screened: Sequence[ScreenedTask], folder: str) -> Calibration:
+def calibrate(sampled: Sequence[SampledTask], folder: str) -> Calibration:
     pass_without_skill: list[Finding] = []
     never_load: list[Finding] = []
     pass_on_empty_answer: list[Finding] = []
     never_pass: list[Finding] = []
     flaky: list[Finding] = []
-    for entry in screened:
+    for entry in sampled:
         task, rounds = entry.task, entry.rounds
         if task.checks and entry.rate(BASE) == 1:
             pass_without_skill.append((entry, ""))
@@ -25,17 +25,17 @@ def calibrate(screened: Sequence[ScreenedTask], folder: str) -> Calibration:
         if should_load and not any(folder in attempts[HEAD].loaded for attempts in rounds):
             never_load.append((entry, ""))
         for index, check in enumerate(task.checks):
-            if 2 * check_passes(rounds, NO_ANSWER, index) > len(rounds):
+            if 2 * check_passes(entry.attempts(NO_ANSWER), index) > len(rounds):
                 pass_on_empty_answer.append((entry, f": “{check.name}”"))
-            if check_passes(rounds, BASE, index) + check_passes(rounds, HEAD, index) == 0:
+            if check_passes(entry.attempts(BASE) + entry.attempts(HEAD), index) == 0:
                 never_pass.append((entry, f": “{check.name}”"))
         passes = sum(attempts[HEAD].passed for attempts in rounds)
         if 0 < passes < len(rounds):
             flaky.append((entry, f" ({passes}/{len(rounds)})"))
 
-    names_model = len({entry.model for entry in screened}) > 1
+    names_model = len({entry.model for entry in sampled}) > 1
     # A probe is cut short, so it is a guide to the price only if there is nothing else.
-    priced = [entry for entry in screened if entry.task.checks] or screened
+    priced = [entry for entry in sampled if entry.task.checks] or sampled
     heads = [attempts[HEAD] for entry in priced for attempts in entry.rounds]
     return Calibration(
         pass_without_skill=_listed(pass_without_skill, names_model=names_model),

@@ -28,6 +28,8 @@ def combine(parts: Sequence[Result]) -> Result:
         verdict=verdict,
         attempts=sum(part.attempts for part in parts),
         cost=_sum_of_known(part.cost for part in parts),
+        tokens=sum(part.tokens or 0 for part in parts) or None,
+        cost_is_estimate=any(part.cost_is_estimate for part in parts),
         seconds=max(part.seconds for part in parts),
         saved_attempts=sum(part.saved_attempts for part in parts),
         saved_cost=_sum_of_known(part.saved_cost for part in parts),

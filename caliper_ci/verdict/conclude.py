@@ -12,6 +12,7 @@ from caliper_ci.verdict.build_result import Findings, build_result
 from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read
 from caliper_ci.verdict.exit_code import still_matter
 from caliper_ci.verdict.lift import calibration_of, judge_lift
+from caliper_ci.verdict.power import sights_of_run
 from caliper_ci.verdict.suite_result import conclude_suite, judges_verdicts
 
 CAUSES_ABOUT_LOADING = (Cause.DESCRIPTION, Cause.NEIGHBOUR, Cause.OVER_TRIGGERS)
@@ -19,7 +20,8 @@ CAUSES_ABOUT_LOADING = (Cause.DESCRIPTION, Cause.NEIGHBOUR, Cause.OVER_TRIGGERS)
 
 def conclude(measurement: Measurement) -> Result:
     plan = measurement.plan
-    concluded = [conclude_suite(measured, measurement) for measured in measurement.suites]
+    with_sights = zip(measurement.suites, sights_of_run(measurement), strict=True)
+    concluded = [conclude_suite(measured, measurement, sight) for measured, sight in with_sights]
     suites = tuple(each.result for each in concluded)
 
     unsettled: list[Problem] = []
@@ -27,6 +29,7 @@ def conclude(measurement: Measurement) -> Result:
         failures = list(measurement.stopped_by.problems)
     else:
         unsettled = [problem for each in concluded for problem in each.unsettled]
+        unsettled += _skills_left_out(measurement, suites)
         failures = [problem for each in concluded for problem in each.problems]
         failures += _problems_of_the_run(measurement, suites)
 
@@ -69,8 +72,20 @@ def _problems_of_the_run(measurement: Measurement, suites: Sequence[SuiteResult]
     if verdicts and not any(verdicts) and measurement.judge_trial is Trial.FAILED_A_PASS:
         found.append(problems.JUDGE_FAILS_EVERYTHING)
     if not any(suite.tasks for suite in suites):
-        found.append(problems.NO_PAIR_AFFORDED)
+        found.append(problems.nothing_afforded(measurement.spent.limit_reached))
     return found
+
+
+def _skills_left_out(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[Problem]:
+    """Green would say that a changed skill was tested, so one that got no attempt cannot be green."""
+    changed, tried = {}, set()
+    for planned, suite in zip(measurement.plan.suites, suites, strict=True):
+        if planned.own_skill_changed:
+            changed[planned.folder] = planned.skill
+        if suite.tasks:
+            tried.add(planned.folder)
+    names = [name for folder, name in changed.items() if folder not in tried]
+    return [problems.skills_left_out(names, measurement.spent.limit_reached)] if names and tried else []
 
 
 def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]:
@@ -80,10 +95,12 @@ def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]
         *map(notes.body_not_tested, bodies_not_tested(measurement.suites)),
         *notes.unseen_evidence(measurement.attempts()),
         *_agents_caveats(plan, suites),
-        *notes.budget_effects(plan.config, measurement.k, measurement.spent.limit_reached),
     ]
-    rounds = [len(log.screening) for _, gate in measurement.suites for log in gate.logs]
-    if plan.calibrates and 1 in rounds:
+    logs = [log for _, gate in measurement.suites for log in gate.logs]
+    if limit := measurement.spent.limit_reached:
+        short_rounds = [len(log.planned) for log in logs if 0 < len(log.planned) < log.slots]
+        found.append(notes.cut_short(plan.config, limit, min(short_rounds, default=None)))
+    if plan.calibrates and any(len(log.planned) == 1 for log in logs):
         found.append(notes.RAN_ONCE)
     return found
 

@@ -5,15 +5,15 @@ from statistics import fmean
 from typing import NamedTuple
 
 from caliper_ci.gate.pair_outcomes import Metric
-from caliper_ci.gate.suite_gate import Attempts, SuiteGate, TaskLog
+from caliper_ci.gate.task_log import TaskLog
 from caliper_ci.gate.trends import increase, seconds, tokens
-from caliper_ci.model import BASE, HEAD, Outcome, Task
+from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
 from caliper_ci.results.result import Rates, Share, Tally
 from caliper_ci.stages import MeasuredSuite
 
 
 class SuiteFigures(NamedTuple):
-    """A suite's figures. They come from screening alone, since confirming selects bad news."""
+    """A suite's figures. Its rates leave out the attempts that were chosen because of bad news."""
 
     base: Rates | None
     head: Rates
@@ -25,27 +25,38 @@ class SuiteFigures(NamedTuple):
 
 def suite_figures(measured: MeasuredSuite) -> SuiteFigures:
     planned, gate = measured
-    head = screening_rates(gate, HEAD, planned.folder)
-    base = screening_rates(gate, BASE, planned.folder) if gate.compared else None
+    # Our own probes count only in a suite that has nothing else.
+    logs = [log for log in gate.logs if not log.task.derived] or gate.logs
+    head = sampled_rates(logs, HEAD, planned.folder)
+    base = delta = None
+    if gate.rules.compared:
+        with_head, with_base = ([log for log in logs if log.sample(arm)] for arm in (HEAD, BASE))
+        # Suspects get a base first, so a few tasks that have one do not stand for the suite.
+        if 2 * len(with_base) < len(with_head):
+            with_base = []
+        base = sampled_rates(with_base, BASE, planned.folder)
+        delta = difference(base.success, sampled_rates(with_base, HEAD, planned.folder).success)
     # A probe may be cut short, so its tokens and time say little.
-    graded = [log.screening for log in gate.logs if log.task.checks and log.screening]
+    graded = [log for log in gate.logs if log.task.checks]
     lift = None
     if arm := planned.arm_without_skill:
-        by_task = [fmean(pair[HEAD].passed - pair[arm].passed for pair in pairs) for pairs in graded]
-        lift = mean_of_known(by_task)
-    delta = difference(base.success, head.success) if base else None
-    return SuiteFigures(base, head, delta, lift, increase(graded, tokens), increase(graded, seconds))
+        lift = mean_of_known(difference(_passed(log, arm), _passed(log, HEAD)) for log in graded)
+    pairs = [log.cost_pairs for log in graded]
+    return SuiteFigures(base, head, delta, lift, increase(pairs, tokens), increase(pairs, seconds))
 
 
-def screening_rates(gate: SuiteGate, arm: str, skill: str) -> Rates:
-    """Means over tasks. Probes count towards activation alone, unless the suite has nothing else."""
-    logs = [log for log in gate.logs if not log.task.derived] or gate.logs
+def _passed(log: TaskLog, arm: str) -> float | None:
+    return mean_of_known(attempt.passed for attempt in log.sample(arm))
+
+
+def sampled_rates(logs: Sequence[TaskLog], arm: str, skill: str) -> Rates:
+    """Means over tasks. Probes count towards activation alone, unless there is nothing else."""
     graded = [log for log in logs if not log.task.is_probe]
 
     def mean_rate(among: Sequence[TaskLog], metric: Metric) -> float | None:
-        return mean_of_known(rate(tally(log, arm, log.screening), metric) for log in among)
+        return mean_of_known(rate(tally(log, arm, log.sample(arm)), metric) for log in among)
 
-    precision, recall = precision_and_recall(skill, arm, [(log.task, log.screening) for log in logs])
+    precision, recall = precision_and_recall(skill, [(log.task, log.sample(arm)) for log in logs])
     return Rates(
         success=mean_rate(graded or logs, Metric.SUCCESS),
         checks=mean_rate(graded, Metric.CHECKS),
@@ -55,8 +66,7 @@ def screening_rates(gate: SuiteGate, arm: str, skill: str) -> Rates:
     )
 
 
-def tally(log: TaskLog, arm: str, pairs: Sequence[Attempts]) -> Tally:
-    attempts = [pair[arm] for pair in pairs]
+def tally(log: TaskLog, arm: str, attempts: Sequence[Attempt]) -> Tally:
     checks = activation = None
     if log.task.checks:
         passed = sum(attempt.checks_passed for attempt in attempts)
@@ -67,7 +77,7 @@ def tally(log: TaskLog, arm: str, pairs: Sequence[Attempts]) -> Tally:
     return Tally(
         passed=sum(attempt.passed for attempt in attempts),
         usable=len(attempts),
-        unusable=sum(arm in pair and not pair[arm].usable for pair in log.void),
+        unusable=sum(arm in draw and not draw[arm].usable for draw in log.void),
         cached=sum(attempt.cached for attempt in attempts),
         timeouts=sum(attempt.outcome is Outcome.TIMEOUT for attempt in attempts),
         checks=checks,
@@ -87,21 +97,21 @@ def rate(counts: Tally, metric: Metric) -> float | None:
 
 
 def precision_and_recall(
-    skill: str, arm: str, tasks: Iterable[tuple[Task, Sequence[Attempts]]]
+    skill: str, tasks: Iterable[tuple[Task, Sequence[Attempt]]]
 ) -> tuple[float | None, float | None]:
     """How well a skill loads, over the tasks that say whether it should."""
     calls = []
-    for task, pairs in tasks:
+    for task, attempts in tasks:
         if task.trigger and skill in task.trigger.required | task.trigger.forbidden:
-            calls += [(skill in task.trigger.required, skill in pair[arm].loaded) for pair in pairs]
+            calls += [(skill in task.trigger.required, skill in attempt.loaded) for attempt in attempts]
     precision = mean_of_known(wanted for wanted, loaded in calls if loaded)
     recall = mean_of_known(loaded for wanted, loaded in calls if wanted)
     return precision, recall
 
 
-def check_passes(pairs: Sequence[Attempts], arm: str, check: int) -> int:
+def check_passes(attempts: Iterable[Attempt], check: int) -> int:
     """How often one check passed. An attempt that timed out or cheated has no results, and passes nothing."""
-    return sum(pair[arm].checks[check].passed for pair in pairs if check < len(pair[arm].checks))
+    return sum(attempt.checks[check].passed for attempt in attempts if check < len(attempt.checks))
 
 
 def difference(before: float | None, after: float | None) -> float | None:

@@ -16,8 +16,8 @@ def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
     read: dict[str, bool] = {}
     for measured in suites:
         planned, gate = measured
-        pairs = [pair for log in gate.logs for pair in log.pairs]
-        if not pairs:
+        draws = [draw for log in gate.logs for draw in log.draws]
+        if not draws:
             continue
         on_head = {(skill.folder, file.path) for skill in planned.head for file in skill.files}
         for change in planned.changes:
@@ -27,7 +27,7 @@ def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
                     seen = _front_matter_tested(change, measured) or _body_tested(change, gate)
                 else:
                     arm = HEAD if (change.folder, path) in on_head else BASE
-                    seen = any(full_path in pair[arm].files_read for pair in pairs if arm in pair)
+                    seen = any(full_path in draw[arm].files_read for draw in draws if arm in draw)
                 full_path = posixpath.normpath(full_path)
                 read[full_path] = seen or read.get(full_path, False)
     return read
@@ -51,7 +51,7 @@ def _front_matter_tested(change: SkillChange, measured: MeasuredSuite) -> bool:
         return False
     if change.description_changed and measured.planned.engine.backend in SHOW_NO_DESCRIPTIONS:
         return False
-    lets_agent_choose = any(log.screening and log.task.names is None for log in measured.gate.logs)
+    lets_agent_choose = any(log.draws and log.task.names is None for log in measured.gate.logs)
     return lets_agent_choose or _loaded_in_a_graded_task(change, measured.gate)
 
 
@@ -62,4 +62,4 @@ def _body_tested(change: SkillChange, gate: SuiteGate) -> bool:
 def _loaded_in_a_graded_task(change: SkillChange, gate: SuiteGate) -> bool:
     """A probe does not count: it ends as the skill loads, and nothing that the body says is graded."""
     graded = [log for log in gate.logs if not log.task.is_probe]
-    return any(change.folder in pair[HEAD].loaded for log in graded for pair in log.pairs)
+    return any(change.folder in attempt.loaded for log in graded for attempt in log.attempts(HEAD))

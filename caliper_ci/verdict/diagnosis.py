@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from caliper_ci.changes.related_change import related_change
-from caliper_ci.gate.suite_gate import Attempts, TaskLog
+from caliper_ci.gate.draws import Attempts
+from caliper_ci.gate.task_log import TaskLog
 from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
 from caliper_ci.report.notes import wrong_skills_loaded
 from caliper_ci.results.result import Cause, CheckTally, Diagnosis
@@ -23,7 +24,10 @@ def diagnose(
 ) -> Diagnosis | None:
     """Explains the commonest kind of failure on the head. Returns None if the head never failed."""
     task = log.task
-    failed = [pair for pair in log.pairs if not pair[HEAD].passed or pair[HEAD].activation_passed is False]
+    # A head that ran alone is held against the task's first base.
+    first_base = {BASE: bases[0]} if (bases := log.attempts(BASE)) else {}
+    pairs = [{**first_base, **draw} for draw in log.draws if HEAD in draw]
+    failed = [pair for pair in pairs if not pair[HEAD].passed or pair[HEAD].activation_passed is False]
     if not failed:
         return None
     # A failure that the base shares says less about the change.
@@ -37,7 +41,7 @@ def diagnose(
 
     check_name = None
     if blame.cause is Cause.BODY and checks:
-        worst = max(range(len(checks)), key=lambda index: _passes_lost(checks[index]))
+        worst = max(range(len(checks)), key=lambda index: _fall(checks[index]))
         heads = [pair[HEAD] for pair in telling if worst < len(pair[HEAD].checks)]
         if failing := [head for head in heads if not head.checks[worst].passed]:
             attempt, reason = failing[0], failing[0].checks[worst].evidence
@@ -62,9 +66,9 @@ def _grades(attempt: Attempt) -> tuple[bool, int, bool | None]:
     return attempt.passed, attempt.checks_passed, attempt.activation_passed
 
 
-def _passes_lost(check: CheckTally) -> int:
-    before = check.base.passed if check.base else check.head.total
-    return before - check.head.passed
+def _fall(check: CheckTally) -> float:
+    before = check.base.passed / check.base.total if check.base and check.base.total else 1
+    return before - check.head.passed / check.head.total
 
 
 def _blame(task: Task, planned: PlannedSuite, pair: Attempts) -> Blame:

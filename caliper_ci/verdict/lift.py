@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from caliper_ci.errors import Problem
 from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.gate.trends import inverse_tokens
+from caliper_ci.gate.unsettled import has_strong_suspect
 from caliper_ci.model import BASE, HEAD
 from caliper_ci.report import problems
 from caliper_ci.results.lift import Lift, LiftVerdict, Subject
@@ -13,14 +14,13 @@ from caliper_ci.stages import Measurement
 from caliper_ci.verdict.calibration import calibrate
 from caliper_ci.verdict.exit_code import missed_thresholds
 from caliper_ci.verdict.label import failed_gates
-from caliper_ci.verdict.lift_figures import lift_groups, screened_tasks, triggering
-from caliper_ci.verdict.thresholds import can_still_be_confirmed
+from caliper_ci.verdict.lift_figures import lift_groups, sampled_tasks, triggering
 
 SuitesWithGates = Sequence[tuple[SuiteResult, SuiteGate]]
 
 
 def calibration_of(measurement: Measurement, subject: Subject) -> Lift:
-    calibration = calibrate(screened_tasks(measurement.suites), subject.folder)
+    calibration = calibrate(sampled_tasks(measurement.suites), subject.folder)
     return Lift(verdict=None, subject=subject, calibration=calibration)
 
 
@@ -52,9 +52,9 @@ def judge_lift(
     else:
         verdict, reasons = LiftVerdict.NO_LIFT, []
 
-    screened = screened_tasks(measurement.suites)
-    groups = tuple(lift_groups(screened))
-    loading = tuple(triggering(screened, subject.folder))
+    sampled = sampled_tasks(measurement.suites)
+    groups = tuple(lift_groups(sampled))
+    loading = tuple(triggering(sampled, subject.folder))
     failed = tuple(failed_gates(verdict, groups, loading, suites))
     lift = Lift(
         verdict=verdict,
@@ -89,15 +89,15 @@ def _why_no_lift_is_unproven(gated: SuitesWithGates, limit_reached: str | None) 
     open_gains = []
     for suite, gate in gated:
         saving = gate.trends[inverse_tokens]
-        looks_cheaper = _takes_fewer_tokens(suite) and can_still_be_confirmed(saving, gate)
-        if looks_cheaper or gate.open_suspects(gate.gains):
+        looks_cheaper = _takes_fewer_tokens(suite) and saving.can_be_confirmed
+        if looks_cheaper or has_strong_suspect(gate, gate.gains):
             open_gains.append(problems.unsettled_gain(suite.spec))
     if open_gains:
         return open_gains
     graded = [log for _, gate in gated for log in gate.logs if not log.task.is_probe]
     if not graded:
         return [problems.NO_GRADED_TASK]
-    if limit_reached or not all(log.screening for log in graded):
+    if limit_reached or not all(log.planned for log in graded):
         return [problems.lift_cut_short(limit_reached)]
     return []
 
@@ -105,7 +105,7 @@ def _why_no_lift_is_unproven(gated: SuitesWithGates, limit_reached: str | None) 
 def _arms_on_different_models(gated: SuitesWithGates) -> Iterator[Problem]:
     """Arms that different models answered differ in more than the skill."""
     for suite, gate in gated:
-        pairs = [pair for log in gate.logs for pair in log.pairs]
+        pairs = [pair for log in gate.logs for pair in log.fresh_pairs]
         base = {model for pair in pairs if (model := pair[BASE].model)}
         head = {model for pair in pairs if (model := pair[HEAD].model)}
         if base and head and base != head:

@@ -1,4 +1,4 @@
-"""Each arm's figures, and the skill's lift over the others. Confirming pairs are left out, being biased."""
+"""Each arm's figures, and the skill's lift over the others. They come from planned draws alone."""
 
 import random
 import re
@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, quantiles, variance
 
-from caliper_ci.gate.suite_gate import Attempts
+from caliper_ci.gate.draws import Attempts
 from caliper_ci.gate.trends import tokens
-from caliper_ci.model import BASE, CHECKLIST, HEAD, Task
+from caliper_ci.model import BASE, CHECKLIST, HEAD, Attempt, Task
 from caliper_ci.results.lift import ArmFigures, Estimate, LiftGroup, Triggering
 from caliper_ci.stages import MeasuredSuite
 from caliper_ci.verdict.counts import mean_of_known, precision_and_recall
@@ -21,7 +21,7 @@ LANGUAGE_TAG = re.compile(r"\[lang:\s*([^\]]+)\]")
 
 
 @dataclass(frozen=True)
-class ScreenedTask:
+class SampledTask:
     """One task on one agent."""
 
     model: str
@@ -40,19 +40,22 @@ class ScreenedTask:
     def language(self) -> str:
         return _tag(LANGUAGE_TAG, self.task) or self.task.language
 
+    def attempts(self, arm: str) -> list[Attempt]:
+        return [attempts[arm] for attempts in self.rounds]
+
     def rate(self, arm: str) -> float:
         return fmean(attempts[arm].passed for attempts in self.rounds)
 
 
-def screened_tasks(suites: Sequence[MeasuredSuite]) -> list[ScreenedTask]:
-    screened = []
+def sampled_tasks(suites: Sequence[MeasuredSuite]) -> list[SampledTask]:
+    sampled = []
     for planned, gate in suites:
         model, spec = str(planned.engine), planned.suite.path
         for log in gate.logs:
-            if log.screening:
+            if log.planned:
                 held_out = log.task.name in planned.held_out
-                screened.append(ScreenedTask(model, spec, log.task, log.screening, held_out))
-    return screened
+                sampled.append(SampledTask(model, spec, log.task, log.planned, held_out))
+    return sampled
 
 
 def _tag(pattern: re.Pattern[str], task: Task) -> str:
@@ -60,9 +63,9 @@ def _tag(pattern: re.Pattern[str], task: Task) -> str:
     return found[1].strip() if found else ""
 
 
-def lift_groups(screened: Sequence[ScreenedTask]) -> Iterator[LiftGroup]:
+def lift_groups(sampled: Sequence[SampledTask]) -> Iterator[LiftGroup]:
     """The first group holds all graded tasks. Then come each agent's, and each type's on each agent."""
-    graded = [entry for entry in screened if entry.task.checks]
+    graded = [entry for entry in sampled if entry.task.checks]
     models = list(dict.fromkeys(entry.model for entry in graded))
     has_types = len({entry.task_type for entry in graded}) > 1
     if len(models) > 1:
@@ -75,7 +78,7 @@ def lift_groups(screened: Sequence[ScreenedTask]) -> Iterator[LiftGroup]:
                 yield _group([entry for entry in own if entry.task_type == task_type], model, task_type)
 
 
-def _group(entries: Sequence[ScreenedTask], model: str | None, task_type: str | None) -> LiftGroup:
+def _group(entries: Sequence[SampledTask], model: str | None, task_type: str | None) -> LiftGroup:
     # A task that ran on several agents is still one task, or the interval would be too narrow.
     by_task = defaultdict(list)
     for entry in entries:
@@ -95,7 +98,7 @@ def _group(entries: Sequence[ScreenedTask], model: str | None, task_type: str | 
     )
 
 
-def _figures(rates: Sequence[float], entries: Sequence[ScreenedTask], arm: str) -> ArmFigures:
+def _figures(rates: Sequence[float], entries: Sequence[SampledTask], arm: str) -> ArmFigures:
     attempts = [attempts[arm] for entry in entries for attempts in entry.rounds]
     return ArmFigures(
         mean=_rounded(fmean(rates)),
@@ -118,16 +121,16 @@ def estimate(differences: Sequence[float]) -> Estimate:
     return Estimate(lift=lift, low=_rounded(low), high=_rounded(high))
 
 
-def triggering(screened: Sequence[ScreenedTask], folder: str) -> Iterator[Triggering]:
+def triggering(sampled: Sequence[SampledTask], folder: str) -> Iterator[Triggering]:
     """Precision and recall of loading on each agent: over all tasks, and in each tagged language."""
-    groups: dict[tuple[str, str | None], list[tuple[Task, Sequence[Attempts]]]] = defaultdict(list)
-    for entry in screened:
-        groups[entry.model, None].append((entry.task, entry.rounds))
+    groups: dict[tuple[str, str | None], list[tuple[Task, Sequence[Attempt]]]] = defaultdict(list)
+    for entry in sampled:
+        groups[entry.model, None].append((entry.task, entry.attempts(HEAD)))
         trigger = entry.task.trigger
         if entry.language and trigger and folder in trigger.required | trigger.forbidden:
-            groups[entry.model, entry.language].append((entry.task, entry.rounds))
+            groups[entry.model, entry.language].append((entry.task, entry.attempts(HEAD)))
     for (model, language), tasks in groups.items():
-        precision, recall = precision_and_recall(folder, HEAD, tasks)
+        precision, recall = precision_and_recall(folder, tasks)
         yield Triggering(model=model, language=language, precision=precision, recall=recall)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from caliper_ci.gate.pair_outcomes import Metric
-from caliper_ci.gate.suite_gate import TaskLog
+from caliper_ci.gate.pair_outcomes import Metric, metrics_of
+from caliper_ci.gate.task_log import TaskLog
 from caliper_ci.gate.trends import increase, seconds, tokens
 from caliper_ci.model import BASE, HEAD, Baseline, Outcome
 from caliper_ci.report.problems import Unmeasured
@@ -18,12 +18,16 @@ PROMPT_CHARACTERS = 200
 def task_result(measured: MeasuredSuite, index: int, plan: Plan) -> TaskResult:
     planned, gate = measured
     log = gate.logs[index]
-    head = tally(log, HEAD, log.pairs)
-    base = tally(log, BASE, log.pairs) if gate.compared else None
+    head = tally(log, HEAD, log.attempts(HEAD))
+    # The budget may have ended on a task that only the head has run.
+    has_base = gate.rules.compared and (not head.usable or any(BASE in draw for draw in log.draws + log.void))
+    base = tally(log, BASE, log.attempts(BASE)) if has_base else None
     deltas = {metric: difference(rate(base, metric), rate(head, metric)) for metric in Metric if base}
-    moves = {metric: delta for metric in log.metrics if (delta := deltas.get(metric))}
-    status, note = _status(measured, index, has_moved=bool(moves))
-    checks = _check_tallies(log, compared=gate.compared)
+    moves = {metric: delta for metric in metrics_of(log.task) if (delta := deltas.get(metric))}
+    fails_unmatched = gate.rules.compared and not log.bases and gate.losses.tasks[index].head_fails_more
+    status, note = _status(measured, index, has_moved=bool(moves) or fails_unmatched)
+    own_evidence = gate.losses.tasks[index].purse.value
+    checks = _check_tallies(log, has_base=has_base)
     return TaskResult(
         name=log.task.name,
         status=status,
@@ -32,10 +36,10 @@ def task_result(measured: MeasuredSuite, index: int, plan: Plan) -> TaskResult:
         head=head,
         activation_delta=deltas.get(Metric.ACTIVATION),
         checks_delta=deltas.get(Metric.CHECKS),
-        token_increase=increase([log.pairs], tokens),
-        wall_increase=increase([log.pairs], seconds),
+        token_increase=increase([log.cost_pairs], tokens),
+        wall_increase=increase([log.cost_pairs], seconds),
         metric=_metric_to_show(log, moves, deltas, checks_first=planned.suite.checks_first),
-        evidence=round(gate.losses.own(index), 2) if index in gate.losses.suspects else None,
+        evidence=None if own_evidence == 1 else round(own_evidence, 2),
         line=log.task.line,
         edit=planned.task_edits.get(log.task.name),
         note=note,
@@ -46,7 +50,7 @@ def task_result(measured: MeasuredSuite, index: int, plan: Plan) -> TaskResult:
 
 
 def why_unmeasured(log: TaskLog, measured: MeasuredSuite) -> Unmeasured | None:
-    attempts = [attempt for pair in log.pairs for attempt in pair.values()]
+    attempts = [attempt for draw in log.draws for attempt in draw.values()]
     if not attempts:
         return Unmeasured.RUN_STOPPED
     if all(attempt.outcome is Outcome.TIMEOUT for attempt in attempts):
@@ -54,7 +58,7 @@ def why_unmeasured(log: TaskLog, measured: MeasuredSuite) -> Unmeasured | None:
     task = log.task
     needs_no_load = task.is_probe or task.asks_for_silence or task.starts_with_a_skill
     # A skill that never loads leaves a change untested, but for `lift` that is a finding about the skill.
-    if needs_no_load or not measured.planned.head or measured.gate.proves_lift:
+    if needs_no_load or not measured.planned.head or measured.gate.rules.proves_lift:
         return None
     return None if any(attempt.loaded for attempt in attempts) else Unmeasured.NEVER_LOADED
 
@@ -63,7 +67,7 @@ def _status(measured: MeasuredSuite, index: int, *, has_moved: bool) -> tuple[St
     """The task's status, with the reason if that is `unmeasured`."""
     planned, gate = measured
     log = gate.logs[index]
-    if gate.losses.flagged and index in gate.losses.convicted:
+    if gate.losses.convicts(index):
         return Status.REGRESSED, ""
     if log.outage:
         return Status.UNMEASURED, f"{log.outage.kind} failure: {log.outage.detail}"
@@ -71,7 +75,7 @@ def _status(measured: MeasuredSuite, index: int, *, has_moved: bool) -> tuple[St
         return Status.UNMEASURED, reason.value
     if planned.baseline is Baseline.BROKEN:
         return Status.UNMEASURED, "no baseline"
-    if gate.gains and gate.gains.flagged and index in gate.gains.convicted:
+    if gate.gains and gate.gains.convicts(index):
         return Status.IMPROVED, ""
     return (Status.UNCONFIRMED if has_moved else Status.UNCHANGED), ""
 
@@ -81,7 +85,7 @@ def _metric_to_show(
 ) -> Metric:
     """The one that tells the most: the worst fall, or else the largest rise."""
     if not moves:
-        metric = log.metrics[0]
+        metric = metrics_of(log.task)[0]
     elif min(moves.values()) < 0:
         metric = min(moves, key=moves.__getitem__)
     else:
@@ -93,13 +97,12 @@ def _metric_to_show(
     return metric
 
 
-def _check_tallies(log: TaskLog, *, compared: bool) -> tuple[CheckTally, ...]:
-    pairs = log.pairs
-
+def _check_tallies(log: TaskLog, *, has_base: bool) -> tuple[CheckTally, ...]:
     def share(arm: str, index: int) -> Share:
-        return Share(passed=check_passes(pairs, arm, index), total=len(pairs))
+        attempts = log.attempts(arm)
+        return Share(passed=check_passes(attempts, index), total=len(attempts))
 
     return tuple(
-        CheckTally(name=check.name, base=share(BASE, index) if compared else None, head=share(HEAD, index))
+        CheckTally(name=check.name, base=share(BASE, index) if has_base else None, head=share(HEAD, index))
         for index, check in enumerate(log.task.checks)
     )

@@ -2,39 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 
-from caliper_ci.gate.suite_gate import MAX_CONFIRMING_PAIRS, SuiteGate
-from caliper_ci.gate.trends import Trend, seconds, tokens
+from caliper_ci.gate.evidence import LEANING
+from caliper_ci.gate.suite_gate import SuiteGate
+from caliper_ci.gate.trends import seconds, tokens
+from caliper_ci.gate.unsettled import has_strong_suspect
 from caliper_ci.model import HEAD
 from caliper_ci.results.result import Status, TaskResult, ThresholdResult, ThresholdState
 from caliper_ci.stages import MeasuredSuite
 from caliper_ci.verdict.counts import SuiteFigures
 
 ROUNDING = 1e-6
+MIN_POWER = "min_power"
 HEAD_RAN_ALONE = "the head ran alone"
 
 
 def check_thresholds(
-    measured: MeasuredSuite, tasks: Sequence[TaskResult], figures: SuiteFigures
+    measured: MeasuredSuite, tasks: Sequence[TaskResult], figures: SuiteFigures, power: float | None
 ) -> list[ThresholdResult]:
     bars, gate = measured.planned.thresholds, measured.gate
     results = []
-    if tasks:  # a suite that sampling left out can only miss a task that must pass
-        if bars.regressions:
-            results.append(_regressions(bars.regressions, gate, tasks))
-        results += _floors(measured, figures, is_a_sample=len(tasks) < len(gate.logs))
+    if tasks and bars.regressions:
+        results.append(_regressions(bars.regressions, gate, tasks))
+    results += _floors(measured, figures)
+    if tasks:
         results += _ceilings(measured, figures)
+    if bars.min_power is not None:
+        results.append(_min_power(bars.min_power, gate, power))
     return [*results, *_must_pass(bars.must_pass, gate)]
 
 
-def can_still_be_confirmed(trend: Trend, gate: SuiteGate) -> bool:
-    """Whether the run ended on a suspected trend that more pairs could have settled."""
-    if trend.suspect is None or not trend.is_open:
-        return False
-    return len(gate.logs[trend.suspect].confirming) < MAX_CONFIRMING_PAIRS
-
-
 def _regressions(mode: str, gate: SuiteGate, tasks: Sequence[TaskResult]) -> ThresholdResult:
-    if not gate.compared:
+    if not gate.rules.compared:
         return _not_applicable("regressions", mode, HEAD_RAN_ALONE)
     if gate.losses.flagged:
         count = sum(task.status is Status.REGRESSED for task in tasks)
@@ -46,9 +44,7 @@ def _regressions(mode: str, gate: SuiteGate, tasks: Sequence[TaskResult]) -> Thr
     return ThresholdResult(name="regressions", bar=mode, measured="none confirmed", state=ThresholdState.MET)
 
 
-def _floors(
-    measured: MeasuredSuite, figures: SuiteFigures, *, is_a_sample: bool
-) -> Iterator[ThresholdResult]:
+def _floors(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[ThresholdResult]:
     planned, gate = measured
     bars, head = planned.thresholds, figures.head
     own_tasks = [log.task for log in gate.logs if not log.task.derived]
@@ -64,8 +60,6 @@ def _floors(
             continue
         if not is_tested:
             yield _not_applicable(name, bar, "no task tests it")
-        elif figure is None and is_a_sample:  # sampling alone is no failure to measure
-            yield _not_applicable(name, bar, "no sampled task tests it")
         elif figure is None:
             yield _unmeasured(name, bar, "no task that tests it was run")
         else:
@@ -77,7 +71,8 @@ def _ceilings(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[Thresh
     bars, gate = measured.planned.thresholds, measured.gate
     if bars.max_drop is not None:
         drop = None if figures.delta is None else 0.0 - figures.delta  # never -0.0
-        confirmed, unsettled = gate.losses.flagged, bool(gate.open_suspects())
+        confirmed = gate.losses.flagged
+        unsettled = gate.losses.purse.value >= LEANING and has_strong_suspect(gate, gate.losses)
         yield _ceiling("max_drop", bars.max_drop, drop, gate, confirmed=confirmed, unsettled=unsettled)
     costs = [
         ("max_token_increase", bars.max_token_increase, figures.token_increase, tokens),
@@ -88,7 +83,7 @@ def _ceilings(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[Thresh
             continue
         if _has_graded_task(gate):
             trend = gate.trends[measure]
-            unsettled = can_still_be_confirmed(trend, gate)
+            unsettled = trend.can_be_confirmed
             yield _ceiling(name, bar, figure, gate, confirmed=trend.confirmed, unsettled=unsettled)
         else:
             yield _not_applicable(name, bar, "probes are cut short")
@@ -98,7 +93,7 @@ def _ceiling(
     name: str, bar: float, figure: float | None, gate: SuiteGate, *, confirmed: bool, unsettled: bool
 ) -> ThresholdResult:
     """A ceiling is missed only if the figure is past it and fresh pairs confirm that the head is worse."""
-    if not gate.compared:
+    if not gate.rules.compared:
         return _not_applicable(name, bar, HEAD_RAN_ALONE)
     if figure is None:
         return _unmeasured(name, bar, "the attempts gave no such figure")
@@ -113,11 +108,24 @@ def _ceiling(
     return ThresholdResult(name=name, bar=bar, measured=figure, state=state, note=note)
 
 
+def _min_power(bar: float, gate: SuiteGate, power: float | None) -> ThresholdResult:
+    if power is None:
+        why = "there is no earlier version to break" if gate.rules.compared else HEAD_RAN_ALONE
+        return _not_applicable(MIN_POWER, bar, why)
+    if power >= bar - ROUNDING:
+        state, note = ThresholdState.MET, ""
+    elif gate.losses.flagged:
+        state, note = ThresholdState.MET, "the run did catch a regression"
+    else:
+        state, note = ThresholdState.UNMEASURED, "too little to tell"
+    return ThresholdResult(name=MIN_POWER, bar=bar, measured=power, state=state, note=note)
+
+
 def _must_pass(names: list[str], gate: SuiteGate) -> Iterator[ThresholdResult]:
     for log in gate.logs:
         if not log.task.is_called(names):
             continue
-        if passes := [pair[HEAD].passed for pair in log.screening]:
+        if passes := [attempt.passed for attempt in log.sample(HEAD)]:
             state = ThresholdState.MET if all(passes) else ThresholdState.MISSED
             measured = f"{sum(passes)}/{len(passes)}"
             yield ThresholdResult(name="must_pass", bar=log.task.name, measured=measured, state=state)
@@ -126,7 +134,7 @@ def _must_pass(names: list[str], gate: SuiteGate) -> Iterator[ThresholdResult]:
 
 
 def _has_graded_task(gate: SuiteGate) -> bool:
-    return any(log.task.checks and log.planned for log in gate.logs)
+    return any(log.task.checks for log in gate.logs)
 
 
 def _unmeasured(name: str, bar: float | str, why: str) -> ThresholdResult:

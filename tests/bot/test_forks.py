@@ -32,7 +32,7 @@ def test_their_own_run_gives_the_plan_and_the_command_in_the_summary(repo, jobs,
 
     assert (run.code, github.comments, github.statuses) == (code, [], [])
     assert f"/caliper run {jobs.head}\n" in run.summary
-    assert "6 attempts to screen, at k=3: \\$0.60 at a guessed \\$0.10 each. Suspects get more" in run.summary
+    assert "5 attempts if nothing looks worse: \\$1.25 at a guessed \\$0.25 each." in run.summary
     assert ("::notice::" in run.stdout, "::warning::" in run.stdout) == (True, False)
 
 

@@ -182,4 +182,4 @@ def test_drafts_and_a_label_hold_back_the_spend(repo, jobs, pull, inputs, code, 
     run = jobs.pull_request(**inputs)
 
     assert (run.code, run.outputs["verdict"], jobs.status) == (code, "held", status)
-    assert "6 attempts to screen" in jobs.report
+    assert "5 attempts if nothing looks worse" in jobs.report

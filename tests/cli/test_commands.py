@@ -71,8 +71,8 @@ def test_plan_lists_suites_and_untested_skills(repo, cli):
 
     [suite] = plan["suites"]
     assert (suite["skill"], suite["spec"], suite["reason"]) == ("greet", SPEC, "skill changed")
-    assert (plan["untested"], plan["attempts"]) == (["other"], 6)
-    assert "6 attempts to screen" in cli("plan", "--base", "main", cwd=repo.path).stdout
+    assert (plan["untested"], plan["attempts"]) == (["other"], 5)
+    assert "5 attempts if nothing looks worse" in cli("plan", "--base", "main", cwd=repo.path).stdout
 
 
 def test_json_is_printed_whatever_the_exit_code(repo, cli):

@@ -1,6 +1,7 @@
 """`diff` through the real Claude Code CLI and the scripted model."""
 
 import os
+import re
 import shlex
 import signal
 import socket
@@ -28,12 +29,12 @@ def counts(tally):
 def test_a_broken_body_is_confirmed_explained_and_reproducible(repo, diff, cli):
     repo.change(GREET | {CONFIG: GATED}, BROKEN)
 
-    run = diff("--head", "change")
+    run = diff("--head", "change", "--workers", "1")
 
     greets = run.tasks["Greets"]
-    assert (run.code, run.result["attempts"], len(run.transcripts())) == (3, 16, 16)
+    assert (run.code, run.result["attempts"], len(run.transcripts())) == (3, 11, 11)
     assert (greets["status"], greets["delta"]) == ("regressed", -1.0)
-    assert (counts(greets["base"]), counts(greets["head"])) == ((8, 8, 0), (0, 8, 0))
+    assert (counts(greets["base"]), counts(greets["head"])) == ((5, 5, 0), (0, 6, 0))
     assert greets["head"]["tokens"] > 0
     assert (greets["diagnosis"]["cause"], greets["diagnosis"]["excerpt"]) == ("body", "goodbye")
     assert "The model was scripted" in run.comment
@@ -63,12 +64,12 @@ def test_a_broken_description_is_blamed_and_without_thresholds_only_reported(rep
     assert run.tasks["Greets"]["diagnosis"]["cause"] == "description"
 
 
-def test_a_harmless_change_costs_only_the_screen(repo, diff):
+def test_a_harmless_change_takes_few_attempts(repo, diff):
     repo.change(GREET | {CONFIG: GATED}, HARMLESS)
 
     run = diff()
 
-    assert (run.code, run.result["attempts"], run.tasks["Greets"]["status"]) == (0, 6, "unchanged")
+    assert (run.code, run.result["attempts"], run.tasks["Greets"]["status"]) == (0, 5, "unchanged")
 
 
 def test_a_floor_applies_when_only_the_evals_change(repo, diff):
@@ -260,10 +261,12 @@ def test_the_demo_shows_a_break_a_theft_and_a_fix(cli, tmp_path):
     }
     assert run.tasks["Sends an invitation"]["diagnosis"]["cause"] == "neighbour"
     sample = (ROOT / "README.md").read_text().split("<!-- sample -->\n")[1]
-    assert "".join(line[2:] or "\n" for line in sample.splitlines(keepends=True)) in run.comment
+    shown = "".join(line[2:] or "\n" for line in sample.splitlines(keepends=True))
+    # How many attempts a task takes depends a little on which finish first.
+    assert re.sub(r"\d+/\d+", "", shown) in re.sub(r"\d+/\d+", "", run.comment)
 
 
-def test_the_cache_replays_a_run_and_prices_the_next(repo, diff, cli):
+def test_the_cache_replays_a_run_and_times_the_next(repo, diff, cli):
     repo.change(GREET, HARMLESS)
     cache = repo.path / "cache"
 
@@ -272,5 +275,5 @@ def test_the_cache_replays_a_run_and_prices_the_next(repo, diff, cli):
     plan = cli("plan", "--base", "main", "--cache", cache, "--json", cwd=repo.path).json
 
     assert (again.result["attempts"], "the cache saved 2 attempts" in again.comment) == (0, True)
-    assert (plan["cost"] > 0, plan["minutes"] is not None) == (True, True)
+    assert (plan["cost"], plan["minutes"] is not None) == (None, True)  # the scripted model has no price
     assert repo.git("status", "--porcelain") == ""

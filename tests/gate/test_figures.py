@@ -2,47 +2,76 @@
 
 import pytest
 
-from caliper_ci.jobs.simulate import Coins, simulate
+from benchmarks.gate_suites import EIGHT, HARD_NULLS, THIRTEEN, changed, judged
+from caliper_ci.jobs.simulate import CoinSuite, Scenario, simulate
 
-SUITE = [1, 1, 1, 0.95, 0.95, 0.9, 0.8, 0.6]
-
-
-def with_drop_to(rate, copies=1):
-    return [1, 1, 1, rate, *(SUITE * copies)[4:]]
+UNLIMITED = float("inf")
 
 
-@pytest.mark.parametrize(("cached_base", "most_attempts"), [(False, 56), (True, 33)])
-def test_an_unchanged_suite_is_rarely_flagged_and_cheap(cached_base, most_attempts):
-    found = simulate(Coins(SUITE, SUITE), trials=4000, cached_base=cached_base)
-
-    assert found.flag_rate <= 0.02
-    assert found.mean_attempts <= most_attempts
-
-
-@pytest.mark.parametrize("rates", [[0.5], [0.8], [0.5] * 8, [0.9] * 30, [0.7] * 200])
-def test_no_rates_or_size_raise_false_alarms_past_five_percent(rates):
-    assert simulate(Coins(rates, rates), trials=max(100, 4000 // len(rates))).flag_rate <= 0.05
+def figures(base, head, trials=500, cached=None, **scenario):
+    return simulate(Scenario([CoinSuite(base, head, cached)], **scenario), trials=trials)
 
 
 @pytest.mark.parametrize(
-    ("head", "suites", "trials", "least_flagged", "most_attempts"),
+    ("rates", "options", "most_attempts"),
     [
-        (with_drop_to(0.1), 1, 2000, 0.97, 66),
-        (with_drop_to(0.1, copies=5), 1, 400, 0.95, 280),
-        (with_drop_to(0.1), 20, 1000, 0.95, 80),
-        (with_drop_to(0.5), 1, 2000, 0.55, 72),
-        ([rate - 0.25 for rate in SUITE], 1, 2000, 0.85, 100),
+        (EIGHT, {}, 46),
+        (EIGHT, {"cached": EIGHT}, 39),
+        (EIGHT, {"max_attempts": 40, "workers": 4}, 36),
+        (THIRTEEN, {}, 84),
+        (THIRTEEN, {"max_attempts": 40, "workers": 4}, 40),
     ],
 )
-def test_a_real_drop_is_caught(head, suites, trials, least_flagged, most_attempts):
-    found = simulate(Coins(SUITE * (len(head) // 8), head), trials=trials, suites=suites)
+def test_an_unchanged_suite_is_rarely_red_and_cheap(rates, options, most_attempts):
+    found = figures(rates, rates, **options)
 
-    assert found.flag_rate >= least_flagged
+    assert found.red_rate <= 0.03
     assert found.mean_attempts <= most_attempts
 
 
-def test_the_command_prints_json_and_refuses_bad_rates(cli):
-    arguments = ["simulate", "--trials", "20", "--json", "--base-rates", "1", "--head-rates"]
+@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.parametrize("name", HARD_NULLS)
+def test_no_flakiness_raises_false_alarms_past_five_percent(name, workers):
+    suite, options = HARD_NULLS[name]
 
-    assert cli(*arguments, "0").json == {"flag_rate": 1.0, "mean_attempts": 16.0, "trials": 20}
-    assert [cli(*arguments, rates).code for rates in ("1,1", "2", "x", "nan")] == [1] * 4
+    assert simulate(Scenario([suite], 40, workers=workers, **options), trials=400).red_rate <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "max_attempts", "workers", "least_flagged"),
+    [
+        (EIGHT, changed(EIGHT, 0.1), UNLIMITED, 1, 0.96),
+        (EIGHT, changed(EIGHT, 0.5), UNLIMITED, 1, 0.63),
+        (EIGHT, [[rate - 0.25] for [rate] in EIGHT], UNLIMITED, 1, 0.9),
+        (EIGHT, changed(EIGHT, 0.1), 40, 1, 0.89),
+        (EIGHT, changed(EIGHT, 0.1), 40, 16, 0.87),
+        (THIRTEEN, changed(THIRTEEN, judged(0.1)), 40, 4, 0.96),
+        (THIRTEEN, changed(THIRTEEN, judged(0.5)), 40, 1, 0.81),
+        (THIRTEEN, changed(THIRTEEN, judged(0.05), check=0), 40, 1, 0.46),
+    ],
+)
+def test_a_real_drop_is_caught(base, head, max_attempts, workers, least_flagged):
+    assert figures(base, head, max_attempts=max_attempts, workers=workers).flag_rate >= least_flagged
+
+
+def test_a_broken_task_is_caught_though_the_cache_says_that_it_was_broken_already():
+    broken = changed(EIGHT, 0.1)
+
+    assert figures(EIGHT, broken, cached=broken).flag_rate >= 0.95
+
+
+def simulated(cli, base, head, *flags):
+    return cli("simulate", "--trials", "20", "--json", "--base-rates", base, "--head-rates", head, *flags)
+
+
+def test_the_command_prints_json_and_refuses_bad_rates(cli):
+    assert simulated(cli, "1", "0").json == {"flag_rate": 1, "red_rate": 1, "mean_attempts": 11, "trials": 20}
+    assert [simulated(cli, "1", rates).code for rates in ("1,1", "1+1", "1+", "2", "x", "nan")] == [1] * 6
+
+
+def test_the_command_takes_a_budget_the_rates_of_checks_and_k(cli):
+    starved = simulated(cli, "1+1,1", "1+0,1", "--max-attempts", "8").json
+
+    assert (starved["flag_rate"], starved["red_rate"], starved["mean_attempts"]) == (0, 1, 8)
+    assert simulated(cli, "1+1,1", "1+0,1").json["flag_rate"] == 1
+    assert simulated(cli, "1,1", "1,1", "--k", "5").json["mean_attempts"] == 20

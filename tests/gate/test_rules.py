@@ -8,10 +8,9 @@ import pytest
 
 from caliper_ci.faults import FaultKind
 from caliper_ci.gate.budget import Budget
-from caliper_ci.gate.suite_gate import MAX_CONFIRMING_PAIRS, SuiteGate
-from caliper_ci.jobs.simulate import CachedBase
+from caliper_ci.gate.gate import Gate
 from caliper_ci.model import Attempt, Check, CheckKind, CheckResult, Outcome, Task, Trigger
-from caliper_ci.verdict.counts import screening_rates, tally
+from caliper_ci.verdict.counts import sampled_rates, tally
 from tests.support.results import failing, passing, suite_result_of, voided
 from tests.support.virtual_time import run_gate
 
@@ -51,13 +50,14 @@ def test_suites_share_the_chance_of_a_false_alarm():
     def any_of_twenty(rate):
         return 1 - (1 - rate) ** 20
 
-    assert any_of_twenty(flag_rate(600, unchanged, tasks(4))) > 0.2
-    assert any_of_twenty(flag_rate(600, unchanged, tasks(4), suites=20)) <= 0.05
+    assert any_of_twenty(flag_rate(300, unchanged, tasks(4))) > 0.1
+    assert any_of_twenty(flag_rate(1000, unchanged, tasks(4), share=1 / 20)) <= 0.05
 
 
-class CountsAsPairsFinish(SuiteGate):
-    def record(self, pair, attempts):
-        super().record(pair._replace(number=self._counted), attempts)
+class CountsAsPairsFinish(Gate):
+    def record(self, draw, attempts):
+        draw.number = self._counted
+        super().record(draw, attempts)
 
 
 def test_pairs_count_in_launch_order():
@@ -68,7 +68,7 @@ def test_pairs_count_in_launch_order():
 
         return flip
 
-    options = {"suite_tasks": tasks(8), "workers": 32}
+    options = {"suite_tasks": tasks(8), "workers": 32, "k": 3}
 
     assert flag_rate(300, failures_finish_first, gate_type=CountsAsPairsFinish, **options) > 0.15
     assert flag_rate(300, failures_finish_first, **options) <= 0.05
@@ -79,7 +79,7 @@ def test_pairs_come_in_random_order_so_that_drift_hits_both_arms():
         outcomes = itertools.cycle([passing(), failing()])
         return lambda task, arm: next(outcomes)
 
-    assert flag_rate(200, second_of_a_pair_fails, tasks(4)) <= 0.05
+    assert flag_rate(100, second_of_a_pair_fails, tasks(4), k=3) <= 0.1  # in a fixed order, every run
 
 
 def test_a_skill_that_now_loops_is_a_regression():
@@ -88,10 +88,10 @@ def test_a_skill_that_now_loops_is_a_regression():
     assert statuses(gate) == ["unchanged", "regressed"]
 
 
-def test_a_task_that_always_times_out_is_unmeasured_and_not_retried():
+def test_a_task_that_always_times_out_is_unmeasured_and_soon_left_alone():
     gate = run_gate(tasks(1), lambda task, arm: TIMEOUT)
 
-    assert (statuses(gate), gate.spend.attempts) == (["unmeasured"], 6)
+    assert (statuses(gate), gate.spend.attempts) == (["unmeasured"], 7)
 
 
 def test_fail_fast_drops_a_fruitless_task():
@@ -101,18 +101,34 @@ def test_fail_fast_drops_a_fruitless_task():
 def test_a_void_pair_is_run_again_and_never_scored():
     head = itertools.chain([voided(), voided()], itertools.repeat(passing()))
 
-    gate = run_gate(tasks(1), lambda task, arm: next(head) if arm == "head" else passing())
+    gate = run_gate(tasks(1), lambda task, arm: next(head) if arm == "head" else passing(), k=3)
 
-    counts = tally(gate.logs[0], "head", gate.logs[0].pairs)
+    counts = tally(gate.logs[0], "head", gate.logs[0].attempts("head"))
     assert (statuses(gate), counts.passed, counts.usable, counts.unusable) == (["unchanged"], 3, 3, 2)
 
 
-def test_one_pass_among_many_faults_is_unmeasured():
-    head = itertools.chain([passing()], itertools.repeat(voided(FaultKind.HOOK)))
+@pytest.mark.parametrize(("k", "failing_arm"), [(3, "head"), (None, "base")])
+def test_one_pass_among_many_faults_is_unmeasured(k, failing_arm):
+    faults = itertools.chain([passing()] * (k is not None), itertools.repeat(voided(FaultKind.HOOK)))
 
-    assert statuses(run_gate(tasks(1), lambda task, arm: next(head) if arm == "head" else passing())) == [
-        "unmeasured"
-    ]
+    gate = run_gate(tasks(1), lambda task, arm: next(faults) if arm == failing_arm else passing(), k=k)
+
+    assert statuses(gate) == ["unmeasured"]
+
+
+@pytest.mark.parametrize(("faults", "status"), [(1, "unchanged"), (2, "unmeasured")])
+def test_one_judge_that_fails_to_answer_does_not_lose_a_task_its_only_slot(faults, status):
+    attempts = itertools.chain([voided(FaultKind.JUDGE)] * faults, itertools.repeat(passing()))
+
+    assert statuses(run_gate(tasks(1), lambda task, arm: next(attempts), workers=1)) == [status]
+
+
+def test_a_head_that_crashes_alone_is_run_beside_a_base_and_blamed():
+    gate = run_gate(
+        tasks(13), lambda task, arm: voided(FaultKind.CLI) if arm == "head" else passing(), workers=16
+    )
+
+    assert (gate.losses.flagged, gate.spend.stopped_by) == (True, None)
 
 
 @pytest.mark.parametrize("metric", ["checks", "activation"])
@@ -129,59 +145,106 @@ def test_a_fall_that_success_cannot_show_is_caught(metric):
     assert statuses(gate) == ["regressed"]
 
 
+def counts(gate):
+    return [(len(log.attempts("base")), len(log.attempts("head"))) for log in gate.logs]
+
+
+@pytest.mark.parametrize("workers", [1, 4, 16])
+@pytest.mark.parametrize(("k", "each"), [(None, (1, 2)), (1, (1, 1)), (3, (3, 3)), (120, (120, 120))])
+def test_a_harmless_change_takes_three_attempts_a_task_or_k_on_each_arm(k, each, workers):
+    assert counts(run_gate(tasks(3), lambda task, arm: passing(), k=k, workers=workers)) == [each] * 3
+
+
+@pytest.mark.parametrize(("attempts", "most_for_the_others"), [(200, 3), (20, 1)])
+def test_k_pairs_give_way_to_a_suspect_only_on_a_short_budget(attempts, most_for_the_others):
+    flip = coins(random.Random(0), [1] * 6, [0] + [1] * 5)
+
+    gate = run_gate(tasks(6), flip, k=3, workers=1, budget=Budget(attempts))
+
+    assert (gate.losses.flagged, counts(gate)[0]) == (True, (6, 6))
+    assert max(heads for _, heads in counts(gate)[1:]) == most_for_the_others
+
+
+def test_every_head_is_looked_at_before_any_base():
+    gate = run_gate(tasks(13), lambda task, arm: passing(), workers=1)
+
+    assert [job.arm for _, _, job in gate.pool.starts] == ["head"] * 26 + ["base"] * 13
+
+
+@pytest.mark.parametrize("attempts", [26, 30, 39])
+def test_a_short_budget_gives_every_task_its_delta_before_any_a_second_head(attempts):
+    gate = run_gate(tasks(13), lambda task, arm: passing(), budget=Budget(attempts))
+
+    assert [bases for bases, _ in counts(gate)] == [1] * 13
+
+
+def test_a_task_that_fails_on_both_arms_soon_stops_costing_attempts():
+    gate = run_gate(tasks(5), lambda task, arm: failing())
+
+    assert gate.spend.attempts <= 5 * 8
+
+
 def test_a_broad_drop_blames_a_task_only_on_its_own_evidence():
     gates = [run_gate(tasks(20), coins(random.Random(n), [1] * 20, [0.7] * 20), seed=n) for n in range(20)]
 
     assert all(gate.losses.flagged for gate in gates)
     for gate in gates:
         for log, status in zip(gate.logs, statuses(gate), strict=True):
-            losses = sum(not pair["head"].passed for pair in log.confirming)
+            losses = sum(not pair["head"].passed for pair in log.fresh_pairs)
             assert (status == "regressed") == (losses >= 5)
-            assert len(log.confirming) <= MAX_CONFIRMING_PAIRS
 
 
-def test_confirming_goes_on_after_a_flag():
+def test_a_red_run_names_a_second_broken_task_and_gives_the_others_their_deltas():
     gate = run_gate(tasks(3), coins(random.Random(0), [1, 1, 1], [0, 1, 0]))
 
-    assert (statuses(gate), gate.spend.attempts) == (["regressed", "unchanged", "regressed"], 18 + 2 * 10)
+    assert statuses(gate) == ["regressed", "unchanged", "regressed"]
+    assert [task.delta for task in suite_result_of(gate).tasks] == [-1, 0, -1]
+
+
+def test_a_head_that_fails_everything_is_not_confirmed_task_by_task():
+    gate = run_gate(tasks(13), coins(random.Random(0), [1] * 13, [0] * 13), workers=1)
+
+    assert (statuses(gate).count("regressed"), gate.spend.attempts <= 3 * 11 + 10 * 2) == (3, True)
 
 
 @pytest.mark.parametrize(
-    ("confirm_gains", "status", "attempts"), [(False, "unconfirmed", 6), (True, "improved", 16)]
+    ("options", "status", "attempts"),
+    [({}, "unconfirmed", (3, 2)), ({"confirm_gains": True, "k": 3, "workers": 1}, "improved", (5, 5))],
 )
-def test_a_gain_is_unconfirmed_unless_it_is_tested(confirm_gains, status, attempts):
-    gate = run_gate(tasks(1), coins(random.Random(0), [0], [1]), confirm_gains=confirm_gains)
+def test_a_gain_gets_three_bases_and_is_unconfirmed_unless_it_is_tested(options, status, attempts):
+    gate = run_gate(tasks(1), coins(random.Random(0), [0], [1]), **options)
 
-    assert (statuses(gate), gate.spend.attempts) == ([status], attempts)
+    assert (statuses(gate), counts(gate)) == ([status], [attempts])
 
 
-def test_a_model_that_got_worse_behind_its_name_is_not_blamed_on_the_change():
-    gate = run_gate(tasks(8), lambda task, arm: failing(), memory=CachedBase(lambda task, arm: passing()))
+@pytest.mark.parametrize("k", [None, 3])
+def test_a_model_that_got_worse_behind_its_name_is_not_blamed_on_the_change(k):
+    gate = run_gate(tasks(8), lambda task, arm: failing(), cached=[passing()] * 3, k=k)
 
     assert not gate.losses.flagged
-    assert all(log.confirming for log in gate.logs)
+    assert all(log.fresh_pairs for log in gate.logs)
 
 
-def test_a_stale_bad_baseline_does_not_hide_a_regression():
-    gate = run_gate(
-        tasks(1), coins(random.Random(0), [1], [0]), memory=CachedBase(lambda task, arm: failing())
-    )
+@pytest.mark.parametrize("k", [None, 3])
+def test_a_stale_bad_baseline_does_not_hide_a_regression(k):
+    gate = run_gate(tasks(1), coins(random.Random(0), [1], [0]), cached=[failing()] * 3, k=k)
 
     assert statuses(gate) == ["regressed"]
 
 
-def test_a_suites_rate_comes_from_screening_alone_and_weighs_tasks_equally():
-    head = itertools.chain([passing()], itertools.repeat(failing()))
+def test_a_suites_rate_leaves_out_the_attempts_that_bad_news_called_for():
+    rates = []
+    for seed in range(300):
+        gate = run_gate(tasks(4), coins(random.Random(seed), [1] * 4, [0.7] * 4), k=3, budget=Budget(16))
+        rates.append(sampled_rates(gate.logs, "head", "").success)
 
-    gate = run_gate(tasks(2), lambda task, arm: next(head) if (task, arm) == (0, "head") else passing())
-
-    assert screening_rates(gate, "head", "").success == pytest.approx((1 / 3 + 1) / 2, abs=1e-5)
+    assert sum(rates) / len(rates) == pytest.approx(0.7, abs=0.04)
 
 
 def test_throttling_backs_off_lowers_concurrency_and_repeats_only_the_refused_attempt():
     refusals = iter([replace(voided(FaultKind.THROTTLED), seconds=1)] * 6)
 
-    gate = run_gate(tasks(4), lambda task, arm: next(refusals, passing()))
+    gate = run_gate(tasks(4), lambda task, arm: next(refusals, passing()), k=3)
 
     times, widths, _ = zip(*gate.pool.starts[:8], strict=True)
     assert (times, widths) == ((0, 0, 0, 0, 3, 3, 8, 28), (1, 2, 3, 4, 1, 2, 1, 1))
@@ -202,8 +265,10 @@ def test_a_hopeless_run_stops_early(kind, most_starts):
 @pytest.mark.parametrize(
     ("budget", "limit"), [(Budget(dollars=2), "max_cost"), (Budget(seconds=500), "max_minutes")]
 )
-def test_money_and_time_also_keep_a_part_for_confirming(budget, limit):
-    gate = run_gate(tasks(100), lambda task, arm: passing() if arm == "base" else failing(), budget=budget)
+def test_money_and_time_go_to_a_suspect_before_the_rounds(budget, limit):
+    gate = run_gate(
+        tasks(100), lambda task, arm: passing() if arm == "base" else failing(), k=3, budget=budget
+    )
 
     assert gate.spend.limit_reached == limit
     assert gate.spend.dollars <= 2.1
@@ -213,7 +278,15 @@ def test_money_and_time_also_keep_a_part_for_confirming(budget, limit):
 def test_a_throttled_judge_lowers_concurrency_and_repeats_no_attempt():
     first = iter([passing(judge_throttled=True, seconds=1)])
 
-    gate = run_gate(tasks(4), lambda task, arm: next(first, passing()))
+    gate = run_gate(tasks(4), lambda task, arm: next(first, passing()), k=3)
 
     assert [width for _, width, _ in gate.pool.starts[4:6]] == [2, 2]
     assert gate.spend.attempts == 24
+
+
+def test_a_head_that_missed_one_check_gets_its_second_look_before_others_get_deltas():
+    def attempt(task, arm):
+        checks = [CheckResult("a", arm == "base" or task > 0), *[CheckResult("b", True)] * 4]
+        return (passing if checks[0].passed else failing)(checks=tuple(checks))
+
+    assert run_gate(tasks(25, checks=(CHECK,) * 5), attempt, budget=Budget(40)).losses.flagged

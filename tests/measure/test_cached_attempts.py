@@ -23,7 +23,9 @@ def noisy(seed):
     return lambda name, arm: passing() if rng.random() < (0.9 if arm == "base" else 0.5) else failing()
 
 
-@pytest.mark.parametrize("budget", [{}, {"max_attempts": 16}, {"max_cost": 0.3}])
+@pytest.mark.parametrize(
+    "budget", [{}, {"max_attempts": 7}, {"max_cost": 0.3}, {"k": 2}, {"min_lift": 0}, {"min_success": 0.5}]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_a_push_that_changes_nothing_relevant_repeats_nothing_and_keeps_the_verdict(run, repo, seed, budget):
     first = run(noisy(seed), **budget)
@@ -38,7 +40,7 @@ def test_a_push_that_changes_nothing_relevant_repeats_nothing_and_keeps_the_verd
     ]
 
 
-@pytest.mark.parametrize("finished", [5, 21])
+@pytest.mark.parametrize("finished", [4, 11])
 def test_a_run_resumes_after_a_crash_even_in_the_middle_of_a_pair(run, finished):
     calls = []
 
@@ -52,7 +54,7 @@ def test_a_run_resumes_after_a_crash_even_in_the_middle_of_a_pair(run, finished)
         run(crashes)
     resumed = run(crashes)
 
-    assert (resumed.exit_code, resumed.attempts) == (3, 28 - finished)
+    assert (resumed.exit_code, resumed.attempts) == (3, 15 - finished)
 
 
 def test_a_new_head_reuses_the_base_and_an_edited_task_reuses_nothing(run, repo):
@@ -61,8 +63,8 @@ def test_a_new_head_reuses_the_base_and_an_edited_task_reuses_nothing(run, repo)
 
     found = run({})
 
-    assert [task.base.cached for task in found.suites[0].tasks] == [3, 3, 0]
-    assert (found.attempts, found.saved_attempts, found.saved_cost) == (12, 6, 0.12)
+    assert [task.base.cached for task in found.suites[0].tasks] == [1, 1, 0]
+    assert (found.attempts, found.saved_attempts, found.saved_cost) == (7, 2, 0.04)
 
 
 def test_a_merged_head_is_the_next_baseline_until_it_expires(run, repo):
@@ -70,7 +72,7 @@ def test_a_merged_head_is_the_next_baseline_until_it_expires(run, repo):
     repo.git("branch", "--force", "main", "change")
 
     repo.commit({SKILL: skill(shell="echo soon")})
-    assert run({}).saved_attempts == 9
+    assert run({}).saved_attempts == 3
     repo.commit({SKILL: skill(shell="echo late")})
     assert run({}, clock=lambda: time.time() + 8 * 24 * 3600).saved_attempts == 0
 
@@ -81,7 +83,7 @@ def test_another_model_shares_nothing(run):
     assert run({}, model="claude-code:other").saved_attempts == 0
 
 
-@pytest.mark.parametrize(("model", "replayed"), [("claude-code", 0), ("pi:compatible/counts-nothing", 18)])
+@pytest.mark.parametrize(("model", "replayed"), [("claude-code", 0), ("pi:compatible/counts-nothing", 9)])
 def test_error_text_that_format_1_graded_is_not_replayed(run, model, replayed):
     run(lambda name, arm: passing(tokens=0, cost=0.003), model=model)  # the cost is the judge's
 
@@ -101,7 +103,7 @@ def test_a_corrupt_entry_is_a_miss(run, tmp_path, damage):
     for entry in (tmp_path / "cache").rglob("*.json"):
         entry.write_text(damage(entry.read_text()))
 
-    assert run({}).attempts == first.attempts
+    assert run(lambda name, arm: failing()).attempts == first.attempts
 
 
 def test_a_cache_that_the_change_committed_is_not_used(run, repo):
@@ -143,3 +145,52 @@ def test_any_real_change_to_a_skill_changes_the_key_that_acceptances_hang_on(run
     repo.commit(change)
 
     assert run({}).suites[0].key != before
+
+
+def test_a_verdict_that_a_cached_base_steered_is_not_rolled_again_when_the_baseline_has_grown(run, repo):
+    run({})
+    repo.commit({SKILL: skill(shell="echo again")})
+    first = run(noisy(1))
+
+    again = run({}, clock=lambda: time.time() + 8 * 24 * 3600)
+
+    assert first.saved_attempts > 0
+    assert (again.attempts, again.suites[0].evidence) == (0, first.suites[0].evidence)
+
+
+@pytest.mark.parametrize("setting", [{"k": 1}, {"k": 5}, {"max_attempts": 2}, {"max_token_increase": 1}])
+def test_no_change_of_settings_takes_back_a_confirmed_regression(run, setting):
+    run({("A", "head"): [failing()]})
+
+    assert run({}, **setting).suites[0].regressed
+
+
+def test_a_raised_budget_goes_on_from_where_the_last_run_ended(run):
+    broken = {("A", "head"): [failing()]}
+    first = run(broken, max_attempts=9)
+
+    again = run(broken)
+
+    assert (first.exit_code, again.exit_code, again.saved_attempts) == (2, 3, first.attempts)
+
+
+def test_a_model_that_grew_wordier_since_the_baseline_is_not_blamed_on_the_change(run, repo):
+    run({}, k=3)
+    repo.commit({SKILL: skill(shell="echo again")})
+
+    found = run(lambda name, arm: passing(tokens=90_000), max_token_increase=0.25)
+
+    assert (found.exit_code, found.suites[0].token_increase, found.saved_attempts) == (0, 0, 0)
+
+
+def test_a_cached_base_gives_no_figure_for_growth_in_tokens(run, repo):
+    run({})
+    repo.commit({SKILL: skill(shell="echo again")})
+
+    [suite] = run(lambda name, arm: passing(tokens=90_000)).suites
+
+    assert (suite.tasks[0].base.cached, suite.token_increase, suite.tasks[0].token_increase) == (
+        1,
+        None,
+        None,
+    )

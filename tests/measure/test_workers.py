@@ -32,19 +32,19 @@ def test_slow_checks_add_few_attempts_and_no_agent(workers, most_attempts):
 
 
 def test_quick_checks_keep_no_agent_waiting():
-    gate = run_gate(TASKS, lambda task, arm: passing(seconds=10), workers=4, checking=2)
+    gate = run_gate(TASKS, lambda task, arm: passing(seconds=10), k=3, workers=4, checking=2)
 
     assert gate.spend.seconds <= 1.05 * gate.spend.attempts * 10 / 4
 
 
-def test_confirming_waits_for_a_whole_worker():
+def test_a_suspects_pair_waits_for_a_whole_worker():
     def flip(task, arm):
         return failing(seconds=10) if (task, arm) == (0, "head") else passing(seconds=10)
 
     gate = run_gate(TASKS, flip, workers=4, checking=100)
 
     first_halves = [
-        running for _, running, job in gate.pool.starts if not job.pair.slot and job.arm == job.pair.arms[0]
+        running for _, running, job in gate.pool.starts if job.draw.is_pair and job.arm == job.draw.arms[0]
     ]
     assert 0 < max(first_halves) <= 4
 

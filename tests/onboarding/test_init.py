@@ -1,16 +1,19 @@
 """`init` on real repositories."""
 
 import itertools
+import os
 import re
 import shlex
+import subprocess
 
 import pytest
 import yaml
 
 from caliper_ci.config import Config
-from caliper_ci.onboarding.init import MAX_SECONDS, plan_past_commits
+from caliper_ci.onboarding.bill import MAX_SECONDS, plan_last_month
 from caliper_ci.onboarding.setup_files import CACHE_FOLDER
 from caliper_ci.repo.git import open_repo
+from tests.support.paid_model import PaidModel, each_attempt_costs
 from tests.support.repos import CONFIG, SKILL, SPEC, Link, Repo, skill, spec, task
 from tests.support.results import plan_diff
 
@@ -138,13 +141,44 @@ def test_the_typical_cost_is_the_median_of_past_commits_under_todays_config(repo
 
     run = init()
 
-    assert "Of the last 4 commits, 3 would have run evals, the largest with 20 attempts." in run.stdout
-    assert "A typical pull request screens with 4 attempts." in run.stdout
-    assert "$0.40 if an attempt costs $0.10" in run.stdout
-    assert "a lower k" not in run.stdout
+    assert "Of the last 4 commits (1 day), 3 would have run evals, for about $7.00 in all." in run.stdout
+    assert "A typical pull request takes 4 attempts, and the largest 20." in run.stdout
+    assert "$1.00 if an attempt costs $0.25" in run.stdout
 
-    repo.write({CONFIG: "max_attempts: 20\n"})
-    assert "1 commit would have had a lower k" in init().stdout
+
+def test_commits_from_before_the_last_month_are_not_counted(repo):
+    repo.commit(GREET)
+    for day in ("01-01", "02-20", "03-01"):
+        repo.write({SKILL: skill(shell=f"echo {day}")})
+        date = {"GIT_COMMITTER_DATE": f"2026-{day}T12:00:00Z"}
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        subprocess.run(
+            ["git", *identity, "commit", "-qam", day], cwd=repo.path, env=os.environ | date, check=True
+        )
+
+    with open_repo(repo.path) as opened:
+        assert plan_last_month(opened, Config()) == (2, 30, [5, 5])
+
+
+def test_a_new_config_gets_the_budget_that_the_largest_skill_needs(repo, init, cli):
+    many = spec(*(task(f"T{number}") for number in range(60)))
+    repo.commit(GREET | {"skills/big/SKILL.md": skill("big"), "skills/big/big.eval.yaml": many})
+
+    run = init()
+    repo.commit({})
+    repo.write({"skills/big/SKILL.md": skill("big", "true")})
+
+    plan = cli("plan", "--base", "HEAD", "--json", cwd=repo.path).json
+    assert "That budget would catch a broken task of big" in run.stdout
+    assert "The default of $10.00 would be too little to tell" in run.stdout
+    assert (plan["max_cost"] > 10, plan["suites"][0]["power"] >= 0.8) == (True, True)
+
+
+def test_a_config_that_is_kept_is_told_what_budget_would_do(repo, init):
+    repo.commit(GREET | BIG | {CONFIG: "max_cost: 2\n"})
+
+    assert re.search(r"too little to tell: .* It would take `max_cost: \d+`", init().stdout)
+    assert (repo.path / CONFIG).read_text() == "max_cost: 2\n"
 
 
 def test_reading_the_history_stops_when_its_time_is_up(repo):
@@ -153,9 +187,9 @@ def test_reading_the_history_stops_when_its_time_is_up(repo):
     clock = itertools.count(step=MAX_SECONDS * 0.6)
 
     with open_repo(repo.path) as opened:
-        planned, runs = plan_past_commits(opened, Config(), lambda: next(clock))
+        history = plan_last_month(opened, Config(), lambda: next(clock))
 
-    assert (planned, [run.attempts for run in runs]) == (2, [6, 6])
+    assert (history.commits, history.runs) == (2, [5, 5])
 
 
 def test_a_shallow_clone_gets_a_figure_from_its_suites(repo, cli, tmp_path):
@@ -165,7 +199,7 @@ def test_a_shallow_clone_gets_a_figure_from_its_suites(repo, cli, tmp_path):
 
     run = cli("init", cwd=tmp_path / "clone")
 
-    assert "up to 30 attempts" in run.stdout
+    assert "typically takes 15 attempts" in run.stdout
     assert "1 eval file cannot run" in run.stdout
 
 
@@ -178,14 +212,16 @@ def test_a_repository_without_evals_is_offered_no_trial(repo, init):
     assert "caliper-ci diff" not in run.stdout
 
 
-def test_the_trial_runs_the_smallest_suite_and_teaches_init_the_price(repo, init, cli, model, tmp_path):
+def test_the_trial_runs_the_smallest_suite_and_teaches_init_the_price(repo, init, cli, env, model, tmp_path):
     repo.write(GREET | BIG)
 
-    run = cli(*trial(init()), "--out", tmp_path / "out", out=tmp_path / "out")
+    with PaidModel(each_attempt_costs(0.4)) as paid:
+        env.update(paid.environment(env))
+        run = cli(*trial(init()), "--out", tmp_path / "out", out=tmp_path / "out")
 
     assert (run.code, run.result["attempts"]) == (0, 1)
     assert [suite["spec"] for suite in run.result["suites"]] == [SPEC]
-    assert "that an attempt has cost you" in init().stdout
+    assert "at the $0.40 that an attempt has cost you" in init().stdout
     assert CACHE_FOLDER not in repo.git("status", "--porcelain")
 
 

@@ -123,7 +123,7 @@ def test_a_judges_fault_costs_no_further_run_of_the_agent(run):
 
     result = run({("Greets", "head"): [ungraded]})
 
-    assert (result.exit_code, result.attempts) == (2, 6)
+    assert (result.exit_code, result.attempts) == (2, 2)
 
 
 def test_stored_attempts_in_which_no_model_answered_are_run_again(run):

@@ -50,7 +50,7 @@ def test_a_baseline_is_used(repo, tmp_path):
     shutil.copytree(STORED / "cache", tmp_path / "cache")
 
     result = scripted_result(
-        repo.change(BASE, {SKILL: skill(shell="false")}), {}, tmp_path / "cache", clock=lambda: 60
+        repo.change(BASE, {SKILL: skill(shell="false")}), {}, tmp_path / "cache", clock=lambda: 60, k=3
     )
 
     assert result.saved_attempts == 6

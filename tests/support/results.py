@@ -9,17 +9,20 @@ from caliper_ci.changes.impact import Impact
 from caliper_ci.config import Config, Thresholds
 from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind
+from caliper_ci.gate.budget import Budget
 from caliper_ci.measure.cached_attempts import StoredMemory
+from caliper_ci.measure.gates import budget_for, open_gate
 from caliper_ci.measure.measure import stop_error
 from caliper_ci.measure.scheduler import Scheduler
-from caliper_ci.measure.screening import budget_for, open_gates, screening_for
+from caliper_ci.measure.spend import Spend
 from caliper_ci.model import Attempt, Baseline, CheckResult, Engine, Outcome, Skill, Suite, Usage
 from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import Request, TwoCommits
-from caliper_ci.runner.pools import InlinePool
+from caliper_ci.runner.pools import VirtualPool
 from caliper_ci.stages import MeasuredSuite, Measurement, Origin, Plan, PlannedSuite, Spent
 from caliper_ci.store.cache import Cache
 from caliper_ci.verdict.conclude import conclude
+from caliper_ci.verdict.power import Sight
 from caliper_ci.verdict.suite_result import conclude_suite
 
 GREET = ("skills/greet",)
@@ -64,17 +67,15 @@ def scripted_measurement(plan, outcomes, cache=None, clock=time.time):
             return next(cycles[name, arm])
 
     def run(job):
-        return outcomes(plan.suites[job.gate].suite.tasks[job.pair.task].name, job.arm)
+        return outcomes(plan.suites[job.draw.suite].suite.tasks[job.draw.task].name, job.arm), 0
 
-    screening = screening_for(plan)
-    suites = open_gates(plan, screening)
-    conditions = [str(planned.engine) for planned in plan.suites]
-    memory = cache and StoredMemory(Cache(cache), suites, conditions, clock=clock)
-    gates, budget = [suite.gate for suite in suites], budget_for(plan, screening)
-    spend = Scheduler(gates, InlinePool(run), budget=budget, memory=memory).run()
-    return Measurement(
-        plan, suites, spend.total(), screening.k, "bubblewrap", stop_error(spend.stopped_by, plan)
-    )
+    gate, spend = open_gate(plan), Spend(budget=budget_for(plan))
+    engines = [str(planned.engine) for planned in plan.suites]
+    memory = cache and StoredMemory(Cache(cache), plan.suites, engines, clock=clock)
+    Scheduler(gate, VirtualPool(run), spend=spend, engines=engines, memory=memory).run()
+    suites = [MeasuredSuite(*both) for both in zip(plan.suites, gate.suites, strict=True)]
+    stopped_by = stop_error(spend.stopped_by, plan)
+    return Measurement(plan, suites, spend.total(), spend.budget, "bubblewrap", stopped_by)
 
 
 def suite_result_of(gate, thresholds=None, baseline=Baseline.BASE, skills=GREET, checks_first=False):
@@ -82,7 +83,7 @@ def suite_result_of(gate, thresholds=None, baseline=Baseline.BASE, skills=GREET,
     suite = Suite("a.eval.yaml", "caliper", (), skills, checks_first=checks_first)
     head, engine = tuple(Skill(folder, "greet", ()) for folder in skills), Engine("claude-code")
     settings = {"engine": engine, "thresholds": thresholds or Thresholds(), "held_out": frozenset()}
-    controls = dict.fromkeys(gate.controls)
+    controls = dict.fromkeys(gate.rules.controls)
     planned = PlannedSuite(
         suite, "greet", "", baseline, (), head, controls=controls, rubric="", rubric_key="", **settings
     )
@@ -91,5 +92,5 @@ def suite_result_of(gate, thresholds=None, baseline=Baseline.BASE, skills=GREET,
     )
     measured = MeasuredSuite(planned, gate)
     # As after a stop, so that a task which was planned and never run is listed too.
-    measurement = Measurement(plan, [measured], Spent(), 3, "bubblewrap", stopped_by=Cancelled())
-    return conclude_suite(measured, measurement).result
+    measurement = Measurement(plan, [measured], Spent(), Budget(), "bubblewrap", stopped_by=Cancelled())
+    return conclude_suite(measured, measurement, Sight()).result

@@ -3,13 +3,18 @@
 import heapq
 import itertools
 import random
+from dataclasses import replace
 
-from caliper_ci.gate.budget import UNLIMITED, Demand, plan_screening
-from caliper_ci.gate.suite_gate import SuiteGate
+from caliper_ci.gate.budget import Budget
+from caliper_ci.gate.draws import plan_slots
+from caliper_ci.gate.evidence import Pot
+from caliper_ci.gate.gate import Gate
+from caliper_ci.gate.suite_gate import Rules, SuiteGate
 from caliper_ci.measure.scheduler import Scheduler
+from caliper_ci.measure.spend import Spend
 
 
-class VirtualPool:
+class WatchedPool:
     """Each job takes as long as its attempt's `seconds`, and then stays aside for `checking` more."""
 
     def __init__(self, run, checking=0):
@@ -40,18 +45,22 @@ def run_gate(
     flip,
     *,
     seed=0,
-    k=3,
+    k=None,
     workers=4,
     checking=0,
-    gate_type=SuiteGate,
+    gate_type=Gate,
     budget=None,
-    memory=None,
-    **options,
+    cached=(),
+    share=1,
+    **rules,
 ):
-    """`flip` makes an attempt from a task's index and an arm."""
+    """`flip` makes an attempt from a task's index and an arm. Each task has the `cached` bases."""
     rng = random.Random(seed)
-    [slots] = plan_screening([Demand(len(tasks))], k, budget.attempts if budget else UNLIMITED, rng).slots
-    gate = gate_type(tasks, slots, rng, **options)
-    gate.pool = VirtualPool(lambda job: flip(job.pair.task, job.arm), checking)
-    gate.spend = Scheduler([gate], gate.pool, workers=workers, budget=budget, memory=memory).run()
-    return gate
+    slots = plan_slots([k or 1] * len(tasks), rng)
+    suite = SuiteGate(tasks, slots, Rules(in_pairs=k is not None, **rules), Pot(share))
+    for log in suite.logs:
+        log.stand_ins = [replace(attempt, cached=True) for attempt in cached]
+    suite.pool = WatchedPool(lambda job: flip(job.draw.task, job.arm), checking)
+    spend = Spend(budget=budget or Budget())
+    suite.spend = Scheduler(gate_type([suite], rng), suite.pool, workers=workers, spend=spend).run()
+    return suite

@@ -13,7 +13,10 @@ from types import SimpleNamespace
 from caliper_ci.config import Thresholds
 from caliper_ci.errors import Cancelled, ExitCode
 from caliper_ci.faults import Fault, FaultKind
-from caliper_ci.gate.suite_gate import Slot, SuiteGate
+from caliper_ci.gate.draws import Draw, Slot
+from caliper_ci.gate.evidence import Pot
+from caliper_ci.gate.gate import Gate
+from caliper_ci.gate.suite_gate import Rules, SuiteGate
 from caliper_ci.gate.trends import seconds, tokens
 from caliper_ci.jobs.shards import merge, select
 from caliper_ci.measure.measure import stop_error
@@ -74,32 +77,40 @@ FAULT = Attempt(Outcome.INFRA_ERROR, fault=Fault(FaultKind.JUDGE, "no answer"))
 TIE, LOSS, WIN, VOID = pair(PASS, PASS), pair(PASS, FAIL), pair(FAIL, PASS), pair(PASS, FAULT)
 
 
-def task(screening, then=(), name="A", checks=1, **fields):
-    """`then` has its confirming pairs. No screening means sampled out; a None, planned and never run."""
+def task(planned, then=(), name="A", checks=1, **fields):
+    """`then` has the pairs that are chosen later. In `planned`, a None is a slot that is never filled."""
     graded = tuple(Check(f"check {n}", CheckKind.JUDGED, ("",)) for n in range(checks))
-    return SimpleNamespace(task=Task(name, "Hi.", graded, **fields), screening=screening, then=then)
+    return SimpleNamespace(task=Task(name, "Hi.", graded, **fields), planned=planned, then=then)
 
 
-def probe(screening, trigger=WANTED, **fields):
-    return task(screening, checks=0, trigger=trigger, **fields)
+def probe(planned, trigger=WANTED, **fields):
+    return task(planned, checks=0, trigger=trigger, **fields)
 
 
-def _run(tasks, **options):
-    """The budget ends when the gate asks for a confirming pair that the script does not have."""
-    script = [(index, p) for index, t in enumerate(tasks) for p in t.screening]
+def _run(tasks, suites=1, controls=(), **rules):
+    """The budget ends when the gate asks for a chosen pair that the script does not have."""
+    script = [(Slot(index, round), p) for index, t in enumerate(tasks) for round, p in enumerate(t.planned)]
     script.sort(key=lambda entry: entry[1] is None)
-    gate = SuiteGate([t.task for t in tasks], [Slot(0, i) for i, _ in script], random.Random(0), **options)
+    rules = Rules(in_pairs=True, suites=suites, controls=tuple(controls), **rules)
+    suite = SuiteGate(
+        [t.task for t in tasks], [slot for slot, _ in script], rules, Pot(1 / suites), Pot(1 / suites)
+    )
+    gate = Gate([suite], random.Random(0))
 
-    def record(launched, attempts):
-        gate.record(launched, {arm: attempts[arm] for arm in launched.arms})
+    def record(draw, attempts):
+        gate.start(draw)
+        gate.record(draw, {arm: attempts[arm] for arm in draw.arms})
 
-    for attempts in filter(None, (attempts for _, attempts in script)):
-        record(gate.start_screening(), attempts)
-    gate.end_screening()
+    arms = (*controls, "base", "head") if rules.compared else (*controls, "head")
+    for slot, attempts in script:
+        if attempts:
+            record(Draw(slot.task, arms, slot), attempts)
+    gate.close()
+    suite.slots.clear()
     left = [list(t.then) for t in tasks]
-    while (wish := gate.most_urgent()) and left[wish[1]]:
-        record(gate.start_confirming(wish[1]), left[wish[1]].pop(0))
-    return gate
+    while (draw := gate.propose()) and left[draw.task]:
+        record(draw, left[draw.task].pop(0))
+    return suite
 
 
 def measure(*tasks, bars=None, baseline="base", checks_first=False, skills=(SKILL,), **gate_options):

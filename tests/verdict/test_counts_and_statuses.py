@@ -33,11 +33,11 @@ NEVER_LOADS = [pair(UNLOADED, UNLOADED)]
         (task([TIE]), {}, "unchanged"),
         (task([LOSS, WIN]), {}, "unchanged"),
         (task([LOSS]), {"baseline": "same_skills"}, "unchanged"),
-        (task([LOSS] * 3, [LOSS] * 4), {}, "unconfirmed"),
-        (task([LOSS] * 3, [LOSS] * 5), {}, "regressed"),
+        (task([LOSS] * 3, [LOSS]), {}, "unconfirmed"),
+        (task([LOSS] * 3, [LOSS] * 2), {}, "regressed"),
         (task([LOSS] * 3, [LOSS] * 5), {"suites": 20}, "unconfirmed"),
         (task([WIN] * 3, [WIN] * 5), {}, "unconfirmed"),
-        (task([WIN] * 3, [WIN] * 4), {"confirm_gains": True}, "unconfirmed"),
+        (task([WIN] * 3, [WIN]), {"confirm_gains": True}, "unconfirmed"),
         (task([WIN] * 3, [WIN] * 5), {"confirm_gains": True}, "improved"),
         (task([WIN] * 3, [WIN] * 5), {"confirm_gains": True, "suites": 20}, "unconfirmed"),
         (task([pair(PASS, TIMEOUT)] * 3, [pair(PASS, TIMEOUT)] * 5), {}, "regressed"),
@@ -57,7 +57,7 @@ def test_a_measured_tasks_status(scripted, options, status):
 
 
 @pytest.mark.parametrize(
-    ("screening", "baseline", "why"),
+    ("planned", "baseline", "why"),
     [
         ([TIE, VOID], "base", "no answer"),
         ([None], "base", "stopped first"),
@@ -66,8 +66,8 @@ def test_a_measured_tasks_status(scripted, options, status):
         ([TIE], "broken", "no baseline"),
     ],
 )
-def test_an_unmeasured_task_says_why(screening, baseline, why):
-    [found] = measure(task(screening), baseline=baseline).tasks
+def test_an_unmeasured_task_says_why(planned, baseline, why):
+    [found] = measure(task(planned), baseline=baseline).tasks
 
     assert found.status == "unmeasured"
     assert why in found.note
@@ -81,13 +81,13 @@ def test_a_tally_counts_timeouts_as_failures_and_leaves_out_void_pairs():
     counts = [(t.passed, t.usable, t.unusable, t.timeouts, t.cached) for t in (found.base, found.head)]
     assert counts == [(3, 4, 0, 0, 1), (2, 4, 1, 1, 0)]
     assert [(t.tokens, t.seconds) for t in (found.base, found.head)] == [(150, 20), (100, 7.5)]
-    assert (found.delta, found.token_increase, found.wall_increase) == (-0.25, 0, -0.625)
+    assert (found.delta, found.token_increase, found.wall_increase) == (-0.25, 0, 0)
 
 
 def test_each_check_is_counted_apart_and_a_timeout_passes_none():
-    screening = [pair(attempt(1, 1, 1), attempt(0, 1, 1)), pair(attempt(1, 0, 1), TIMEOUT)]
+    planned = [pair(attempt(1, 1, 1), attempt(0, 1, 1)), pair(attempt(1, 0, 1), TIMEOUT)]
 
-    [found] = measure(task(screening, checks=3)).tasks
+    [found] = measure(task(planned, checks=3)).tasks
 
     assert [(c.base.passed, c.head.passed, c.head.total) for c in found.checks] == [
         (2, 0, 2),
@@ -125,16 +125,16 @@ def test_a_task_has_no_figure_for_what_it_does_not_test():
 
 
 def test_only_a_suspect_has_evidence_of_its_own():
-    found = measure(task([LOSS] * 3, [LOSS] * 2), task([TIE]))
+    found = measure(task([LOSS] * 2), task([TIE]))
 
-    assert [t.evidence for t in found.tasks] == [3.42, None]
+    assert [t.evidence for t in found.tasks] == [3.61, None]
 
 
 @pytest.mark.parametrize(
     ("tasks", "success", "checks", "activation"),
     [
         pytest.param([task([TIE] * 3), task([LOSS])], 0.5, 0.5, None, id="each task counts once"),
-        pytest.param([task([TIE, LOSS], [LOSS] * 9)], 0.5, 0.5, None, id="screening alone"),
+        pytest.param([task([TIE, LOSS], [LOSS] * 9)], 0.5, 0.5, None, id="planned alone"),
         pytest.param([task([TIE]), task([pair(FAULT, FAIL)])], 1, 1, None, id="no void pair"),
         pytest.param([task([TIE]), probe([pair(HIT, MISS)])], 1, 1, 0, id="a probe is for activation"),
         pytest.param([probe([pair(HIT, HIT), pair(HIT, MISS)])], 0.5, None, 0.5, id="probes alone"),

@@ -24,7 +24,7 @@ def test_a_held_out_regression_gates_and_shows_only_in_totals(repo):
     [suite] = result.suites
     shown, totals = suite.tasks
     assert (result.exit_code, shown.name, totals.status, totals.held_out) == (3, "Open", "regressed", 2)
-    assert (totals.base.passed, totals.head.passed, totals.delta) == (totals.head.usable, 3, -0.5)
+    assert (totals.base.passed, totals.head.passed, totals.delta) == (totals.base.usable, 3, -0.5)
     assert (suite.thresholds[-1].measured, suite.thresholds[-1].state) == ("1/2", "missed")
     assert "secret" not in everything_reported(result)
 

@@ -7,7 +7,7 @@ from tests.support.repos import SKILL, SPEC, skill, spec, task
 from tests.support.results import failing, passing
 
 
-def test_each_arm_is_described_by_type_from_screening_alone(lifted):
+def test_each_arm_is_described_by_type_from_planned_draws_alone(lifted):
     tasks = [task("A [type:edge]"), task("B [type:edge]"), task("C")]
     outcomes = {
         ("A [type:edge]", "base"): [failing()],

@@ -33,7 +33,7 @@ def only_the_skill_works(name, arm):
 def test_better_outcomes_pass_and_the_missing_checklist_is_named(lifted):
     result = lifted(ONE, only_the_skill_works)
 
-    assert (result.lift.verdict, result.exit_code, result.attempts) == ("PASS", 0, 14)
+    assert (result.lift.verdict, result.exit_code, result.attempts) == ("PASS", 0, 10)
     assert "The checklist arm is missing" in render_comment(result)
     assert result.lift.label == "experimental"
 
@@ -91,7 +91,7 @@ def test_one_regression_fails_a_skill_that_clears_its_floors(lifted):
     ("outcomes", "flags", "cause"),
     [
         ({("A", "base"): [voided()]}, {}, "provider failure"),
-        ({("A", "base"): [failing()]}, {"max_attempts": 10}, "looks better"),
+        ({("A", "base"): [failing()]}, {"max_attempts": 8}, "looks better"),
         ({("A", "base"): [failing(model="other")]}, {}, "different models"),
     ],
 )
@@ -119,7 +119,7 @@ def test_a_skill_with_no_effect_rarely_passes(plan_lift):
 
 def test_the_arms_start_in_every_order(lifted):
     started = []
-    lifted(READY, lambda name, arm: (started.append((name, arm)), only_the_skill_works(name, arm))[1], k=8)
+    lifted(READY, lambda name, arm: (started.append((name, arm)), passing())[1], k=8)
 
     graded = [arm for name, arm in started if name != "Quiet"]
     assert len({tuple(graded[i : i + 3]) for i in range(0, 105, 3)}) == 6
@@ -197,8 +197,8 @@ def test_calibrating_lists_what_tells_little_and_confirms_nothing(lifted):
 @pytest.mark.parametrize(
     ("files", "flags", "cause"),
     [
-        (ONE, {"k": 1, "max_attempts": 2}, "The budget ended"),
-        ({SKILL: skill(), SPEC: spec(*FIVE)}, {"max_cost": 0.01}, "The budget ended"),
+        (ONE, {"k": 1, "max_attempts": 2}, "The skill looks better, but the run ended"),
+        ({SKILL: skill(), SPEC: spec(*FIVE)}, {"max_attempts": 1}, "The budget ended"),
         ({SKILL: skill(), SPEC: spec(task("Quiet", activates=[]))}, {}, "No task grades an outcome"),
     ],
 )
@@ -209,7 +209,7 @@ def test_missing_evidence_is_not_no_lift(lifted, files, flags, cause):
     assert result.problems[0].cause.startswith(cause)
 
 
-@pytest.mark.parametrize(("budget", "attempts", "warns"), [(20, 20, False), (19, 10, True)])
+@pytest.mark.parametrize(("budget", "attempts", "warns"), [(20, 20, False), (19, 18, True)])
 def test_calibrating_keeps_no_budget_for_confirming(lifted, budget, attempts, warns):
     def outcomes(name, arm):
         return passing(agent_ran=arm in ("base", "head"))

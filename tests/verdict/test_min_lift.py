@@ -12,7 +12,7 @@ NEEDED_FOR_A = {("A", "none"): [failing(loaded=())]}
 
 
 @pytest.mark.parametrize(("outcomes", "lift", "code"), [(NEEDED_FOR_A, 0.5, 0), ({}, 0, 3)])
-def test_a_third_arm_without_the_skill_is_screened(repo, outcomes, lift, code):
+def test_a_third_arm_without_the_skill_is_run(repo, outcomes, lift, code):
     result = scripted_result(repo.change(BASE, EDIT), outcomes)
 
     [bar] = result.suites[0].thresholds

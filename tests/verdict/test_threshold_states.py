@@ -86,7 +86,6 @@ def test_rounding_does_not_miss_a_floor():
         ("min_checks", 0.5, [LOADS], {}, "no task tests it"),
         ("min_activation", 0.5, [task([TIE])], {}, "no task tests it"),
         ("min_activation", 0.5, [task([TIE]), probe([pair(HIT, MISS)], derived=True)], {}, "no task"),
-        ("min_activation", 0.5, [task([TIE]), probe([])], {}, "no sampled task tests it"),
         ("min_lift", 0.5, [task([TIE])], {}, "no task tests it"),
         ("min_lift", 0.5, [LOADS], {"baseline": "without_skill"}, "no task tests it"),
         ("max_token_increase", 0.5, [LOADS], {}, "probes"),
@@ -110,6 +109,8 @@ def test_a_threshold_that_does_not_concern_the_suite_is_not_applicable(name, bar
         ("min_success", [task([VOID]), LOADS]),
         ("min_checks", [task([None])]),
         ("min_activation", [task([TIE]), probe([VOID])]),
+        ("min_activation", [task([TIE]), probe([])]),
+        ("min_success", [task([])]),
         ("min_lift", [task([VOID])]),
         ("max_drop", [task([VOID])]),
         ("max_token_increase", [task([costing("max_token_increase", None)])]),
@@ -144,9 +145,9 @@ def test_rounding_does_not_miss_a_ceiling():
     assert only("max_drop", 2 / 3, task([LOSS, LOSS, TIE], then=[LOSS] * 24)).state == "met"
 
 
-@pytest.mark.parametrize(("screening", "drop"), [([TIE], "0.0"), ([WIN], "-1.0")])
-def test_a_head_that_is_no_worse_meets_a_max_drop_of_zero(screening, drop):
-    found = only("max_drop", 0, task(screening))
+@pytest.mark.parametrize(("planned", "drop"), [([TIE], "0.0"), ([WIN], "-1.0")])
+def test_a_head_that_is_no_worse_meets_a_max_drop_of_zero(planned, drop):
+    found = only("max_drop", 0, task(planned))
 
     assert (found.state, str(found.measured)) == ("met", drop)
 
@@ -160,26 +161,28 @@ def test_a_head_that_is_no_worse_meets_a_max_drop_of_zero(screening, drop):
         pytest.param(0, [101] * 4, "missed", id="any growth confirms"),
         pytest.param(0.2499, [125] * 3, "unmeasured", id="one pair short"),
         pytest.param(0.2499, [], "unmeasured", id="no fresh pair"),
-        pytest.param(0.2499, [99], "unmeasured", id="cheaper once"),
-        pytest.param(0.2499, [99, 99], "met", id="cheaper twice"),
-        pytest.param(0.2499, [100] * 23, "unmeasured", id="one pair left"),
-        pytest.param(0.2499, [100] * 24, "met", id="no pair left"),
+        pytest.param(0.1, [99], "unmeasured", id="cheaper once"),
+        pytest.param(0.2, [99], "met", id="cheaper once, and so back under the bar"),
+        pytest.param(0.1, [99, 99], "met", id="cheaper twice"),
+        pytest.param(0.01, [100] * 23, "unmeasured", id="one pair left"),
+        pytest.param(0.01, [100] * 24, "met", id="no pair left"),
     ],
 )
 def test_a_cost_is_missed_only_past_its_bar_and_confirmed(name, bar, then, state):
     found = only(name, bar, task([costing(name, 125)] * 3, [costing(name, head) for head in then]))
 
-    assert (found.state, found.measured) == (state, 0.25)
+    heads = [125] * 3 + (then if bar < 0.25 else [])
+    assert (found.state, found.measured) == (state, round(sum(heads) / len(heads) / 100 - 1, 4))
 
 
 @pytest.mark.parametrize(
-    ("suites", "screened", "needed"), [(1, 1, 5), (1, 2, 5), (1, 6, 1), (1, 7, 0), (2, 3, 5), (20, 3, 9)]
+    ("suites", "planned", "needed"), [(1, 1, 5), (1, 2, 5), (1, 6, 1), (1, 7, 0), (2, 3, 5), (20, 3, 9)]
 )
-def test_how_many_dearer_pairs_confirm_a_cost(suites, screened, needed):
+def test_how_many_dearer_pairs_confirm_a_cost(suites, planned, needed):
     dearer = costing("max_token_increase", 200)
 
     def state(pairs):
-        return only("max_token_increase", 0, task([dearer] * screened, [dearer] * pairs), suites=suites).state
+        return only("max_token_increase", 0, task([dearer] * planned, [dearer] * pairs), suites=suites).state
 
     assert [state(pairs) for pairs in range(needed + 1)] == ["unmeasured"] * needed + ["missed"]
 
@@ -218,7 +221,7 @@ def test_pairs_that_confirm_another_task_do_not_clear_a_cost():
 
 
 @pytest.mark.parametrize(
-    ("screening", "then", "state", "measured"),
+    ("planned", "then", "state", "measured"),
     [
         ([TIE, WIN], [], "met", "2/2"),
         ([TIE, TIE, LOSS], [TIE] * 24, "missed", "2/3"),
@@ -228,8 +231,8 @@ def test_pairs_that_confirm_another_task_do_not_clear_a_cost():
     ],
 )
 @pytest.mark.parametrize("called", ["A", "7"])
-def test_must_pass_needs_every_screening_attempt_of_the_head(called, screening, then, state, measured):
-    tasks = task(screening, then, id="7"), task([pair(FAIL, FAIL)], name="B")
+def test_must_pass_needs_every_planned_attempt_of_the_head(called, planned, then, state, measured):
+    tasks = task(planned, then, id="7"), task([pair(FAIL, FAIL)], name="B")
 
     [found] = measure(*tasks, bars={"must_pass": [called]}).thresholds
 

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -98,9 +99,9 @@ def test_protected_tasks_gate_as_the_base_has_them(repo, evals, protect, exit_co
 
 @pytest.mark.parametrize(("mode", "exit_code"), [("fail", 2), ("warn", 0)])
 def test_a_budget_that_ends_on_a_strong_suspect_says_what_would_settle_it(result, mode, exit_code):
-    found = result(f"regressions: {mode}", {("B", "head"): [failing()]}, max_attempts=12)
+    found = result(f"regressions: {mode}", {("B", "head"): [failing()]}, max_attempts=9)
 
-    assert (found.exit_code, found.attempts) == (exit_code, 12)
+    assert (found.exit_code, found.attempts) == (exit_code, 9)
     assert all(
         "more attempts would settle it: raise `max_attempts`" in problem.fix for problem in found.problems
     )
@@ -134,14 +135,14 @@ def test_a_sweep_gets_a_sampled_answer_within_the_default_budget(sweep, head_rat
     assert (found.exit_code, found.attempts <= 200) == (exit_code, True)
     assert all(suite.tasks for suite in found.suites)
     assert {"3-17", "new"} <= {task.name for suite in found.suites for task in suite.tasks}
-    assert "measured 70 of 829 tasks" in render_comment(found)
+    assert re.search(r"measured \d+ of 829 tasks", render_comment(found))
 
 
-def test_a_skill_that_sampling_leaves_out_is_named(sweep):
-    found = scripted_result(sweep, {}, max_attempts=60)
+def test_a_changed_skill_that_gets_no_attempt_is_named_and_not_green(sweep):
+    found = scripted_result(sweep, {}, max_attempts=40)
 
     left_out = [suite.skill for suite in found.suites if not suite.tasks]
-    assert (found.exit_code, len(left_out)) == (0, 25)
+    assert (found.exit_code, len(left_out)) == (2, 6)
     assert f"Left out: {', '.join(sorted(left_out))}." in render_comment(found)
 
 

@@ -6,8 +6,9 @@ from caliper_ci.errors import BadInput, Problem
 from tests.verdict.build import FAIL, FAULT, PASS, attempt, whole_run
 
 GATED = {"thresholds": {"regressions": "fail"}}
-SHORT = {"max_attempts": 12}
+SHORT = {"max_attempts": 8}
 WORSE, BETTER, OUTAGE = {"A head": [FAIL]}, {"A base": [FAIL]}, {"B head": [FAULT]}
+ALL_FAIL = WORSE | {"B head": [FAIL]}
 CHEAPER = {"A head": [attempt(1, tokens=50)]}
 EVENS_OUT = CHEAPER | {"B head": [attempt(1, tokens=150)]}
 
@@ -22,10 +23,21 @@ EVENS_OUT = CHEAPER | {"B head": [attempt(1, tokens=150)]}
         (WORSE, SHORT, 0, None),
         (WORSE, GATED | SHORT, 2, "the budget ran out"),
         ({"A head": [FAIL] * 3 + [FAULT] * 9}, GATED, 2, "an outage set in"),
+        ({"A head": [FAIL] + [FAULT] * 9}, GATED, 2, "'A' met"),
+        ({"A head": [FAIL] * 2 + [FAULT] * 9}, GATED, 2, "an outage set in"),
         (WORSE, {"skills": {"skills/greet": GATED}} | SHORT, 2, "the budget ran out"),
         (OUTAGE, {"thresholds": {"must_pass": ["Gone"]}}, 2, "'B' met"),
         ({}, {"thresholds": {"must_pass": ["Gone"]}}, 2, "names 'Gone'"),
-        ({}, {"max_attempts": 1}, 2, "no pair of attempts"),
+        ({}, {"max_attempts": 1}, 0, None),
+        (ALL_FAIL, {"max_attempts": 1}, 0, None),
+        (ALL_FAIL, {"max_attempts": 1, "thresholds": {"min_success": 1}}, 3, None),
+        (ALL_FAIL, GATED | {"max_attempts": 1}, 2, "failed every attempt"),
+        (ALL_FAIL, GATED | {"max_attempts": 4}, 2, "looks worse"),
+        (ALL_FAIL, GATED | {"max_attempts": 2, "k": 3}, 2, "failed every attempt"),
+        (ALL_FAIL | {"A base": [FAIL], "B base": [FAIL]}, GATED | {"max_attempts": 6}, 0, None),
+        ({}, {"max_attempts": 4, "thresholds": {"min_power": 0.8}}, 2, "too little to tell"),
+        ({}, {"thresholds": {"min_power": 0.8}}, 0, None),
+        (WORSE, {"max_attempts": 13, "thresholds": {"regressions": "fail", "min_power": 1}}, 3, None),
     ],
 )
 def test_the_exit_code_of_a_diff(attempts, config, exit_code, cause):

@@ -117,7 +117,16 @@ def cases_of(attempts: Sequence[SavedAttempt], read: Callable[[SavedAttempt], Sa
         rounds: dict[int, dict[str, Saved]] = {}
         for saved in own:
             rounds.setdefault(saved.pair, {})[saved.arm] = read(saved)
-        yield Case(saved.title, saved.spec, saved.task, folder, rounds)
+        yield Case(saved.title, saved.spec, saved.task, folder, _paired_up(rounds))
+
+
+def _paired_up(rounds: Mapping[int, Mapping[str, Saved]]) -> dict[int, dict[str, Saved]]:
+    """Puts each base that ran alone beside a head that did, so that the two can be compared."""
+    paired = {number: dict(rounds[number]) for number in sorted(rounds)}
+    lone_heads, lone_bases = ([n for n in paired if paired[n].keys() == {arm}] for arm in (HEAD, BASE))
+    for head, base in zip(lone_heads, lone_bases, strict=False):
+        paired[head] |= paired.pop(base)
+    return paired
 
 
 def arms_of(case: Case, result: Result) -> list[str]:
