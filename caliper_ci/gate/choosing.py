@@ -26,6 +26,7 @@ FAILURES_TO_GO_BEFORE_A_FLOOR = 2
 FIRST_OF_A_SKILL = float("inf")
 REQUIRED = 1e300
 FIRST_LOOK = 1.46  # the suspicion of a task that has not run
+FIRST_PAIR = 2.0  # above that of one lost check among several, which costs more to follow up in pairs
 COST = 0.5
 GAIN_TO_CONFIRM = 0.4
 LATER_ROUND = 0.3  # divided by the round's number
@@ -80,7 +81,8 @@ def _wish_for_slot(suite: SuiteGate, slot: Slot) -> Wish:
     elif suite.losses.decided:
         urgency = FIRST_LOOK
     else:
-        urgency = FIRST_LOOK + suite.losses.slipped_odds_a_task
+        first_look = FIRST_PAIR if suite.rules.in_pairs else FIRST_LOOK
+        urgency = first_look + suite.losses.slipped_odds_a_task
     return Wish(urgency, slot.task, fill_slot)
 
 
