@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from caliper_ci.gate.choosing import FIRST_LOOK, suspicion
 from caliper_ci.gate.coins import coin_tasks, flip
 from caliper_ci.gate.draws import plan_slots
 from caliper_ci.gate.evidence import Pot
@@ -40,7 +41,7 @@ class Catch(NamedTuple):
     own: int
     """Those on the broken task."""
     waited_a_round: bool
-    """Whether every task had its first look before the broken one was pursued."""
+    """Whether it once looked so little suspect that every other task got its first look."""
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +58,8 @@ def _play(table: Table, tasks: Sequence[Task], broken: int, rng: random.Random) 
     pot = Pot(share=table.share, other_odds=table.other_odds)
     rules = Rules(in_pairs=table.in_pairs, has_floor=table.has_floor, controls=table.controls)
     slots = plan_slots(table.rounds, rng, table.required, table.edited)
-    gate = Gate([SuiteGate(tasks, slots, rules, pot)], rng)
+    suite = SuiteGate(tasks, slots, rules, pot)
+    gate = Gate([suite], rng)
     broken_rates = [rate * BROKEN_KEEPS for rate in table.rates[broken]]
     searching = elsewhere = own = 0
     has_failed, waited_a_round = False, table.has_floor
@@ -71,7 +73,7 @@ def _play(table: Table, tasks: Sequence[Task], broken: int, rng: random.Random) 
         if draw.task == broken:
             own += draw.agent_runs
             has_failed |= HEAD in attempts and not attempts[HEAD].passed
-            waited_a_round |= not has_failed
+            waited_a_round |= suspicion(suite, suite.losses, broken) < FIRST_LOOK
         elif has_failed:
             elsewhere += draw.agent_runs
         else:
