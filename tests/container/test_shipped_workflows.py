@@ -44,7 +44,7 @@ def test_from_init_to_a_red_check_to_a_green_one(hosted, repo, cli):
     [comment] = hosted.github.comments
     assert "Earlier red verdicts" in comment["body"]
     # The red run's cache held the base.
-    assert (result(hosted)["attempts"], result(hosted)["saved_attempts"]) == (3, 3)
+    assert (result(hosted)["attempts"], result(hosted)["saved_attempts"]) == (4, 1)
 
 
 def test_a_fork_waits_is_run_in_docker_on_request_and_is_accepted(hosted, repo, cli):
