@@ -35,7 +35,7 @@ def test_harmless(change):
     run = change(HARMLESS, BY_PATTERN)
 
     assert run.code == 0, run.comment
-    assert [attempt["outcome"] for attempt in run.transcripts()] == ["pass"] * 6
+    assert [attempt["outcome"] for attempt in run.transcripts()] == ["pass"] * 5
 
 
 def test_harmful(change):
