@@ -46,7 +46,7 @@ class Wish(NamedTuple):
 def most_urgent(suite: SuiteGate) -> Wish | None:
     rules = suite.rules
     wishes = [_wish_for_slot(suite, suite.slots[0])] if suite.slots else []
-    if rules.compared and not rules.only_slots:
+    if rules.follows_outcomes:
         wishes += _in_a_red_run(suite) if suite.losses.decided else _most_suspect(suite)
         if rules.in_pairs:
             wishes += _costs_to_confirm(suite) + _gains_to_confirm(suite)
@@ -92,14 +92,12 @@ def _most_suspect(suite: SuiteGate) -> list[Wish]:
     failures_needed = FAILURES_TO_GO_BEFORE_A_FLOOR if suite.rules.has_floor and suite.slots else 0
     best, highest = None, 0.0
     for task, log in suite.started.items():
-        attempts = log.heads + log.bases
-        odds = losses.tasks[task].stories.odds + losses.slipped_odds_a_task
-        urgency = odds / (1 + attempts) * DISCOUNT_WHILE_RUNNING**log.running
+        urgency = suspicion(suite, losses, task) * DISCOUNT_WHILE_RUNNING**log.running
         if urgency <= highest or log.given_up or not log.heads:
             continue
         if failures_needed and losses.tasks[task].unexplained_failures < failures_needed:
             continue
-        lacks_looks = not in_pairs and (attempts < LOOKS or not log.bases)
+        lacks_looks = not in_pairs and (log.heads + log.bases < LOOKS or not log.bases)
         if lacks_looks or (urgency >= CLEARED and _needs_another_pair(suite, losses, task)):
             best, highest = task, urgency
     return [] if best is None else [Wish(highest, best, _look_again)]

@@ -51,8 +51,7 @@ class Gate:
 
     def had_better_wait(self, draw: Draw, attempts_left: float) -> bool:
         """A short budget is spent a few attempts at a time, so that each outcome can still steer the rest."""
-        rules = self.suites[draw.suite].rules
-        steers = rules.compared and not rules.only_slots
+        steers = self.suites[draw.suite].rules.follows_outcomes
         return steers and self._attempts_under_way * LEFT_FOR_EACH_UNDER_WAY > attempts_left
 
     def head_alone(self, draw: Draw) -> Draw | None:

@@ -41,6 +41,11 @@ class Rules:
     suites: int = 1
     """How many suites the commit compares. They share the chance of a false alarm about costs."""
 
+    @property
+    def follows_outcomes(self) -> bool:
+        """Whether outcomes can call for draws beyond the slots."""
+        return self.compared and not self.only_slots
+
 
 class SuiteGate:
     def __init__(

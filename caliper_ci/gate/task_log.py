@@ -39,6 +39,11 @@ class TaskLog:
         """The draws that were not void."""
         return self.planned + self.chosen
 
+    @property
+    def all_attempts(self) -> list[Attempt]:
+        """Those of every arm, in the draws that were not void."""
+        return [attempt for draw in self.draws for attempt in draw.values()]
+
     def attempts(self, arm: str) -> list[Attempt]:
         return [draw[arm] for draw in self.draws if arm in draw]
 

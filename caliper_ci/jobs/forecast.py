@@ -30,7 +30,7 @@ LEAST_SECONDS = 0.001  # a suite that costs nothing would get no shard
 def forecast(plan: Plan, shards: int | None = None) -> Forecast:
     impact, prices = plan.impact, find_prices(plan)
     shard_ids = split(plan, _weights(plan, prices), shards) if shards else []
-    gates = harmless_run(plan)
+    gates, seen = harmless_run(plan), _sights_by_shard(plan, shard_ids, dollars_an_attempt(prices))
     runs = tuple(
         PlannedRun(
             skill=planned.skill,
@@ -46,7 +46,7 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
             power=sight.power,
             needed_budget=sight.needed,
         )
-        for planned, gate, sight in zip(plan.suites, gates, _sights_by_shard(plan, shard_ids), strict=True)
+        for planned, gate, sight in zip(plan.suites, gates, seen, strict=True)
     )
     seconds, dollars = _expected_costs(runs, prices)
     obstacle = _obstacle(plan)
@@ -90,17 +90,17 @@ def harmless_run(plan: Plan) -> Sequence[SuiteGate]:
 
 
 def attempts_of(gate: SuiteGate) -> int:
-    return sum(attempt.agent_ran for log in gate.logs for draw in log.draws for attempt in draw.values())
+    return sum(attempt.agent_ran for log in gate.logs for attempt in log.all_attempts)
 
 
-def dollars_an_attempt(plan: Plan) -> list[float]:
+def dollars_an_attempt(prices: Sequence[Price | None]) -> list[float]:
     """For each suite, going by earlier runs or else a guess. It is 0 for a model that has no price."""
-    return [price.dollars or 0.0 if price else USUAL_DOLLARS_AN_ATTEMPT for price in find_prices(plan)]
+    return [price.dollars or 0.0 if price else USUAL_DOLLARS_AN_ATTEMPT for price in prices]
 
 
-def _sights_by_shard(plan: Plan, shard_ids: Sequence[str]) -> list[Sight]:
+def _sights_by_shard(plan: Plan, shard_ids: Sequence[str], dollars: Sequence[float]) -> list[Sight]:
     """A shard sees only as much as its own part of the budget allows."""
-    found, dollars = [Sight() for _ in plan.suites], dollars_an_attempt(plan)
+    found = [Sight() for _ in plan.suites]
     for part in [select(plan, shard_id) for shard_id in shard_ids] or [plan]:
         places = part.shard.shard.suites if part.shard else range(len(plan.suites))
         prices = [[dollars[place]] * len(plan.suites[place].suite.tasks) for place in places]

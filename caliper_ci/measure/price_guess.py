@@ -57,6 +57,6 @@ class PriceGuess:
 
     def _records(self, draw: Draw) -> tuple[_Seen, _Seen]:
         is_probe = self._suites[draw.suite].logs[draw.task].task.is_probe
-        return self._seen["task", draw.suite, draw.task], self._seen[
-            "kind", self._engines[draw.suite], is_probe
-        ]
+        own = self._seen["task", draw.suite, draw.task]
+        kind = self._seen["kind", self._engines[draw.suite], is_probe]
+        return own, kind

@@ -15,14 +15,13 @@ from caliper_ci.measure.price_guess import PriceGuess
 from caliper_ci.measure.spend import Spend
 from caliper_ci.measure.throttle import Throttle
 from caliper_ci.model import BASE, HEAD, NO_ANSWER, Attempt, Outcome
+from caliper_ci.proxy.meter import MARGIN
 from caliper_ci.runner.pools import Job, Pool
 
 FAULTS_IN_A_ROW_TO_STOP = 10
 JUDGE_FAULTS_IN_A_ROW_TO_STOP = 4
 """Fewer than for other faults, since each has wasted a whole run of the agent."""
 RETRIES_WHEN_THROTTLED = 3
-MARGIN = 0.1
-"""The share of `max_cost` by which a run may overspend to finish a pair."""
 NOT_AFFORDED = Attempt(
     Outcome.INFRA_ERROR,
     fault=Fault(FaultKind.BUDGET, "The money ran out before it started."),

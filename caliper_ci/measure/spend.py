@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.gate.budget import UNLIMITED, Budget
 from caliper_ci.model import Attempt
+from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.stages import Spent
 
 ROUNDING = 1e-9
@@ -26,8 +27,7 @@ class Bill:
             self.add_dollars(attempt.cost)
 
     def add_dollars(self, cost: float | None) -> None:
-        if cost is not None:
-            self.dollars = (self.dollars or 0.0) + cost
+        self.dollars = sum_of_known(self.dollars, cost)
 
     def rounded_dollars(self) -> float | None:
         return None if self.dollars is None else round(self.dollars, 4)
@@ -50,12 +50,16 @@ class Spend(Bill):
     stopped_by: Fault | Exception | None = None
 
     @property
+    def counted_attempts(self) -> int:
+        return self.attempts + self.replayed.attempts
+
+    @property
     def dollars_left(self) -> float:
         return self.budget.dollars - (self.dollars or 0) - (self.replayed.dollars or 0)
 
     def attempts_left(self) -> float:
         """About how many more the budget allows, at the mean price so far."""
-        attempts = self.attempts + self.replayed.attempts
+        attempts = self.counted_attempts
         dollars = (self.dollars or 0) + (self.replayed.dollars or 0)
         by_count = self.budget.attempts - attempts
         if not (attempts and dollars) or self.budget.dollars == UNLIMITED:
@@ -64,7 +68,7 @@ class Spend(Bill):
 
     def limit_passed_by(self, attempts: int, dollars: float) -> str | None:
         """The config key of the limit that this much more would pass, if any."""
-        if self.attempts + self.replayed.attempts + attempts > self.budget.attempts:
+        if self.counted_attempts + attempts > self.budget.attempts:
             return "max_attempts"
         if dollars > self.dollars_left + ROUNDING or self.dollars_left <= ROUNDING:
             return "max_cost"
@@ -77,7 +81,7 @@ class Spend(Bill):
             seconds=round(self.seconds, 1),
             saved_attempts=self.saved.attempts,
             saved_dollars=self.saved.rounded_dollars(),
-            counted_attempts=self.attempts + self.replayed.attempts,
+            counted_attempts=self.counted_attempts,
             faults={str(kind): count for kind, count in self.faults.items()},
             limit_reached=self.limit_reached,
         )

@@ -78,7 +78,8 @@ def _findings(done: InitSummary) -> Iterator[str]:
 
 
 def _bill(done: InitSummary, sizes: Sequence[int]) -> Iterator[str]:
-    config, history, price = done.config, done.history, fmean(dollars_an_attempt(done.plan))
+    config, history, known_prices = done.config, done.history, find_prices(done.plan)
+    price = fmean(dollars_an_attempt(known_prices))
 
     def cost_of(attempts: int) -> float:
         return min(attempts * price, config.max_cost)
@@ -95,7 +96,7 @@ def _bill(done: InitSummary, sizes: Sequence[int]) -> Iterator[str]:
         yield "No commit of the last month in this clone would have run evals."
         yield f"A change to one suite's skill typically takes {plural(attempts, 'attempt')}."
     cost = f"A typical one costs {dollars(cost_of(attempts))}"
-    if not any(find_prices(done.plan)):
+    if not any(known_prices):
         yield f"{cost} if an attempt costs {dollars(price)}, which is a guess."
         yield "After the trial below, run init again for a figure at your own prices."
     elif price:

@@ -6,8 +6,8 @@ from dataclasses import astuple, dataclass, field
 from caliper_ci.model import Usage
 from caliper_ci.text.shorten import clip
 
-REFUSED_ABOVE = 1.1
-"""The share of `max_cost` beyond which calls are refused. The margin lets attempts under way finish."""
+MARGIN = 0.1
+"""The share of `max_cost` by which a run may overspend, so that attempts and pairs under way can finish."""
 MOST_MODELS_NAMED = 10
 NAME_CHARACTERS = 100
 
@@ -65,7 +65,7 @@ class Meter:
 
     @property
     def refuses_calls(self) -> bool:
-        return self._max_cost is not None and (self.dollars or 0) > self._max_cost * REFUSED_ABOVE
+        return self._max_cost is not None and (self.dollars or 0) > self._max_cost * (1 + MARGIN)
 
     def add(self, charges: Charges) -> None:
         with self._lock:

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TypeVar
 
 from caliper_ci.errors import BadInput
+from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.results.result import Result, Verdict
 from caliper_ci.verdict.exit_code import decide, still_matter
 
@@ -27,12 +28,12 @@ def combine(parts: Sequence[Result]) -> Result:
         exit_code=exit_code,
         verdict=verdict,
         attempts=sum(part.attempts for part in parts),
-        cost=_sum_of_known(part.cost for part in parts),
+        cost=_total_cost(part.cost for part in parts),
         tokens=sum(part.tokens or 0 for part in parts) or None,
         cost_is_estimate=any(part.cost_is_estimate for part in parts),
         seconds=max(part.seconds for part in parts),
         saved_attempts=sum(part.saved_attempts for part in parts),
-        saved_cost=_sum_of_known(part.saved_cost for part in parts),
+        saved_cost=_total_cost(part.saved_cost for part in parts),
         suites=suites,
         setup=replace(parts[0].setup, scripted=any(part.setup.scripted for part in parts)),
         untested=_joined(part.untested for part in parts),
@@ -58,6 +59,6 @@ def _joined(lists: Iterable[Iterable[Item]]) -> tuple[Item, ...]:
     return tuple(dict.fromkeys(chain.from_iterable(lists)))
 
 
-def _sum_of_known(amounts: Iterable[float | None]) -> float | None:
-    known = [amount for amount in amounts if amount is not None]
-    return round(sum(known), 4) if known else None
+def _total_cost(amounts: Iterable[float | None]) -> float | None:
+    total = sum_of_known(*amounts)
+    return None if total is None else round(total, 4)

@@ -66,9 +66,7 @@ def _prices_paid(suites: Sequence[MeasuredSuite]) -> list[list[float]]:
     costs: defaultdict[Hashable, list[float]] = defaultdict(list)
     for planned, gate in suites:
         for log in gate.logs:
-            paid = [
-                a.cost or 0.0 for draw in log.draws for a in draw.values() if a.agent_ran and not a.cached
-            ]
+            paid = [each.cost or 0.0 for each in log.all_attempts if each.agent_ran and not each.cached]
             for key in (id(log), (planned.engine, log.task.is_probe), None):
                 costs[key] += paid
     means = {key: fmean(paid) for key, paid in costs.items() if paid}

@@ -86,7 +86,7 @@ def judges_verdicts(gate: SuiteGate) -> list[bool]:
     """Whether each check that the judge decided was passed."""
     verdicts = []
     for log in gate.logs:
-        for attempt in (attempt for draw in log.draws for attempt in draw.values()):
+        for attempt in log.all_attempts:
             graded = zip(log.task.checks, attempt.checks, strict=False)
             verdicts += [result.passed for check, result in graded if check.kind is CheckKind.JUDGED]
     return verdicts
@@ -99,7 +99,7 @@ def _problems(measured: MeasuredSuite, thresholds: Sequence[ThresholdResult]) ->
         if log.outage:
             yield problems.outage(place_of(log.task, planned), log.outage)
     for log in gate.logs:
-        if faults := [a.cleanup_fault for draw in log.draws for a in draw.values() if a.cleanup_fault]:
+        if faults := [attempt.cleanup_fault for attempt in log.all_attempts if attempt.cleanup_fault]:
             yield problems.cleanup_failed(place_of(log.task, planned), faults[0])
     if any(log.outage for log in gate.logs):
         return  # which explains the rest

@@ -50,7 +50,7 @@ def task_result(measured: MeasuredSuite, index: int, plan: Plan) -> TaskResult:
 
 
 def why_unmeasured(log: TaskLog, measured: MeasuredSuite) -> Unmeasured | None:
-    attempts = [attempt for draw in log.draws for attempt in draw.values()]
+    attempts = log.all_attempts
     if not attempts:
         return Unmeasured.RUN_STOPPED
     if all(attempt.outcome is Outcome.TIMEOUT for attempt in attempts):

@@ -48,7 +48,7 @@ def _floors(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[Threshol
     planned, gate = measured
     bars, head = planned.thresholds, figures.head
     own_tasks = [log.task for log in gate.logs if not log.task.derived]
-    is_graded = _has_graded_task(gate)
+    is_graded = planned.has_graded_task
     floors = [
         ("min_success", bars.min_success, head.success, bool(own_tasks)),
         ("min_checks", bars.min_checks, head.checks, is_graded),
@@ -81,7 +81,7 @@ def _ceilings(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[Thresh
     for name, bar, figure, measure in costs:
         if bar is None:
             continue
-        if _has_graded_task(gate):
+        if measured.planned.has_graded_task:
             trend = gate.trends[measure]
             unsettled = trend.can_be_confirmed
             yield _ceiling(name, bar, figure, gate, confirmed=trend.confirmed, unsettled=unsettled)
@@ -131,10 +131,6 @@ def _must_pass(names: list[str], gate: SuiteGate) -> Iterator[ThresholdResult]:
             yield ThresholdResult(name="must_pass", bar=log.task.name, measured=measured, state=state)
         else:
             yield _unmeasured("must_pass", log.task.name, "it was not run")
-
-
-def _has_graded_task(gate: SuiteGate) -> bool:
-    return any(log.task.checks for log in gate.logs)
 
 
 def _unmeasured(name: str, bar: float | str, why: str) -> ThresholdResult:

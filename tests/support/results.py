@@ -80,7 +80,8 @@ def scripted_measurement(plan, outcomes, cache=None, clock=time.time):
 
 def suite_result_of(gate, thresholds=None, baseline=Baseline.BASE, skills=GREET, checks_first=False):
     """What a gate's attempts come to, with no repository behind them."""
-    suite = Suite("a.eval.yaml", "caliper", (), skills, checks_first=checks_first)
+    tasks = tuple(log.task for log in gate.logs)
+    suite = Suite("a.eval.yaml", "caliper", tasks, skills, checks_first=checks_first)
     head, engine = tuple(Skill(folder, "greet", ()) for folder in skills), Engine("claude-code")
     settings = {"engine": engine, "thresholds": thresholds or Thresholds(), "held_out": frozenset()}
     controls = dict.fromkeys(gate.rules.controls)
