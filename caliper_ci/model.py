@@ -149,6 +149,11 @@ class Check:
     name: str
     kind: CheckKind
     operands: tuple[str, ...]
+    negated: bool = False
+    """Whether it passes when its kind would fail."""
+    file: str = ""
+    """The file whose content it is about, if it is not about the answer."""
+    weight: float = 1
 
 
 @dataclass(frozen=True)
@@ -204,6 +209,10 @@ class Task:
     reference: str = ""
     """What the author expects, as background for the judge."""
     history: tuple[PastTurn, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+    """What the user says next, each once the agent has answered. The checks grade the whole conversation."""
+    lost_checks: tuple[str, ...] = field(default=(), compare=False)
+    """What its file may mean as checks, and we cannot grade. Such a task runs, and never counts as passed."""
     derived: bool = False
     """A probe that we made from another task's prompt. No floor applies to it."""
     made_from: "Task | None" = field(default=None, compare=False)
@@ -282,6 +291,8 @@ class Suite:
     forbidden_patterns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     skipped: tuple[Skip, ...] = ()
+    unused: tuple[Problem, ...] = field(default=(), compare=False)
+    """The parts of its files that may hold a case, a check, a fixture or a turn, and were not used."""
     declares_neighbours: bool = True
     checks_first: bool = False
     """Whether its authors count checks passed, rather than tasks."""
