@@ -7,18 +7,15 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from wcmatch import glob
-
 from caliper_ci.agents.shell import commands_in, program_of
 from caliper_ci.grading.activation import input_strings
-from caliper_ci.grading.outputs import OUTSIDE, TOOLS_FOLDERS, Outputs
+from caliper_ci.grading.outputs import Outputs, matching
 from caliper_ci.model import Check, CheckKind, CheckResult, Role, Suite, Transcript
 from caliper_ci.text.patterns import search
 from caliper_ci.text.redact import MASK, Redactor
 from caliper_ci.text.shorten import clip
 
 PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filename", "command", "cmd"})
-GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.MATCHBASE | glob.FORCEUNIX
 INTERPRETER = re.compile(
     r"python[\d.]*|py|pypy3?|node|deno|bun|tsx|ts-node|(ba|z|da)?sh|ruby|perl|php|pwsh|Rscript|go|java|swift"
     r"|lua|julia|source|\."
@@ -33,11 +30,22 @@ def grade_builtin(check: Check, transcript: Transcript, outputs: Outputs, redact
             flaws = _missing_call(transcript, *operands)
         case CheckKind.RUNS_SCRIPT:
             flaws = _missing_run(transcript, operands[0])
+        case CheckKind.FILE_EXISTS if check.file:  # that file, whether or not the agent wrote it
+            flaws = _missing_files(operands, Outputs([*outputs.paths, *outputs.untouched]))
         case CheckKind.FILE_EXISTS:
             flaws = _missing_files(operands, outputs)
-        case _:
-            flaws = _flaws_in_answer(check.kind, operands, transcript, redact)
+        case _ if not check.file:
+            flaws = _flaws_in_text(check.kind, operands, answer_parts(transcript), "the answer", redact)
+        case _ if check.file in outputs.contents:
+            parts = [outputs.contents[check.file]]
+            flaws = _flaws_in_text(check.kind, operands, parts, f"the file {check.file}", redact)
+        case _:  # a missing file does not show that a text was avoided either
+            return CheckResult(check.name, passed=False, evidence=clip(f"There is no file {check.file}", 500))
     first_flaw = next(flaws, "")
+    if check.negated:
+        first_flaw = (
+            "" if first_flaw else f"Found what must not be there: {', '.join(filter(None, operands))}"
+        )
     return CheckResult(check.name, passed=not first_flaw, evidence=clip(first_flaw, 500))
 
 
@@ -62,10 +70,12 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _flaws_in_answer(
-    kind: CheckKind, operands: Sequence[str], transcript: Transcript, redact: Redactor
+def _flaws_in_text(
+    kind: CheckKind, operands: Sequence[str], parts: Sequence[str], source: str, redact: Redactor
 ) -> Iterator[str]:
-    parts = [_composed(part) for part in answer_parts(transcript)]
+    """`source` says where the text is from, as in "the answer"."""
+    subject = source[0].upper() + source[1:]
+    parts = [_composed(part) for part in parts]
     whole = "\n\n".join(parts)
 
     def find(pattern: str) -> str | None:
@@ -78,16 +88,16 @@ def _flaws_in_answer(
 
     match kind:
         case CheckKind.CONTAINS:
-            yield from (f"The answer lacks {text!r}." for text in operands if text not in whole)
+            yield from (f"{subject} lacks {text!r}." for text in operands if text not in whole)
         case CheckKind.CONTAINS_ANY:
             if not any(text in whole for text in operands):
-                yield f"The answer has none of {operands}."
+                yield f"{subject} has none of {operands}."
         case CheckKind.LACKS:
-            yield from (f"The answer has {text!r}." for text in operands if text in whole)
+            yield from (f"{subject} has {text!r}." for text in operands if text in whole)
         case CheckKind.MATCHES:
-            yield from (f"Nothing in the answer matches {p}" for p in operands if not find(p))
+            yield from (f"Nothing in {source} matches {p}" for p in operands if not find(p))
         case CheckKind.NEVER_MATCHES:
-            yield from (f"The answer has {found!r}." for found in map(find, operands) if found)
+            yield from (f"{subject} has {found!r}." for found in map(find, operands) if found)
         case _:
             raise ValueError(kind)
 
@@ -130,21 +140,9 @@ def _programs_started(command: list[str]) -> Iterator[str]:
 
 def _missing_files(patterns: Sequence[str], outputs: Outputs) -> Iterator[str]:
     for pattern in patterns:
-        if _any_matches(pattern, outputs.paths):
+        if any(matching(pattern, outputs.paths)):
             continue
-        if _any_matches(pattern, outputs.untouched):
+        if any(matching(pattern, outputs.untouched)):
             yield f"The agent wrote no file {pattern}: those that match were there before, and are untouched."
         else:
             yield f"There is no file {pattern}"
-
-
-def _any_matches(pattern: str, paths: Sequence[str]) -> bool:
-    """A path outside the working folder, or in one such as .venv, counts only if the pattern names that."""
-    pattern = re.sub(r"^/tmp/", "$TMPDIR/", re.sub(r"^\$HOME/", "~/", pattern.removeprefix("./")))
-    unasked = TOOLS_FOLDERS.difference(pattern.split("/"))
-    [expression], _ = glob.translate(pattern, flags=GLOB_FLAGS)
-    return any(
-        path == pattern or search(expression, path)
-        for path in map(_composed, paths)
-        if path.startswith(OUTSIDE) == pattern.startswith(OUTSIDE) and unasked.isdisjoint(path.split("/"))
-    )

@@ -2,16 +2,21 @@
 
 import json
 import posixpath
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from wcmatch import glob
 
 from caliper_ci.config import matches_exactly
 from caliper_ci.model import CheckKind, File, Task
 from caliper_ci.sandbox.archive import unpack
 from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command
-from caliper_ci.text.decoding import well_formed
+from caliper_ci.text.decoding import to_text, well_formed
+from caliper_ci.text.patterns import search
 
 SURVEYOR = Path(__file__).with_name("survey_box.py")
 EXTRACTOR = Path(__file__).with_name("extract_text.py")
@@ -26,6 +31,7 @@ MAX_BYTES_READ = 64 * 1024 * 1024
 TOO_MANY_PATHS = 3
 FOLDER_IS_GONE = (126, 127)
 OUTSIDE = ("~/", "$TMPDIR/")
+GLOB_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.MATCHBASE | glob.FORCEUNIX
 TOOLS_FOLDERS = frozenset({".git", "node_modules", ".venv", "venv", "__pycache__"})
 # What CLIs and package managers keep for themselves outside the working folder.
 HOUSEKEEPING = (
@@ -61,10 +67,28 @@ class Outputs:
     """The written files as text, for a judge."""
     unseen: Sequence[str] = ()
     """The paths whose text is missing from `files`."""
+    contents: Mapping[str, str] = field(default_factory=dict)
+    """The text of the files that checks are about, by `Check.file`. One that does not exist has no entry."""
 
 
 def needs_files(task: Task) -> bool:
-    return any(check.kind in (CheckKind.JUDGED, CheckKind.FILE_EXISTS) for check in task.checks)
+    return any(check.file or check.kind in (CheckKind.JUDGED, CheckKind.FILE_EXISTS) for check in task.checks)
+
+
+def matching(pattern: str, paths: Iterable[str]) -> Iterator[str]:
+    """A path outside the working folder, or in one such as .venv, counts only if the pattern names that."""
+    pattern = unicodedata.normalize("NFC", _as_listed(pattern))
+    unasked = TOOLS_FOLDERS.difference(pattern.split("/"))
+    [expression], _ = glob.translate(pattern, flags=GLOB_FLAGS)
+    for path in paths:
+        if path.startswith(OUTSIDE) == pattern.startswith(OUTSIDE) and unasked.isdisjoint(path.split("/")):
+            composed = unicodedata.normalize("NFC", path)
+            if composed == pattern or search(expression, composed):
+                yield path
+
+
+def _as_listed(path: str) -> str:
+    return re.sub(r"^/tmp/", "$TMPDIR/", re.sub(r"^\$HOME/", "~/", path.removeprefix("./")))
 
 
 def list_box(box: Box) -> Listing:
@@ -84,10 +108,17 @@ def list_box(box: Box) -> Listing:
     return Listing(entries, is_whole=finished.exit_code != TOO_MANY_PATHS)
 
 
-def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadDocuments | None) -> Outputs:
-    """Compares the box with its listing from before the run. Without `read_documents`, no file is read.
+def find_outputs(
+    box: Box,
+    before: Listing,
+    mentions: str,
+    read_documents: ReadDocuments | None,
+    checked: Iterable[str] = (),
+) -> Outputs:
+    """Compares the box with its listing from before the run.
 
-    `mentions` is all that the agent said and was told.
+    `mentions` is all that the agent said and was told, and `checked` each `Check.file`. Without
+    `read_documents`, no other file is read.
     """
     after = list_box(box)
     changed = {path: entry for path, entry in after.entries.items() if entry != before.entries.get(path)}
@@ -96,8 +127,10 @@ def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadD
     paths = [well_formed(path) for path in written]
     untouched = [well_formed(path) for path in after.entries if path not in written]
     unlisted = [] if after.is_whole else [f"paths past the first {MAX_PATHS:,}"]
+    checked_texts, cut = _read_checked(box, after, checked)
+    unlisted += cut
     if read_documents is None:
-        return Outputs(paths, untouched, unseen=unlisted)
+        return Outputs(paths, untouched, unseen=unlisted, contents=checked_texts)
     sizes = {path: e.size for path, e in written.items() if not e.is_folder and _is_work(path, mentions)}
     contents = _read(box, sizes)
     documents = read_documents([File(path, data) for path, data in contents.items() if _is_document(path)])
@@ -112,7 +145,26 @@ def find_outputs(box: Box, before: Listing, mentions: str, read_documents: ReadD
             content = f"({size:,} bytes, not shown)".encode()
             unseen.append(well_formed(path))
         files.append(File(well_formed(path), content))
-    return Outputs(paths, untouched, files, [*unseen, *unlisted])
+    return Outputs(paths, untouched, files, [*unseen, *unlisted], checked_texts)
+
+
+def _read_checked(box: Box, listing: Listing, checked: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+    """Returns the text for each path or glob, and the files that were too large to read whole."""
+    sizes = {path: entry.size for path, entry in listing.entries.items() if not entry.is_folder}
+    found = {}
+    for written in filter(None, checked):
+        if _as_listed(written) in sizes:
+            found[written] = [_as_listed(written)]
+        elif "*" in written:
+            found[written] = list(matching(written, sizes))
+    wanted = {path: sizes[path] for paths in found.values() for path in paths}
+    contents = _read(box, wanted)
+    texts = {
+        written: "\n".join(to_text(contents.get(path, b"")) for path in paths)
+        for written, paths in found.items()
+        if paths
+    }
+    return texts, [well_formed(path) for path, size in wanted.items() if len(contents.get(path, b"")) < size]
 
 
 def _is_work(path: str, mentions: str) -> bool:

@@ -129,6 +129,7 @@ def _blocks(result: Result, limits: Limits, earlier: Earlier) -> Iterator[str]:
         yield template("thresholds", thresholds=thresholds)
     yield _bullets([escape.message(remark) for remark in remarks(result, earlier)], limits)
     yield _folded(result.skipped, "skipped case", limits, is_open=False)
+    yield _folded(result.unused, "unused eval part", limits, is_open=len(result.unused) <= MAX_OPEN_WARNINGS)
     yield _folded(result.warnings, "warning", limits, is_open=len(result.warnings) <= MAX_OPEN_WARNINGS)
     if has_figures and limits.folded_rows:
         yield template("all_tasks", tasks=tasks, thresholds=[] if open_thresholds else thresholds)

@@ -66,6 +66,7 @@ def _exclusions(result: Result) -> dict[str, Any]:
         "held_out_tasks": sum(task.held_out for task in tasks),
         "attempts_from_cache": result.saved_attempts,
         "skipped_cases": list(map(str, result.skipped)),
+        "unused_eval_parts": list(map(str, result.unused)),
         "untested_skills": result.untested,
         "inert_skills": result.inert,
         "other_tools": result.other_tools,

@@ -22,6 +22,17 @@ class Headline(NamedTuple):
 
 
 def headline(result: Result) -> Headline:
+    """A run in which a task lost a check gets no tick, whatever else it shows."""
+    found = _by_verdict(result)
+    suites = [suite for suite in result.suites if not suite.accepted]
+    partly_graded = sum(bool(task.lost_checks) for suite in suites for task in suite.tasks)
+    if found.symbol != PASSED or not partly_graded:
+        return found
+    sentence = f"{found.sentence}, but {plural(partly_graded, 'task')} could be graded only in part"
+    return Headline("⚪", sentence, found.next_step)
+
+
+def _by_verdict(result: Result) -> Headline:
     if result.lift and result.verdict not in (Verdict.BAD_INPUT, Verdict.CANCELLED):
         return Headline(*lift_headline(result.lift))
     if result.versus and (difference := _a_against_b(result)):
@@ -61,7 +72,7 @@ def headline(result: Result) -> Headline:
 def has_news(result: Result) -> bool:
     """Whether there is anything to say beyond "no skill changed"."""
     skills = result.untested + result.deleted + result.inert
-    evals = (*result.removed_suites, *result.skipped, *result.other_tools)
+    evals = (*result.removed_suites, *result.skipped, *result.unused, *result.other_tools)
     return result.verdict is not Verdict.NOTHING_TO_RUN or bool(skills or evals) or any_left_out(result.notes)
 
 
@@ -128,7 +139,7 @@ def _all_clear(result: Result) -> Headline:
         return Headline("⚪", "Not tested: no attempt read the changed files")
     tasks = [task for suite in compared for task in suite.tasks]
     tallies = [arm for task in tasks for arm in (task.base, task.head) if arm]
-    if not any(arm.passed or (arm.checks and arm.checks.passed) for arm in tallies):
+    if not any(arm.passed or arm.incomplete or (arm.checks and arm.checks.passed) for arm in tallies):
         return Headline("⚪", "Not tested: every check fails on both arms")
     if weak := _too_little_to_tell(result):
         return weak

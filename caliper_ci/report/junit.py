@@ -44,11 +44,13 @@ def _suite(suite: SuiteResult) -> Element:
                 failure.text = printable(task.diagnosis.reason)
         elif task.status is Status.UNMEASURED:
             SubElement(case, "skipped", message=one_line(task.note))
+        elif task.lost_checks:
+            SubElement(case, "skipped", message=one_line(f"Not graded: {', '.join(task.lost_checks)}"))
     for threshold in suite.thresholds:
         bar = ThresholdRow(suite.skill, threshold)
         case = add_case(f"threshold {threshold.name}: {bar.bar}")
         if threshold.state is ThresholdState.MISSED:
             SubElement(case, "failure", message=one_line(bar.measured))
-        elif threshold.state in (ThresholdState.UNMEASURED, ThresholdState.NOT_APPLICABLE):
+        elif threshold.measured is None or threshold.state is ThresholdState.UNMEASURED:
             SubElement(case, "skipped", message=one_line(bar.measured))
     return element

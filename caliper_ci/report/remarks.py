@@ -94,6 +94,8 @@ def _suite_remarks(result: Result, suite: SuiteResult) -> Iterator[str]:
         yield f"this change removes {count}: {_names(suite.removed_tasks)}."
     if edited := [task.name for task in suite.tasks if task.edit is TaskEdit.EDITED]:
         yield f"this change edits {_names(edited)}. Every attempt ran the edited version."
+    if partly_graded := [f"{t.name} ({listed(t.lost_checks, 3)})" for t in suite.tasks if t.lost_checks]:
+        yield f"not counted as passed, since some checks could not be graded: {listed(partly_graded, 3)}."
     if always_failing := list(_fail_on_both_arms(suite)):
         yield f"failing on both arms, so unable to show a regression: {listed(always_failing, 3)}."
     if blind := suite.blind:
@@ -114,7 +116,7 @@ def _fail_on_both_arms(suite: SuiteResult) -> Iterator[str]:
     for task in suite.tasks:
         if task.base is None or task.status is Status.UNMEASURED:
             continue
-        if not task.checks and task.base.passed == task.head.passed == 0:
+        if not (task.checks or task.lost_checks) and task.base.passed == task.head.passed == 0:
             yield task.name
         for check in task.checks:
             if check.base and check.base.passed == check.head.passed == 0:

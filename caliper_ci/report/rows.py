@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from caliper_ci.gate.pair_outcomes import Metric
 from caliper_ci.report.escape import one_line
-from caliper_ci.report.numbers import MISSING, points, relative, tokens
+from caliper_ci.report.numbers import MISSING, percent, points, relative, tokens
 from caliper_ci.report.power import is_weak
 from caliper_ci.results.result import (
     Cause,
@@ -24,6 +24,7 @@ STATUS_SYMBOLS = {
     Status.REGRESSED: "❌",
     Status.UNMEASURED: "⚠️",
     Status.UNCONFIRMED: "❔",
+    Status.INCOMPLETE: "⚠️",
     Status.IMPROVED: "✅",
     Status.UNCHANGED: "⚪",
 }
@@ -171,7 +172,12 @@ def _counts(tally: Tally, metric: str) -> str:
     share = share_on(tally, metric) or Share(passed=tally.passed, total=tally.usable)
     text = f"{share.passed}/{share.total}" if share.total else MISSING
     kinds = {"timed out": tally.timeouts, "void": tally.unusable, "cached": tally.cached}
-    if extras := [f"{count} {kind}" for kind, count in kinds.items() if count]:
+    if metric == Metric.SUCCESS:
+        kinds["incomplete"] = tally.incomplete
+    extras = [f"{count} {kind}" for kind, count in kinds.items() if count]
+    if metric == Metric.CHECKS and tally.weighted_checks is not None:
+        extras.insert(0, f"{percent(tally.weighted_checks)} by weight")
+    if extras:
         text += f" ({', '.join(extras)})"
     return text
 

@@ -12,7 +12,12 @@ from caliper_ci.report.rows import counts_sentence, label, task_rows, threshold_
 from caliper_ci.report.tables import paragraphs, table
 from caliper_ci.results.result import Forecast, Result, Status
 
-COLOURS = {Status.REGRESSED: "red", Status.UNMEASURED: "yellow", Status.IMPROVED: "green"}
+COLOURS = {
+    Status.REGRESSED: "red",
+    Status.UNMEASURED: "yellow",
+    Status.INCOMPLETE: "yellow",
+    Status.IMPROVED: "green",
+}
 WIDTH_FOR_COSTS = 110
 
 
@@ -54,6 +59,7 @@ def _details(result: Result) -> Iterator[str]:
     if result.waiting:
         yield f"{log(price_of(result.waiting.plan))} {result.waiting.command}"
     yield "\n".join(f"skipped: {log(str(problem))}" for problem in result.skipped)
+    yield "\n".join(f"unused: {log(str(problem))}" for problem in result.unused)
     yield "\n".join(f"- {log(remark)}" for remark in remarks(result))
     yield "\n".join(f"warning: {log(str(problem))}" for problem in result.warnings)
     yield "\n".join(f"error: {log(str(problem))}" for problem in result.problems)
@@ -81,6 +87,7 @@ def render_forecast(forecast: Forecast) -> str:
         lines.append(f"  runs {log(run.spec)}: {tasks}, {arms}, {plural(run.attempts, 'attempt')}")
     lines += [f"- {log(remark)}" for remark in (*skills_not_run(forecast), *forecast.notes)]
     lines += [f"skipped: {log(str(problem))}" for problem in forecast.skipped]
+    lines += [f"unused: {log(str(problem))}" for problem in forecast.unused]
     lines += [f"warning: {log(str(problem))}" for problem in forecast.warnings]
     lines += [f"error: {log(str(problem))}" for problem in forecast.problems]
     if forecast.problems:

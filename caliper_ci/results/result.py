@@ -19,6 +19,8 @@ class Status(StrEnum):
     REGRESSED = "regressed"
     UNMEASURED = "unmeasured"
     UNCONFIRMED = "unconfirmed"
+    INCOMPLETE = "incomplete"
+    """No worse on the checks that were graded, and its file has others that could not be."""
     IMPROVED = "improved"
     UNCHANGED = "unchanged"
 
@@ -63,7 +65,11 @@ class Tally:
     timeouts: int = 0
     cached: int = 0
     """How many of the usable ones came from a baseline."""
+    incomplete: int = 0
+    """Attempts that failed no graded check, at a task that lost some. They are not among `passed`."""
     checks: Share | None = None
+    weighted_checks: float | None = None
+    """The passed share of the checks' weight. Null where they all weigh the same."""
     activation: Share | None = None
     tokens: float | None = None
     """The mean of an attempt; null where the agent gave no count."""
@@ -115,6 +121,8 @@ class TaskResult:
     prompt: str = ""
     """The start of the prompt."""
     checks: tuple[CheckTally, ...] = ()
+    lost_checks: tuple[str, ...] = ()
+    """What its file may mean as checks, and was not graded. Its deltas are of the checks that were."""
     held_out: int = 0
     """If not 0, this is no task, but the totals of that many held-out ones."""
 
@@ -128,7 +136,9 @@ class Rates:
     """Means over tasks, from attempts that were not chosen because of bad news."""
 
     success: float | None = None
+    """It leaves out the tasks that lost a check."""
     checks: float | None = None
+    """The passed share of the checks' weight."""
     activation: float | None = None
     precision: float | None = None
     """Of the attempts that loaded the suite's skill, the share that should have."""
@@ -276,6 +286,7 @@ class Forecast:
     inert: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     skipped: tuple[Problem, ...] = ()
+    unused: tuple[Problem, ...] = ()
     other_tools: dict[str, str] = field(default_factory=dict)
     attempts: int = 0
     """The attempts if nothing looks worse, as far as the budget allows. Suspects add to it."""
@@ -355,6 +366,8 @@ class Result:
     inert: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     skipped: tuple[Problem, ...] = ()
+    unused: tuple[Problem, ...] = ()
+    """The parts of eval files that may hold a case, a check, a fixture or a turn, and were not used."""
     other_tools: dict[str, str] = field(default_factory=dict)
     """Eval files that were not run, with the tool that each is for."""
     unread_files: tuple[str, ...] = ()

@@ -64,6 +64,7 @@ def build_result(plan: Plan, found: Findings) -> Result:
         inert=impact.inert,
         removed_suites=impact.removed_suites,
         skipped=impact.skipped,
+        unused=unused_parts(plan),
         other_tools=dict(impact.other_tools),
         unread_files=found.unread_files,
         read_files=found.read_files,
@@ -79,6 +80,12 @@ def build_result(plan: Plan, found: Findings) -> Result:
         comment_template=origin.comment_template,
         provenance=provenance(plan),
     )
+
+
+def unused_parts(plan: Plan) -> tuple[Problem, ...]:
+    """What the plan's eval files hold and no task uses. A file that runs on several engines counts once."""
+    suites = (planned.suite for planned in (*plan.suites, *plan.settled.planned) if not planned.is_protected)
+    return tuple(dict.fromkeys(problem for suite in suites for problem in suite.unused))
 
 
 def _setup(plan: Plan, found: Findings) -> Setup:

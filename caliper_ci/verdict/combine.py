@@ -41,6 +41,7 @@ def combine(parts: Sequence[Result]) -> Result:
         inert=_joined(part.inert for part in parts),
         removed_suites=_joined(part.removed_suites for part in parts),
         skipped=_joined(part.skipped for part in parts),
+        unused=_joined(part.unused for part in parts),
         other_tools={path: tool for part in parts for path, tool in part.other_tools.items()},
         unread_files=tuple(path for path in _joined(part.unread_files for part in parts) if path not in read),
         read_files=read,

@@ -1,6 +1,7 @@
 """Counts and rates, from the attempts that a gate holds."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -21,6 +22,15 @@ class SuiteFigures(NamedTuple):
     lift: float | None
     token_increase: float | None
     wall_increase: float | None
+    at_best: Rates
+    """The head's rates if every lost check would have passed."""
+    at_worst: Rates
+    """The head's rates if the tasks that lost a check count for nothing."""
+
+
+def lost_checks(task: Task) -> tuple[str, ...]:
+    """A probe that we made from a task grades none of its checks, and so loses none."""
+    return () if task.derived else task.lost_checks
 
 
 def suite_figures(measured: MeasuredSuite) -> SuiteFigures:
@@ -35,14 +45,33 @@ def suite_figures(measured: MeasuredSuite) -> SuiteFigures:
         if 2 * len(with_base) < len(with_head):
             with_base = []
         base = sampled_rates(with_base, BASE, planned.folder)
-        delta = difference(base.success, sampled_rates(with_base, HEAD, planned.folder).success)
+        delta = difference(*(_mean_rate(_scored(with_base), arm, Metric.SUCCESS) for arm in (BASE, HEAD)))
     # A probe may be cut short, so its tokens and time say little.
     graded = [log for log in gate.logs if log.task.checks]
     lift = None
     if arm := planned.arm_without_skill:
         lift = mean_of_known(difference(_passed(log, arm), _passed(log, HEAD)) for log in graded)
     pairs = [log.cost_pairs for log in graded]
-    return SuiteFigures(base, head, delta, lift, increase(pairs, tokens), increase(pairs, seconds))
+    at_best = replace(head, success=_mean_rate(_scored(logs), HEAD, Metric.SUCCESS))
+    at_worst = replace(
+        head, success=_least_rate(logs, Metric.SUCCESS), checks=_least_rate(logs, Metric.CHECKS)
+    )
+    costs = increase(pairs, tokens), increase(pairs, seconds)
+    return SuiteFigures(base, head, delta, lift, *costs, at_best, at_worst)
+
+
+def _scored(logs: Sequence[TaskLog]) -> Sequence[TaskLog]:
+    """The tasks that count towards success. Probes do only if there is nothing else."""
+    return [log for log in logs if not log.task.is_probe] or logs
+
+
+def _mean_rate(logs: Sequence[TaskLog], arm: str, metric: Metric) -> float | None:
+    return mean_of_known(rate(tally(log, arm, log.sample(arm)), metric) for log in logs)
+
+
+def _least_rate(logs: Sequence[TaskLog], metric: Metric) -> float | None:
+    sampled = [log for log in _scored(logs) if log.sample(HEAD)]
+    return mean_of_known(0 if lost_checks(log.task) else _mean_rate([log], HEAD, metric) for log in sampled)
 
 
 def _passed(log: TaskLog, arm: str) -> float | None:
@@ -50,17 +79,13 @@ def _passed(log: TaskLog, arm: str) -> float | None:
 
 
 def sampled_rates(logs: Sequence[TaskLog], arm: str, skill: str) -> Rates:
-    """Means over tasks. Probes count towards activation alone, unless there is nothing else."""
-    graded = [log for log in logs if not log.task.is_probe]
-
-    def mean_rate(among: Sequence[TaskLog], metric: Metric) -> float | None:
-        return mean_of_known(rate(tally(log, arm, log.sample(arm)), metric) for log in among)
-
+    """Means over tasks."""
+    whole = [log for log in _scored(logs) if not lost_checks(log.task)]
     precision, recall = precision_and_recall(skill, [(log.task, log.sample(arm)) for log in logs])
     return Rates(
-        success=mean_rate(graded or logs, Metric.SUCCESS),
-        checks=mean_rate(graded, Metric.CHECKS),
-        activation=mean_rate(logs, Metric.ACTIVATION),
+        success=_mean_rate(whole, arm, Metric.SUCCESS),
+        checks=_mean_rate(logs, arm, Metric.CHECKS),
+        activation=_mean_rate(logs, arm, Metric.ACTIVATION),
         precision=precision,
         recall=recall,
     )
@@ -74,22 +99,37 @@ def tally(log: TaskLog, arm: str, attempts: Sequence[Attempt]) -> Tally:
     if log.task.trigger:
         passed = sum(bool(attempt.activation_passed) for attempt in attempts)
         activation = Share(passed=passed, total=len(attempts))
+    flawless = sum(attempt.passed for attempt in attempts)
+    incomplete = flawless if lost_checks(log.task) else 0
     return Tally(
-        passed=sum(attempt.passed for attempt in attempts),
+        passed=flawless - incomplete,
+        incomplete=incomplete,
         usable=len(attempts),
         unusable=sum(arm in draw and not draw[arm].usable for draw in log.void),
         cached=sum(attempt.cached for attempt in attempts),
         timeouts=sum(attempt.outcome is Outcome.TIMEOUT for attempt in attempts),
         checks=checks,
+        weighted_checks=_passed_weight(log.task, attempts),
         activation=activation,
         tokens=mean_of_known(map(tokens, attempts)),
         seconds=mean_of_known(map(seconds, attempts)),
     )
 
 
+def _passed_weight(task: Task, attempts: Sequence[Attempt]) -> float | None:
+    weights = [check.weight for check in task.checks]
+    if len(set(weights)) < 2 or not attempts:
+        return None
+    passed = sum(weight * check_passes(attempts, index) for index, weight in enumerate(weights))
+    return round(passed / (sum(weights) * len(attempts)), 6)
+
+
 def rate(counts: Tally, metric: Metric) -> float | None:
+    """The rate on the checks that were graded, by which two arms are compared."""
+    if metric is Metric.CHECKS and counts.weighted_checks is not None:
+        return counts.weighted_checks
     share = {
-        Metric.SUCCESS: Share(passed=counts.passed, total=counts.usable),
+        Metric.SUCCESS: Share(passed=counts.passed + counts.incomplete, total=counts.usable),
         Metric.CHECKS: counts.checks,
         Metric.ACTIVATION: counts.activation,
     }[metric]

@@ -13,7 +13,12 @@ from caliper_ci.results.result import Share, Status, Tally, TaskResult, Threshol
 from caliper_ci.stages import PlannedSuite
 from caliper_ci.verdict.counts import mean_of_known
 
-WORST_STATE_FIRST = [ThresholdState.MISSED, ThresholdState.UNMEASURED, ThresholdState.MET]
+WORST_STATE_FIRST = [
+    ThresholdState.MISSED,
+    ThresholdState.UNMEASURED,
+    ThresholdState.WARNED,
+    ThresholdState.MET,
+]
 
 
 def place_of(task: Task, planned: PlannedSuite) -> TaskPlace:
@@ -56,6 +61,7 @@ def _totals(tasks: Sequence[TaskResult]) -> TaskResult:
         status=worst.status,
         edit=TaskEdit.EDITED if any(task.edit is TaskEdit.EDITED for task in tasks) else None,
         metric=worst.metric,
+        lost_checks=(f"a check of {HELD_OUT_TASK}",) if any(task.lost_checks for task in tasks) else (),
         note=f"{unmeasured} unmeasured" if unmeasured else "",
         base=_sum_of_tallies(bases) if bases else None,
         head=_sum_of_tallies([task.head for task in tasks]),
@@ -70,6 +76,7 @@ def _totals(tasks: Sequence[TaskResult]) -> TaskResult:
 def _sum_of_tallies(tallies: Sequence[Tally]) -> Tally:
     return Tally(
         passed=sum(tally.passed for tally in tallies),
+        incomplete=sum(tally.incomplete for tally in tallies),
         usable=sum(tally.usable for tally in tallies),
         unusable=sum(tally.unusable for tally in tallies),
         timeouts=sum(tally.timeouts for tally in tallies),

@@ -24,6 +24,8 @@ def failed_gates(
         yield f"fewer than {LEAST_TASKS} graded tasks were measured"
     for figures in loading:
         yield from _weak_triggering(figures)
+    if any(task.lost_checks for suite in suites for task in suite.tasks):
+        yield "some checks could not be graded"
     must_pass = [bar for suite in suites for bar in suite.thresholds if bar.name == "must_pass"]
     if any(bar.state is not ThresholdState.MET for bar in must_pass):
         yield "a `must_pass` task did not pass"

@@ -9,11 +9,12 @@ from caliper_ci.gate.unsettled import has_strong_suspect
 from caliper_ci.model import HEAD
 from caliper_ci.results.result import Status, TaskResult, ThresholdResult, ThresholdState
 from caliper_ci.stages import MeasuredSuite
-from caliper_ci.verdict.counts import SuiteFigures
+from caliper_ci.verdict.counts import SuiteFigures, lost_checks
 
 ROUNDING = 1e-6
 MIN_POWER = "min_power"
 HEAD_RAN_ALONE = "the head ran alone"
+LOST_A_CHECK = "it depends on checks that were not graded"
 
 
 def check_thresholds(
@@ -46,25 +47,35 @@ def _regressions(mode: str, gate: SuiteGate, tasks: Sequence[TaskResult]) -> Thr
 
 def _floors(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[ThresholdResult]:
     planned, gate = measured
-    bars, head = planned.thresholds, figures.head
+    bars, best, worst = planned.thresholds, figures.at_best, figures.at_worst
     own_tasks = [log.task for log in gate.logs if not log.task.derived]
     is_graded = planned.has_graded_task
+    has_triggers = any(task.trigger for task in own_tasks)
+    has_lift = is_graded and planned.arm_without_skill is not None
     floors = [
-        ("min_success", bars.min_success, head.success, bool(own_tasks)),
-        ("min_checks", bars.min_checks, head.checks, is_graded),
-        ("min_activation", bars.min_activation, head.activation, any(task.trigger for task in own_tasks)),
-        ("min_lift", bars.min_lift, figures.lift, is_graded and planned.arm_without_skill is not None),
+        ("min_success", bars.min_success, worst.success, best.success, bool(own_tasks)),
+        ("min_checks", bars.min_checks, worst.checks, best.checks, is_graded),
+        ("min_activation", bars.min_activation, worst.activation, best.activation, has_triggers),
+        ("min_lift", bars.min_lift, figures.lift, figures.lift, has_lift),
     ]
-    for name, bar, figure, is_tested in floors:
+    for name, bar, least, most, is_tested in floors:
         if bar is None:
             continue
         if not is_tested:
             yield _not_applicable(name, bar, "no task tests it")
-        elif figure is None:
+        elif least is None or most is None:
             yield _unmeasured(name, bar, "no task that tests it was run")
         else:
-            state = ThresholdState.MET if figure >= bar - ROUNDING else ThresholdState.MISSED
-            yield ThresholdResult(name=name, bar=bar, measured=figure, state=state)
+            yield _floor(name, bar, least, most)
+
+
+def _floor(name: str, bar: float, least: float, most: float) -> ThresholdResult:
+    """The two figures differ if checks were lost. A floor between them is neither met nor missed."""
+    if most < bar - ROUNDING:
+        return ThresholdResult(name=name, bar=bar, measured=most, state=ThresholdState.MISSED)
+    if least < bar - ROUNDING:
+        return _undecided(name, bar)
+    return ThresholdResult(name=name, bar=bar, measured=least, state=ThresholdState.MET)
 
 
 def _ceilings(measured: MeasuredSuite, figures: SuiteFigures) -> Iterator[ThresholdResult]:
@@ -125,7 +136,10 @@ def _must_pass(names: list[str], gate: SuiteGate) -> Iterator[ThresholdResult]:
     for log in gate.logs:
         if not log.task.is_called(names):
             continue
-        if passes := [attempt.passed for attempt in log.sample(HEAD)]:
+        passes = [attempt.passed for attempt in log.sample(HEAD)]
+        if passes and all(passes) and lost_checks(log.task):
+            yield _undecided("must_pass", log.task.name)
+        elif passes:
             state = ThresholdState.MET if all(passes) else ThresholdState.MISSED
             measured = f"{sum(passes)}/{len(passes)}"
             yield ThresholdResult(name="must_pass", bar=log.task.name, measured=measured, state=state)
@@ -135,6 +149,10 @@ def _must_pass(names: list[str], gate: SuiteGate) -> Iterator[ThresholdResult]:
 
 def _unmeasured(name: str, bar: float | str, why: str) -> ThresholdResult:
     return ThresholdResult(name=name, bar=bar, measured=None, state=ThresholdState.UNMEASURED, note=why)
+
+
+def _undecided(name: str, bar: float | str) -> ThresholdResult:
+    return ThresholdResult(name=name, bar=bar, measured=None, state=ThresholdState.WARNED, note=LOST_A_CHECK)
 
 
 def _not_applicable(name: str, bar: float | str, why: str) -> ThresholdResult:

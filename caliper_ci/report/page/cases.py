@@ -49,6 +49,8 @@ def outcome(saved: Saved) -> str:
     if saved["fault"]:
         return f"void ({saved['fault']['kind']} failure)"
     words = [OUTCOMES.get(saved["outcome"], saved["outcome"]), ACTIVATIONS[saved["activation_passed"]]]
+    if saved["outcome"] == Outcome.PASS and saved.get("lost_checks"):
+        words[0] = "incomplete"
     return ", ".join(filter(None, words)) or "not checked"
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from caliper_ci.gate.pair_outcomes import Metric
 from caliper_ci.model import HEAD
 from caliper_ci.report.rows import TaskRow, share_on
 from caliper_ci.results.result import Result, Status, SuiteResult, Tally
@@ -49,6 +50,8 @@ def score(tally: Tally | None, metric: str) -> Score | None:
     if tally is None or not tally.usable:
         return None
     share = share_on(tally, metric)
+    if metric == Metric.CHECKS and tally.weighted_checks is not None:
+        return Score(tally.usable * tally.weighted_checks, tally.usable)
     if share and share.total:
         # One attempt's checks rise and fall together, so they count as one observation.
         return Score(tally.usable * share.passed / share.total, tally.usable)

@@ -56,7 +56,7 @@ def render_page(result: Result, all_cases: Iterable[cases.Case]) -> str:
         headline=headline(result).sentence,
         footer=footer(result),
         scripted=result.setup.scripted,
-        notes=[*map(str, result.problems), *remarks(result)],
+        notes=[*map(str, result.problems), *remarks(result), *map(str, result.unused)],
         overall=dict(chart.overall_lifts(result)),
         charts=charts,
         suites_left_out=len(suites) - len(charts),
