@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
+from caliper_ci.documents.mcp_schema import ServerName, ServerSpec
 from caliper_ci.documents.schema import Strict, requirement, validated
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
@@ -27,6 +28,7 @@ TRUSTED_KEYS = (
     "evals_repo",
     "comment_template",
     "agent",
+    "mcp",
 )
 """Keys that widen what a pull request's code can reach, so that only the base may set them."""
 ANY_FOLDERS = re.compile(r"(?<![^/])(?:\*\*/)+")
@@ -139,6 +141,9 @@ class PerSkill(Strict):
         BeforeValidator(_neighbours, json_schema_input_type=list[str] | str | None),
     ] = None
     start_folder: str | dict[str, dict[str, str]] | None = None
+    mcp: dict[ServerName, ServerSpec] | None = None
+    mocks: str | None = None
+    allow_tools: Names | None = None
     skip: Names | None = None
     held_out: Names | None = None
     checklist: str | None = None
@@ -208,8 +213,11 @@ class Config(PerSkill):
         """The shared settings, overridden by each entry of `skills` that covers the folder."""
         merged: PerSkill = self
         for settings in self.entries_for(folder):
-            own = settings.model_dump(include=set(PerSkill.model_fields), exclude_unset=True)
-            own["thresholds"] = merged.thresholds.model_copy(update=own.get("thresholds"))
+            own = {
+                key: getattr(settings, key) for key in settings.model_fields_set & {*PerSkill.model_fields}
+            }
+            bars = settings.thresholds.model_dump(exclude_unset=True)
+            own["thresholds"] = merged.thresholds.model_copy(update=bars)
             merged = merged.model_copy(update=own)
         return merged
 
@@ -223,6 +231,9 @@ class Config(PerSkill):
 
     def has_neighbours(self) -> bool:
         return any(scope.neighbours not in (None, "none") for scope in (self, *self.skills.values()))
+
+    def has_mcp(self) -> bool:
+        return any(scope.mcp or scope.mocks for scope in (self, *self.skills.values()))
 
     def entries_for(self, folder: str) -> list[SkillSettings]:
         """The entries of `skills` that cover a folder, with the most specific last."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from caliper_ci.errors import Problem
 from caliper_ci.faults import CliError, Fault, FaultKind
+from caliper_ci.plugin_types import Grader, Mock, PluginParts, RunRules
 
 BASE = "base"
 HEAD = "head"
@@ -34,7 +35,10 @@ class File:
 
 @dataclass(frozen=True)
 class Skill:
-    """One version of a skill, holding only the files that an agent may see."""
+    """One version of a skill, holding only the files that an agent may see.
+
+    What a plugin holds beside its skills is one of these too, so that it is compared and cached alike.
+    """
 
     folder: str
     """Where the head has it. This identifies a skill on every arm, also across a move or a rename."""
@@ -53,6 +57,8 @@ class Skill:
     """Its files that are past the size limit, and so not among `files`."""
     watched: str = ""
     """A hash of the content under its `watch` paths, if it has any."""
+    plugin: PluginParts | None = None
+    """Set for a plugin. Its `folder` lies just below the plugin's root, so its paths start with `../`."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +148,8 @@ class CheckKind(StrEnum):
     """Its operands are a pattern and a tool's name; either may be empty."""
     FILE_EXISTS = "file_exists"
     RUNS_SCRIPT = "runs_script"
+    GRADER = "grader"
+    """A grader of `claude plugin eval` that needs no judge. Its operand says what it looks for."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +162,9 @@ class Check:
     file: str = ""
     """The file whose content it is about, if it is not about the answer."""
     weight: float = 1
+    grader: Grader | None = None
+    needs_plugin: bool = False
+    """Whether an arm without the plugin could only fail it, so that it would flatter a comparison."""
 
 
 @dataclass(frozen=True)
@@ -213,12 +224,19 @@ class Task:
     """What the user says next, each once the agent has answered. The checks grade the whole conversation."""
     lost_checks: tuple[str, ...] = field(default=(), compare=False)
     """What its file may mean as checks, and we cannot grade. Such a task runs, and never counts as passed."""
+    rules: RunRules | None = None
+    """Set for a case of `claude plugin eval`."""
+    mocks: tuple[Mock, ...] = ()
+    support: frozenset[str] = frozenset()
+    """The fixtures that its scaffold or its agent reads where they lie."""
     derived: bool = False
     """A probe that we made from another task's prompt. No floor applies to it."""
     made_from: "Task | None" = field(default=None, compare=False)
     """For a derived probe, that other task."""
     id: str = field(default="", compare=False)
     line: int | None = field(default=None, compare=False)
+    file: str = field(default="", compare=False)
+    """Where it is written, if that is not its suite's path."""
     kind: str = field(default="", compare=False)
     language: str = field(default="", compare=False)
 
@@ -281,6 +299,8 @@ class Suite:
     tasks: tuple[Task, ...]
     skills: tuple[str, ...] = ()
     """Folders of the skills to install. The first is the one that the suite belongs to."""
+    plugin_parts: tuple[str, ...] = ()
+    """Folders of the plugins that it loads, and of all their skills. Any change to one can move it."""
     git_skills: tuple[GitSkill, ...] = ()
     fixtures: frozenset[str] = frozenset()
     """Files that tasks use. They come from the head on every arm."""
@@ -300,6 +320,11 @@ class Suite:
     """Whether a Caliper spec sets `user_customizations: true`."""
 
     @property
+    def installed(self) -> tuple[str, ...]:
+        """The folders of all that an attempt gets, starting with `skills`."""
+        return tuple(dict.fromkeys((*self.skills, *self.plugin_parts)))
+
+    @property
     def server_urls(self) -> tuple[str, ...]:
         return tuple(server.url for server in self.mcp_servers if server.url)
 
@@ -308,6 +333,8 @@ class Role(StrEnum):
     ASSISTANT = "assistant"
     TOOL_USE = "tool_use"
     TOOL_RESULT = "tool_result"
+    USER = "user"
+    """A follow-up. The first prompt is no turn."""
 
 
 @dataclass(frozen=True)
@@ -342,6 +369,12 @@ class Transcript:
     skill_files_read: frozenset[str] = frozenset()
     skills_found: frozenset[str] | None = None
     """Names that the CLI says it can load, if it says."""
+    plugins_found: frozenset[str] | None = None
+    """Names of the plugins that the CLI says it has loaded, if it says."""
+    plugin_errors: tuple[str, ...] = ()
+    """Why a plugin, or a part of one, did not load."""
+    events: tuple[str, ...] | None = ()
+    """The CLI's own output lines, where graders will need them. None if there were too many to keep."""
     usage: Usage | None = None
     cost: float | None = None
     model: str | None = None
@@ -399,6 +432,8 @@ class Attempt:
     """The skills' files, as `FOLDER/PATH`, that a tool call named."""
     not_found: tuple[str, ...] = ()
     """Folders of installed skills that the CLI did not offer."""
+    plugin_errors: tuple[str, ...] = ()
+    """The parts of its plugins that did not load, in the CLI's words."""
     reason: str = ""
     excerpt: str = ""
     fault: Fault | None = None

@@ -50,7 +50,8 @@ class PlannedSuite(AffectedSuite):
 
     @property
     def own_skill_changed(self) -> bool:
-        return any(change.folder == self.folder for change in self.changes)
+        own = self.suite.plugin_parts if self.is_for_a_plugin else (self.folder,)
+        return any(change.folder in own for change in self.changes)
 
     @property
     def arm_without_skill(self) -> str | None:
@@ -64,6 +65,8 @@ class PlannedSuite(AffectedSuite):
         if arm == HEAD:
             return self.head
         stand_in, neighbours = self.controls[arm], self.head[1:]
+        if self.is_for_a_plugin:
+            neighbours = tuple(skill for skill in neighbours if skill.folder not in self.suite.plugin_parts)
         return (stand_in, *neighbours) if stand_in else neighbours
 
 

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from caliper_ci.agents.reading import EventReader
 from caliper_ci.model import Api, Endpoint, Engine, File, McpServer, PastTurn, Skill
+from caliper_ci.plugin_types import RunRules
 from caliper_ci.text.shorten import clip
 
 MAX_ARGUMENT_BYTES = 130_000  # Linux refuses an argument of over 128 KiB
@@ -20,6 +21,9 @@ class Feature(StrEnum):
     HTTP_MCP = "http MCP servers"
     SSE_MCP = "sse MCP servers"
     HISTORY = "history"
+    FOLLOW_UPS = "follow-up turns"
+    PLUGINS = "plugins"
+    """With them go the tools, the trace and the settings that `claude plugin eval` cases speak of."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,15 @@ class Call:
     history: tuple[PastTurn, ...] = ()
     reply_schema: Mapping[str, object] | None = None
     """The JSON Schema of a judge's answer, for a CLI that can ask for structured output."""
+    plugins: tuple[str, ...] = ()
+    """Their folders inside the box."""
+    plugin_servers: tuple[str, ...] = ()
+    """The MCP servers that those plugins start."""
+    rules: RunRules | None = None
+    has_follow_ups: bool = False
+    """Whether the conversation has several prompts, so that the CLI has to keep it."""
+    continues: bool = False
+    """Whether this prompt follows an earlier one in the same box."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ SKILLS_FOLDER = ".claude/skills"
 FEATURES: tuple[Feature, ...] = tuple(Feature)
 EFFORTS: tuple[str, ...] = ("low", "medium", "high", "xhigh", "max")
 
+ALWAYS_GRANTED = ("Read", "Glob", "Grep", "Skill", "Agent", "TaskStop", "ToolSearch")
+EDITING_TOOLS = ("Write", "Edit", "NotebookEdit")
+"""In `claude plugin eval`, a grant of one brings all."""
 USER_SETTINGS = ("ENABLE_TOOL_SEARCH",)
 Reader = StreamReader
 
@@ -31,7 +34,10 @@ def name_skill(skill: Skill, prompt: str) -> tuple[str, bool]:
 
 
 def launch(call: Call) -> Launch:
-    arguments = ["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]
+    arguments = ["-p", "--output-format", "stream-json", "--verbose"]
+    if not call.plugin_servers:  # which it would drop too
+        arguments.append("--strict-mcp-config")
+    arguments += (f"--plugin-dir={folder}" for folder in call.plugins)
     if call.engine.model:
         arguments += ["--model", call.engine.model]
     if call.engine.effort:
@@ -54,7 +60,12 @@ def launch(call: Call) -> Launch:
         # Otherwise an `@path` in the graded text would pull that file into the prompt.
         env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
     else:
-        arguments.append("--dangerously-skip-permissions")
+        arguments += _permissions(call)
+    if rules := call.rules:
+        # A CLAUDE.md or skills that a scaffold writes are not loaded, as in `claude plugin eval`.
+        arguments += [f"--max-turns={rules.max_turns}", "--setting-sources=user"]
+        if rules.system_prompt:
+            arguments.append(f"--append-system-prompt={rules.system_prompt}")
     if call.reply_schema:
         arguments += ["--json-schema", json.dumps(call.reply_schema)]
     files = []
@@ -62,12 +73,34 @@ def launch(call: Call) -> Launch:
         servers = {each.name: {"type": each.transport, **mcp_settings(each)} for each in call.mcp_servers}
         files.append(json_file(".claude/mcp.json", {"mcpServers": servers}))
         arguments.append(f"--mcp-config={call.home}/{files[-1].path}")
-    if call.history:
-        files.append(File(".claude/history-so-far.jsonl", _session_log(call.history)))
+    log = call.rules.log.encode() if call.rules else _session_log(call.history)
+    if call.continues:
+        arguments.append("--continue")
+    elif log:
+        files.append(File(".claude/history-so-far.jsonl", log))
+        arguments += ["--fork-session"] if call.has_follow_ups else []  # so that `--continue` finds it
         arguments.append(f"--resume={call.home}/{files[-1].path}")
     return Launch(
         tuple(arguments), env, call.prompt, tuple(files), states_version=True, user_settings=USER_SETTINGS
     )
+
+
+def _permissions(call: Call) -> list[str]:
+    """The box is what confines an attempt. A case's tool lists only shape what the agent is offered."""
+    rules = call.rules
+    denied = [f"--disallowed-tools={','.join(rules.denied_tools)}"] if rules and rules.denied_tools else []
+    if rules is None:
+        return ["--dangerously-skip-permissions"]
+    if rules.tools is None:
+        return ["--dangerously-skip-permissions", f"--allowed-tools={','.join(ALWAYS_GRANTED)}", *denied]
+    granted = [*ALWAYS_GRANTED, *rules.tools]
+    if not set(granted).isdisjoint(EDITING_TOOLS):
+        granted += EDITING_TOOLS
+    offered = dict.fromkeys(rule.partition("(")[0] for rule in granted if not rule.startswith("mcp__"))
+    servers = (*call.plugin_servers, *(server.name for server in call.mcp_servers))
+    allowed = dict.fromkeys([*granted, *(f"mcp__{server}" for server in servers)])
+    tools = [f"--tools={','.join(offered)}", f"--allowed-tools={','.join(allowed)}"]
+    return ["--permission-mode=dontAsk", *tools, *denied]
 
 
 def mcp_settings(server: McpServer) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """Reads Claude Code's `stream-json` output."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from caliper_ci.system.process import Finished
 
 USAGE_KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 MODEL_USAGE_KEYS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+MAX_EVENTS_SIZE = 16_000_000
 REJECTED_CALL = "<tool_use_error>"
 """Starts the result of a call that the CLI turned down, as opposed to one whose skill then failed."""
 
@@ -28,6 +29,19 @@ class StreamReader(EventReader):
         self._failed_to_load: dict[str, str] = {}
         self._running_subagents: set[str] = set()
         self._had_subagents = self._subagent_failed = self._may_switch = False
+        self._events: list[str] = []
+        self._size_of_events = 0
+
+    def feed(self, line: str) -> None:
+        if self.keeps_events:
+            self._size_of_events += len(line)
+            if self._size_of_events <= MAX_EVENTS_SIZE:
+                self._events.append(line)
+        super().feed(line)
+
+    def follow_up(self, prompt: str) -> None:
+        super().follow_up(prompt)
+        self._result = {}
 
     def read(self, event: dict[str, Any]) -> None:
         message = mapping(event.get("message"))
@@ -86,7 +100,19 @@ class StreamReader(EventReader):
                 self._may_switch = True  # a skill's front matter can name a model of its own
 
     def skill_use(self) -> Transcript:
-        return replace(super().skill_use(), failed_skill_calls=dict(self._failed_to_load))
+        plugins = None
+        if "plugins" in self._init:
+            plugins = frozenset(text(plugin.get("name")) for plugin in mappings(self._init["plugins"]))
+        return replace(
+            super().skill_use(), failed_skill_calls=dict(self._failed_to_load), plugins_found=plugins
+        )
+
+    def _plugin_errors(self) -> Iterator[str]:
+        yield from (text(error.get("message")) for error in mappings(self._init.get("plugin_errors")))
+        for server in mappings(self._init.get("mcp_servers")):
+            if server.get("source") == "plugin" and server.get("status") != "connected":
+                name, status = text(server.get("name")), text(server.get("status"))
+                yield f"The MCP server {name} did not start ({status})."
 
     def has_answered(self) -> bool:
         return self.turn_ended and not self._running_subagents
@@ -103,6 +129,8 @@ class StreamReader(EventReader):
             answer=self._answer(),
             skill_calls=frozenset({*self.loaded, *self._open_skill_calls.values()}),
             skills_found=frozenset(map(text, commands)) or None,
+            plugin_errors=tuple(self._plugin_errors()),
+            events=tuple(self._events) if self._size_of_events <= MAX_EVENTS_SIZE else None,
             usage=usage,
             cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
             model=model or None,

@@ -15,7 +15,7 @@ NAME = "codex"
 EXECUTABLE = "codex"
 PACKAGE = Package("@openai/codex", "0.177.3")
 SKILLS_FOLDER = ".agents/skills"
-FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP)
+FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP, Feature.FOLLOW_UPS)
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
 
 NAMED_SKILL = re.compile(r"\A<skill>\n<name>(.*)</name>")
@@ -68,6 +68,8 @@ def launch(call: Call) -> Launch:
     if call.reply_schema:
         files.append(json_file(".codex/reply-schema.json", call.reply_schema))
         arguments.append(f"--output-schema={call.home}/{files[-1].path}")
+    if call.continues:
+        arguments += ["resume", "--last"]
     env = {"OPENAI_API_KEY": call.endpoint.token}
     return Launch((*arguments, "-"), env, call.prompt, tuple(files), read_back=(".codex/sessions",))
 

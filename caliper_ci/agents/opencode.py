@@ -14,7 +14,7 @@ EXECUTABLE = "opencode"
 # Without ripgrep its skill tool fails, and the run still exits with 0.
 PACKAGE = Package("opencode-ai", "1.19.5", helpers=(("rg", "ripgrep"),))
 SKILLS_FOLDER = ".config/opencode/skills"
-FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP, Feature.SSE_MCP)
+FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP, Feature.SSE_MCP, Feature.FOLLOW_UPS)
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
@@ -42,6 +42,8 @@ def launch(call: Call) -> Launch:
     arguments = ["run", "--format", "json", "--title", "attempt", "--model", f"{provider}/{model}"]
     if call.engine.effort:
         arguments += ["--variant", call.engine.effort]
+    if call.continues:
+        arguments.append("--continue")
     if call.judging:
         settings["permission"] = {"*": "deny"}
     else:

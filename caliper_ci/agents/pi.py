@@ -12,8 +12,8 @@ NAME = "pi"
 EXECUTABLE = "pi"
 PACKAGE = Package("@earendil-works/pi-coding-agent", "1.10.0", least_node=(22, 19))
 SKILLS_FOLDER = ".pi/agent/skills"
-FEATURES: tuple[Feature, ...] = ()
-"""Empty, because it starts without an MCP server that takes over ten seconds, and does not say so."""
+FEATURES: tuple[Feature, ...] = (Feature.FOLLOW_UPS,)
+"""No MCP, because it starts without a server that takes over ten seconds, and does not say so."""
 EFFORTS: tuple[str, ...] = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 api = routed_api
@@ -32,7 +32,11 @@ def launch(call: Call) -> Launch:
     elif provider == "compatible":
         models = [{"id": model, "reasoning": bool(call.engine.effort)}]
         access |= {"api": "openai-completions", "models": models}
-    arguments = ["--print", "--mode", "json", "--no-session", "--provider", provider, "--model", model]
+    arguments = ["--print", "--mode", "json", "--provider", provider, "--model", model]
+    if call.continues:
+        arguments.append("--continue")
+    elif not call.has_follow_ups:
+        arguments.append("--no-session")
     if call.engine.effort:
         arguments += ["--thinking", call.engine.effort]
     arguments += ["--no-tools", "--no-skills"] if call.judging else ["--approve"]

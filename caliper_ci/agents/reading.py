@@ -24,6 +24,8 @@ class EventReader:
         self.loaded: set[str] = set()
         self.asked_for: set[str] = set()
         """Skills that the agent tried to load. Those that are not in `loaded` count as failed."""
+        self.keeps_events = False
+        """Whether graders will need the CLI's own output. A reader may ignore it."""
         self.turn_ended = self.reported_usage = False
         self.usage = Usage(0, 0)
         self.cost = 0.0
@@ -46,6 +48,11 @@ class EventReader:
             failed_skill_calls=dict.fromkeys(self.asked_for - self.loaded, ""),
             skill_files_read=frozenset(self.log.skill_files_read),
         )
+
+    def follow_up(self, prompt: str) -> None:
+        """Takes the user's next prompt. The output of the CLI's next run is then read on."""
+        self.log.user_says(prompt)
+        self.turn_ended = False
 
     def has_answered(self) -> bool:
         """Whether the agent has ended its turn. A CLI can live on while a background shell does."""

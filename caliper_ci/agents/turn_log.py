@@ -30,6 +30,9 @@ class TurnLog:
     def say(self, content: str, *, by_subagent: bool = False) -> None:
         self._add(Turn(Role.ASSISTANT, content, by_subagent=by_subagent), len(content))
 
+    def user_says(self, content: str) -> None:
+        self._add(Turn(Role.USER, content), len(content))
+
     def call(self, tool: str, arguments: Mapping[str, Any]) -> None:
         dumped = json.dumps(arguments, ensure_ascii=False)
         kept = json.loads(well_formed(dumped)) if len(dumped) <= MAX_TEXT else {"input": text(dumped)}

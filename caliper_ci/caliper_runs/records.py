@@ -45,11 +45,12 @@ def attempt_record(
     cheat_evidence = []
     if attempt.outcome is Outcome.CHEAT and (cheat := find_cheat(transcript, spec.planned.suite)):
         cheat_evidence.append(clip(cheat, 2000))
+    is_passed_in_part = attempt.outcome is Outcome.PASS and task.lost_checks
     return AttemptRecord(
         attempt=number,
         output=attempt.excerpt,
         duration_seconds=attempt.seconds,
-        outcome=attempt.outcome,
+        outcome=Outcome.NOT_CHECKED if is_passed_in_part else attempt.outcome,
         usage=_tokens(attempt.usage) if attempt.usage else None,
         hook_failures=tuple(_hook_failures(task_id(index), number, attempt)),
         cheat_evidence=tuple(cheat_evidence),

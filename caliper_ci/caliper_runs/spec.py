@@ -60,6 +60,11 @@ def load_spec(request: Request, path: Path, ablate: Sequence[str], users_home: P
         names = [skill.name for skill in skills]
         customizations, withheld = user_customizations(agent_for(planned.engine), users_home, names)
         notes += withheld_notes(withheld)
+    notes += map(str, suite.unused)
+    partly_graded = (task for task in suite.tasks if task.lost_checks)
+    notes += [
+        f"{task.name} is graded without these: {', '.join(task.lost_checks)}." for task in partly_graded
+    ]
     notes += [problem.cause for problem in plan.impact.skipped]
     plan = replace(plan, suites=(planned,))
     return Spec(_name(path, suite, skills), plan, ablated, customizations, tuple(notes))

@@ -14,8 +14,10 @@ from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.binding import names_in
-from caliper_ci.specs.formats import may_be_eval_file, read_eval_file
+from caliper_ci.specs.formats import may_be_eval_file, read_eval_file, read_eval_folder
 from caliper_ci.specs.inputs import start_folder_globs
+from caliper_ci.specs.plugin_eval.discovery import find_cases
+from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
 from caliper_ci.text.decoding import to_text
@@ -50,6 +52,8 @@ class Catalog:
 
     def reading(self, path: str) -> Reading | None:
         """What the eval file at `path` holds, or None if there is no eval file."""
+        if self.tree.entry(path) is None:
+            return self._folder_readings.get(path)
         if path not in self._readings:
             self._readings[path] = read_eval_file(path, self.context) if self._is_candidate(path) else None
         return self._readings[path]
@@ -59,18 +63,35 @@ class Catalog:
         return reading.suite if reading else None
 
     def all_readings(self) -> list[Reading]:
-        return self._read(self._data_files)
+        return [*self._read(self._data_files), *self._folder_readings.values()]
+
+    @cached_property
+    def _folder_readings(self) -> dict[str, Reading]:
+        """The suites of `claude plugin eval`, by path. A case may load any plugin, so all are read."""
+        cases = find_cases(self.tree.entries, self.context)
+        found = (read_eval_folder(folder, own, self.context) for folder, own in cases.items())
+        return {reading.path: reading for readings in found for reading in readings}
+
+    def folder_readings(self) -> list[Reading]:
+        return list(self._folder_readings.values())
 
     def readings_about(self, folder: str) -> list[Reading]:
-        """Every eval file that could be this skill's, or could name it."""
-        if folder not in self._about:
+        """Every eval file that could be this skill's, or could name it. A plugin has those of its skills."""
+        if folder not in self._about and is_plugin(folder):
+            plugin = self.skills.plugins[folder]
+            found = self._read(path for path in self.tree.under(plugin.root) if path.endswith(DATA_SUFFIXES))
+            found += [each for member in plugin.members for each in self.readings_about(member.folder)]
+            self._about[folder] = list(
+                {each.path: each for each in (*found, *self.folder_readings())}.values()
+            )
+        elif folder not in self._about:
             aliases = [folder, *self._links_to.get(folder, [])]
             names = {posixpath.basename(alias) for alias in aliases}
             paths = {p for alias in aliases for p in self.tree.under(alias) if p.endswith(DATA_SUFFIXES)}
             paths.update(self._outside_skills[""])
             for name in names:
                 paths.update(self._specs_naming(name), self._outside_skills.get(name.lower(), ()))
-            self._about[folder] = self._read(sorted(paths))
+            self._about[folder] = [*self._read(sorted(paths)), *self.folder_readings()]
         return self._about[folder]
 
     def readings_near(self, changed: Collection[str]) -> list[Reading]:
@@ -87,9 +108,12 @@ class Catalog:
         # An eval file may use what lies below it, as an agentic-evals target does its suites.
         above = {folder for path in (*others, *naming) for folder in parents(path)}
         paths.update(naming, (path for path in self._data_files if posixpath.dirname(path) in above))
-        if any(matches(pattern, path) for pattern in start_folder_globs(self.config) for path in changed):
+        is_a_start = (
+            matches(pattern, path) for pattern in start_folder_globs(self.config) for path in changed
+        )
+        if any(is_a_start) or (others and self.config.has_mcp()):
             paths.update(self._data_files)
-        return self._read(sorted(paths))
+        return [*self._read(sorted(paths)), *self.folder_readings()]
 
     def readings_naming(self, names: Collection[str]) -> list[Reading]:
         """Every eval file whose cases could expect one of these skills to load."""
@@ -101,9 +125,14 @@ class Catalog:
             folder
             for pattern, settings in self.config.skills.items()
             if any(matches(watched, path) for watched in settings.watch for path in changed)
-            for folder in self.skill_folders
+            for folder in self.skill_folders | self.plugins_with_cases
             if matches(pattern, folder)
         }
+
+    @cached_property
+    def plugins_with_cases(self) -> frozenset[str]:
+        suites = (reading.suite for reading in self.folder_readings() if reading.suite)
+        return frozenset(folder for suite in suites for folder in suite.plugin_parts if is_plugin(folder))
 
     def watched_by(self, folder: str) -> list[str]:
         """The files that a skill's `watch` setting covers."""

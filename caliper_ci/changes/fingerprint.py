@@ -11,6 +11,7 @@ from operator import attrgetter
 from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.changes.skill_change import INERT_FILES, live_content, live_skill_md
 from caliper_ci.model import FETCHED, File, Skill, Task
+from caliper_ci.plugin_types import Member
 from caliper_ci.repo.tree import Tree, relative_to
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
@@ -24,6 +25,10 @@ def digest(*parts: object) -> str:
 
 def skill_key(header: SkillMd, files: Iterable[File]) -> str:
     return digest(repr(live_skill_md(header)), _live_files(file for file in files if file.path != SKILL_FILE))
+
+
+def plugin_key(manifest: object, members: Sequence[Member], files: Iterable[File]) -> str:
+    return digest(manifest, members, _live_files(files))
 
 
 def skills_key(skills: Sequence[Skill]) -> str:
@@ -52,9 +57,9 @@ def suite_key(affected: AffectedSuite) -> str:
 def task_key(affected: AffectedSuite, task: Task) -> str:
     """A key for a task, with the files that it can reach."""
     suite = affected.suite
-    sources = {item.source for item in task.inputs}
+    sources = {item.source for item in task.inputs} | task.support
     sources.update(path for server in suite.mcp_servers for path in server.files)
-    reaches_all = SPEC_DIR in task.code
+    reaches_all = SPEC_DIR in task.code and not task.support
     used = [file for file in affected.fixtures if reaches_all or suite.extra_path or file.path in sources]
     graders = []
     if reaches_all:  # hooks and asserts run the head's version of a skill's file, on either arm

@@ -32,6 +32,10 @@ class AffectedSuite:
     """Names of the tasks whose outcome the change cannot move."""
 
     @property
+    def is_for_a_plugin(self) -> bool:
+        return bool(self.head) and self.head[0].plugin is not None
+
+    @property
     def is_protected(self) -> bool:
         return TaskEdit.PROTECTED in self.task_edits.values()
 
@@ -60,6 +64,8 @@ class Impact:
     removed_suites: tuple[str, ...] = ()
     skipped: tuple[Problem, ...] = ()
     """Cases of affected suites that cannot run."""
+    unused: tuple[Problem, ...] = ()
+    """Parts of edited or affected eval files that were not used."""
     other_tools: Mapping[str, str] = field(default_factory=dict)
     """The tool, by path, of affected eval files in formats that we do not run."""
     unknown_tasks: tuple[str, ...] = ()

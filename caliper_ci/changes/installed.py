@@ -10,12 +10,12 @@ from caliper_ci.config import CONFIG_FILES
 from caliper_ci.model import MAX_FILE_BYTES, Suite
 from caliper_ci.repo.tree import is_secret, is_under, relative_to
 from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES, SPEC_DIR, names_in_asserts
+from caliper_ci.specs.plugin_references import OUT_OF_A_FOLDER
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import CONTENT_FOLDERS, EVALS_FOLDER, FIXTURE_FOLDERS, NEVER_SEARCHED
 from caliper_ci.text.decoding import to_text
 
 REPOSITORY_FILES = frozenset({".github", ".gitignore", ".gitattributes", ".gitmodules", *CONFIG_FILES})
-RELATIVE_PATH = re.compile(r"(?<![\w./])\.\./[\w./@+-]{0,255}\w")
 # Two levels above an installed skill is the agent's own settings folder.
 NOT_SHARED_CONTENT = re.compile(
     r"^\.\./\.\./(\.(?!\./)|(CLAUDE|AGENTS|settings|config|auth|hooks)\b"
@@ -48,35 +48,61 @@ def too_large_files(catalog: Catalog, folder: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _files_of_any_size(catalog: Catalog, folder: str) -> dict[str, str]:
+    own = _own_files(catalog, folder)
+    return own | dict(_allowed(catalog, folder, _shared_paths(catalog, folder, own)))
+
+
+@lru_cache(maxsize=4096)
+def _own_files(catalog: Catalog, folder: str) -> dict[str, str]:
+    paths = (path for path, _ in catalog.tree.walk(folder))
+    own = (path for path in paths if folder or path.partition("/")[0] not in REPOSITORY_FILES)
+    return dict(_allowed(catalog, folder, own))
+
+
+@lru_cache(maxsize=4096)
+def _withheld(catalog: Catalog, folder: str) -> set[str]:
     withheld = set(catalog.answer_key)
     for suite in (reading.suite for reading in catalog.readings_about(folder) if reading.suite):
         withheld.update(suite.answer_key, _spelled_out_fixtures(catalog, folder, suite))
         withheld.update(_golden_files(catalog, folder, suite))
     withheld.discard(posixpath.join(folder, SKILL_FILE))
+    return withheld
+
+
+def _allowed(catalog: Catalog, folder: str, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    withheld = _withheld(catalog, folder)
     evals = posixpath.join(folder, EVALS_FOLDER) + "/"
-
-    def allowed(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-        for relative in paths:
-            path = posixpath.normpath(posixpath.join(folder, relative))
-            real = catalog.tree.find_file(path)
-            if real is None or any(p in withheld or p.startswith(evals) for p in (path, real)):
-                continue
-            if catalog.config.ignores(path) or catalog.skills.is_from_a_past_run(real):
-                continue
-            if is_shareable(catalog, path):
-                yield relative, real
-
-    own = (path for path, _ in catalog.tree.walk(folder))
-    files = dict(allowed(path for path in own if folder or path.partition("/")[0] not in REPOSITORY_FILES))
-    return files | dict(allowed(_shared_paths(catalog, folder, files)))
+    for relative in paths:
+        path = posixpath.normpath(posixpath.join(folder, relative))
+        real = catalog.tree.find_file(path)
+        if real is None or any(p in withheld or p.startswith(evals) for p in (path, real)):
+            continue
+        if catalog.config.ignores(path) or catalog.skills.is_from_a_past_run(real):
+            continue
+        if is_shareable(catalog, path):
+            yield relative, real
 
 
 def _shared_paths(catalog: Catalog, folder: str, own: dict[str, str]) -> Iterator[str]:
     """The files up to two levels above the skill that its Markdown points to, so that those links work."""
     for target in linked_paths(catalog, own):
-        in_a_skill = catalog.skills.enclosing(posixpath.normpath(posixpath.join(folder, target)))
-        if not in_a_skill and not target.startswith("../../../"):
+        path = posixpath.normpath(posixpath.join(folder, target))
+        other = catalog.skills.enclosing(path)
+        if target.startswith("../../../"):
+            continue
+        if not other:
             yield target
+        elif not is_under(folder, other):
+            yield from (posixpath.relpath(used, folder) for used in _used_of_another(catalog, other, path))
+
+
+def _used_of_another(catalog: Catalog, skill: str, path: str) -> list[str]:
+    """Another skill's files that a pointer to `path` needs. A script may load those beside it."""
+    used = posixpath.dirname(path) if path.endswith(SCRIPT_SUFFIXES) else path
+    if path == skill:  # only a "see also"
+        return []
+    own = (posixpath.join(skill, name) for name in _own_files(catalog, skill) if name != SKILL_FILE)
+    return [file for file in own if is_under(file, used)]
 
 
 def linked_paths(catalog: Catalog, files: dict[str, str]) -> Iterator[str]:
@@ -84,7 +110,7 @@ def linked_paths(catalog: Catalog, files: dict[str, str]) -> Iterator[str]:
     for relative, real in files.items():
         if not relative.endswith(".md") or catalog.tree.size(real) > MAX_FILE_BYTES:
             continue
-        for link in dict.fromkeys(RELATIVE_PATH.findall(to_text(catalog.tree.read(real)))):
+        for link in dict.fromkeys(OUT_OF_A_FOLDER.findall(to_text(catalog.tree.read(real)))):
             target = posixpath.normpath(posixpath.join(posixpath.dirname(relative), link))
             if target.startswith("../") and not NOT_SHARED_CONTENT.search(target):
                 yield target

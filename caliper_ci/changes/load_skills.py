@@ -10,8 +10,10 @@ from caliper_ci.changes.fingerprint import files_key, skill_key
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.changes.installed import installed_files, is_shareable, too_large_files
+from caliper_ci.changes.plugin_versions import load_plugin
 from caliper_ci.model import MAX_FILE_MIB, Baseline, File, Skill, Suite
 from caliper_ci.repo.tree import parents, relative_to
+from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.text.patterns import search
 from caliper_ci.text.shorten import listed
 
@@ -27,7 +29,7 @@ class ArmLoader:
     def with_arms(self, suite: Suite, why: str, baseline: Baseline, compared: Iterable[str]) -> AffectedSuite:
         """The base's arm has the skills in `compared` as the base has them, and the rest as the head has."""
         forbidden = suite.forbidden_patterns
-        head = {folder: self._head_skill(folder, folder, forbidden) for folder in suite.skills}
+        head = {folder: self._head_skill(folder, folder, forbidden) for folder in suite.installed}
         base: tuple[Skill, ...] = ()
         if baseline.is_run:
             older = {folder: self._base_skill(folder, forbidden) for folder in compared}
@@ -44,7 +46,11 @@ class ArmLoader:
         change = self._history.change_of(folder)
         if change.before is None:
             return None
-        old = load_skill(self._history.base, change.before.folder, folder, forbidden)
+        if is_plugin(folder):
+            kept = self._history.kept_members(folder)
+            old = load_plugin(self._history.base, change.before.folder, folder, kept)
+        else:
+            old = load_skill(self._history.base, change.before.folder, folder, forbidden)
         new = self._head_skill(folder, folder, forbidden)
         files = [file for file in old.files if file.path in change.files]
         files += [file for file in new.files if file.path not in change.files]
@@ -72,6 +78,8 @@ def size_notes(skills: Iterable[Skill]) -> Iterator[str]:
 
 def load_skill(catalog: Catalog, folder: str, known_as: str, forbidden: tuple[str, ...]) -> Skill:
     """The skill in `folder`, without a suite's `forbidden` files. `known_as` is its folder on every arm."""
+    if is_plugin(folder):
+        return load_plugin(catalog, folder, known_as)
     paths = installed_files(catalog, folder)
     header = catalog.skills[folder]
     files = [file for path, real in sorted(paths.items()) if (file := catalog.tree.file(real, path))]

@@ -13,7 +13,7 @@ def with_probes(suite: Suite) -> Suite:
     named = [task for task in suite.tasks if task.names is not None]
     step = max(1, len(named) // PROBES_PER_SUITE)
     probes = [_probe(suite, task) for task in named[::step][:PROBES_PER_SUITE]]
-    return replace(suite, tasks=(*suite.tasks, *probes))
+    return replace(suite, tasks=(*suite.tasks, *(probe for probe in probes if probe not in suite.tasks)))
 
 
 def as_probes(suite: Suite) -> Suite:
@@ -22,15 +22,19 @@ def as_probes(suite: Suite) -> Suite:
 
 
 def _probe(suite: Suite, task: Task) -> Task:
-    if task.is_probe:
-        return task
+    return task if task.is_probe else probe_for(task, suite.skills[0])
+
+
+def probe_for(task: Task, skill: str) -> Task:
+    """A probe of ours for whether the task's prompt loads the skill, or what its trigger asks for."""
     return replace(
         task,
         name=PROBE_PREFIX + task.name,
         id="",
         checks=(),
+        lost_checks=(),
         names=None,
-        trigger=task.trigger or Trigger(required=frozenset(suite.skills[:1]), forbidden=frozenset()),
+        trigger=task.trigger or Trigger(required=frozenset({skill}), forbidden=frozenset()),
         derived=True,
         made_from=task,
     )

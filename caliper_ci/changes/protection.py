@@ -10,6 +10,8 @@ from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.changes.load_skills import ArmLoader, load_fixtures
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite, TaskEdit
+from caliper_ci.specs.plugin_references import loading
+from caliper_ci.specs.plugins import is_plugin
 
 
 def with_protection(impact: Impact, history: History, loader: ArmLoader) -> Impact:
@@ -49,6 +51,7 @@ def _protected(impact: Impact, history: History, loader: ArmLoader) -> Iterator[
     head = history.head
     paths = [path for path, entry in head.tree.entries.items() if entry != base.tree.entry(path)]
     paths += [affected.suite.path for affected in impact.suites]
+    paths += [reading.path for reading in head.folder_readings()]
     by_old_path = {history.base_path(path): path for path in paths}
     by_old_path |= {path: path for path in impact.removed_suites}
     for old_path, path in sorted(by_old_path.items()):
@@ -60,11 +63,13 @@ def _protected(impact: Impact, history: History, loader: ArmLoader) -> Iterator[
         if not (new and folders[0] in new.skills and _task_inputs(base, old) <= _task_inputs(head, new)):
             new = replace(old, tasks=())  # no task is intact
         _, tasks = history.task_edits(new, old)
-        if not tasks or folders[0] not in head.skill_folders:
+        if not tasks or not history.head_has(folders[0]):
             continue
-        skills = tuple(folder for folder in folders if folder in head.skill_folders)
+        skills = tuple(filter(history.head_has, folders))
+        plugins = [head.skills.plugins[f] for f in old.plugin_parts if is_plugin(f) and history.head_has(f)]
         suite = replace(old, tasks=tuple(tasks), skills=skills, skipped=(), notes=())
-        changes = {change.folder: change for change in map(history.change_of, skills) if change.files}
+        suite = loading(suite, plugins, head.skills)
+        changes = {each.folder: each for each in map(history.change_of, suite.installed) if each.files}
         # Even a broken base is compared, since some agents load it, and mending it must not lift protection.
         baseline = Baseline.BASE if changes else Baseline.SAME_SKILLS
         yield replace(

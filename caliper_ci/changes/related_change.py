@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from caliper_ci.changes.impact import AffectedSuite
+from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.text.decoding import to_text
 
 MAX_FILE_LINES = 5000
@@ -39,12 +40,13 @@ def _hunks(affected: AffectedSuite) -> Iterator[tuple[str, list[str]]]:
             texts = [to_text(arm.get((change.folder, path), b"")) for arm in (base, head)]
             if any("\0" in text for text in texts):  # a binary file
                 continue
+            shown = path.removeprefix("../") if is_plugin(change.folder) else path
             old, new = (text.splitlines()[:MAX_FILE_LINES] for text in texts)
             for kind, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
                 lines = [f"-{line}" for line in old[old_start:old_end] if line.strip()]
                 lines += [f"+{line}" for line in new[start:end] if line.strip()]
                 if kind != "equal" and lines:
-                    yield f"{change.after.name}/{path}:{start + 1}", lines
+                    yield f"{change.after.name}/{shown}:{start + 1}", lines
 
 
 def _words(text: str) -> set[str]:

@@ -76,7 +76,7 @@ def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> Sk
         # A file that is installed on one side only may just have become, or stopped being, a fixture.
         old_path = before_files.get(path) or base.tree.find_file(old, path)
         new_path = after_files.get(path) or head.tree.find_file(new, path)
-        if old_path and new_path and _is_same_file(base.tree, old_path, head.tree, new_path):
+        if old_path and new_path and is_same_file(base.tree, old_path, head.tree, new_path):
             continue
         if path == SKILL_FILE:
             same = live_skill_md(before) == live_skill_md(after)
@@ -93,7 +93,7 @@ def compare_skill(base: Catalog, old: str | None, head: Catalog, new: str) -> Sk
     return SkillChange(before, after, tuple(changed), inert=inert)
 
 
-def _is_same_file(base: ListedTree, old: str, head: ListedTree, new: str) -> bool:
+def is_same_file(base: ListedTree, old: str, head: ListedTree, new: str) -> bool:
     if isinstance(base, GitTree) and isinstance(head, GitTree):  # only git's ids tell content
         return base.entries[old] == head.entries[new]
     return base.file(old, "") == head.file(new, "")

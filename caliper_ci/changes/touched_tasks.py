@@ -17,6 +17,7 @@ from caliper_ci.changes.installed import installed_files, is_shareable
 from caliper_ci.model import Suite, Task
 from caliper_ci.repo.tree import Entry, is_under
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, find_fixtures
+from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE
 
 
@@ -64,7 +65,8 @@ def _gone(old_tasks: Sequence[Task], tasks: Sequence[Task]) -> list[Task]:
 
 def _text_of(task: Task) -> Task:
     """The task without its name, and without the places in the repository that its inputs come from."""
-    return replace(task, name="", inputs=tuple(replace(item, source=None) for item in task.inputs))
+    inputs = tuple(replace(item, source=None) for item in task.inputs)
+    return replace(task, name="", inputs=inputs, support=frozenset())
 
 
 def _without_a_match(these: Mapping[str, Hashable], others: Mapping[str, Hashable]) -> set[str]:
@@ -87,7 +89,7 @@ def _shared_settings_changed(history: History, suite: Suite, old: Suite) -> bool
     if _settings_of(suite) != _settings_of(replace(old, skills=old_skills)):
         return True
     declared = suite.skills if suite.declares_neighbours else suite.skills[:1]
-    return any(_installs_other_files(history, folder) for folder in declared)
+    return any(_installs_other_files(history, folder) for folder in declared if not is_plugin(folder))
 
 
 def _settings_of(suite: Suite) -> Suite:
@@ -123,7 +125,7 @@ class _SuiteFiles:
 
     def used_by(self, task: Task) -> Hashable:
         inputs = tuple(self._entry(item.source) for item in task.inputs if item.source)
-        return inputs, self._reached_by(task.code)
+        return inputs, self._versions(task.support) if task.support else self._reached_by(task.code)
 
     def _find_reached_by(self, code: str) -> Hashable:
         """What hooks and asserts reach through the spec's folder. In doubt, that is every fixture."""

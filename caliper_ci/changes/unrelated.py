@@ -13,8 +13,10 @@ from caliper_ci.repo.tree import ListedTree, parents
 from caliper_ci.text.decoding import to_text
 
 HINT_OF_EVALS = re.compile(r"eval|trigger|test|cases|targets", re.IGNORECASE)
+PLUGIN_FILE = re.compile(r"(^|/)\.claude-plugin/(plugin|marketplace)\.json$")
+CASE_FILE = re.compile(r"(^|/)evals/(.*/)?(prompt\.md|case\.yaml)$")
 CONFIG_PREFIX = ".caliper-ci."
-KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template")
+KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template|mcp|mocks")
 
 
 def is_unrelated(base: GitTree, head: GitTree) -> bool:
@@ -29,6 +31,7 @@ def is_unrelated(base: GitTree, head: GitTree) -> bool:
     evals = {path for path in data if HINT_OF_EVALS.search(path) or not skills.isdisjoint(parents(path))}
     return not (
         skills & around
+        or _plugin_roots(paths) & around
         or evals & changed
         or any(posixpath.dirname(path) in around for path in evals)
         or not changed.isdisjoint(base.links + head.links)
@@ -36,6 +39,13 @@ def is_unrelated(base: GitTree, head: GitTree) -> bool:
         or _config_names_paths(head)
         or _is_mentioned(head, changed, skills, evals)
     )
+
+
+def _plugin_roots(paths: Iterable[str]) -> set[str]:
+    """The folders with a plugin's or a marketplace's manifest, and those around a case, of any plugin."""
+    roots = {posixpath.dirname(posixpath.dirname(path)) for path in paths if PLUGIN_FILE.search(path)}
+    cases = (path for path in paths if CASE_FILE.search(path))
+    return roots.union(folder for path in cases for folder in parents(path))
 
 
 def ways_to_link(paths: Iterable[str]) -> set[str]:

@@ -67,7 +67,7 @@ def ask_until_decided(question: Question, checks: Sequence[Check], ask: Ask) -> 
 def make_question(
     task: Task, checks: Sequence[Check], transcript: Transcript, files: Sequence[File]
 ) -> Question:
-    steps, cut_steps = _fitted(list(_steps(transcript)), TRANSCRIPT_CHARACTERS)
+    steps, cut_steps = _fitted(list(steps_of(transcript)), TRANSCRIPT_CHARACTERS)
     shown, cut = shown_files(files)
     if len(transcript.answer) > ANSWER_CHARACTERS:
         cut.append("the answer")
@@ -98,12 +98,14 @@ def shown_files(files: Sequence[File]) -> tuple[str, list[str]]:
     return shown, [files[index].path for index in cut]
 
 
-def _steps(transcript: Transcript) -> Iterator[str]:
+def steps_of(transcript: Transcript) -> Iterator[str]:
     for turn in transcript.turns:
         if turn.role is Role.TOOL_USE:
             yield f"[tool call] {turn.tool_name} {json.dumps(turn.tool_input, ensure_ascii=False)}"
         elif turn.role is Role.TOOL_RESULT:
             yield f"[tool result] {turn.content}"
+        elif turn.role is Role.USER:
+            yield f"[user] {turn.content}"
         elif turn.content != transcript.answer:
             yield f"[agent] {turn.content}"
 

@@ -21,6 +21,7 @@ from caliper_ci.results.result import Forecast, PlannedRun
 from caliper_ci.runner.pools import Job, VirtualPool
 from caliper_ci.stages import Plan
 from caliper_ci.store.cache import Price
+from caliper_ci.verdict.build_result import unused_parts
 from caliper_ci.verdict.exit_code import decide
 from caliper_ci.verdict.power import Sight, sights
 
@@ -62,6 +63,7 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
         inert=impact.inert,
         removed_suites=impact.removed_suites,
         skipped=impact.skipped,
+        unused=unused_parts(plan),
         other_tools=dict(impact.other_tools),
         attempts=sum(run.attempts for run in runs),
         max_attempts=plan.config.max_attempts,

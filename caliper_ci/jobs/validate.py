@@ -17,8 +17,9 @@ from caliper_ci.repo.git import find_root
 from caliper_ci.repo.tree import FolderTree, relative_to
 from caliper_ci.report.notes import suite_notes
 from caliper_ci.report.withheld import withheld_in, withheld_problems
-from caliper_ci.specs.base import Context
-from caliper_ci.specs.formats import may_be_eval_file, read_eval_file
+from caliper_ci.specs.base import Context, Reading
+from caliper_ci.specs.formats import may_be_eval_file, read_cases_at, read_eval_file
+from caliper_ci.specs.plugin_manifest import MANIFEST, MARKETPLACE
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
 
@@ -64,6 +65,10 @@ def _check_path(given: Path) -> Iterator[Checked]:
             missed = withheld_problems(withheld_in(tree, tree.missed))
             checked = replace(checked, warnings=(*checked.warnings, *missed))
             yield _as_the_user_sees_it(checked, given / relative_to(path, inside), root)
+    for reading in read_cases_at(inside, context):
+        found = True
+        checked = _checked(reading, context, named=not real.is_dir())
+        yield _as_the_user_sees_it(checked, Path(os.path.relpath(root / reading.path)), root)
     if not found:
         fix = "Name a SKILL.md, an eval file, a .caliper-ci.yml, or a folder that holds some."
         if any(posixpath.basename(path) == SKILL_FILE for path in tree.withheld):
@@ -87,7 +92,7 @@ def _check_file(path: str, context: Context, *, named: bool) -> Checked | None:
     entry = context.tree.entry(path)
     if entry is None or (entry.is_link and context.skills.at(folder) != folder):
         return None
-    is_mock = name == SKILL_FILE and context.skills.is_mock(folder)
+    is_mock = name in (SKILL_FILE, "plugin.json", "marketplace.json") and context.skills.is_mock(folder)
     if not named and (context.config.ignores(path) or is_mock):
         return None
     if name != SKILL_FILE and name.lower() == SKILL_FILE.lower() and named:
@@ -96,27 +101,36 @@ def _check_file(path: str, context: Context, *, named: bool) -> Checked | None:
     if name == SKILL_FILE:
         skill = context.skills[folder]
         return Checked(path, "skill-md", errors=skill.errors, warnings=skill.warnings)
+    if f"/{path}".endswith(f"/{MANIFEST}"):
+        return Checked(path, "plugin", errors=context.skills[folder].errors)
+    if f"/{path}".endswith(f"/{MARKETPLACE}"):
+        plugins, root = context.skills.plugins, posixpath.dirname(folder)
+        undeclared = (p for p in plugins.listed_around(root) if not context.tree.find_file(p.root, MANIFEST))
+        errors = (
+            *plugins.marketplace_flaws(root),
+            *(flaw for plugin in undeclared for flaw in plugin.errors),
+        )
+        return Checked(path, "marketplace", errors=errors)
     if name in CONFIG_FILES:
         try:
             config = read_config(context.tree, path, parse_engine)
         except BadInput as error:
             return Checked(path, "config", errors=error.problems)
         return Checked(path, "config", warnings=tuple(unmatched_settings(config, context.skills.folders)))
-    if named or may_be_eval_file(path, context):
-        return _check_eval_file(path, context, named=named)
+    if (named or may_be_eval_file(path, context)) and (reading := read_eval_file(path, context)):
+        return _checked(reading, context, named=named)
     return None
 
 
-def _check_eval_file(path: str, context: Context, *, named: bool) -> Checked | None:
-    reading = read_eval_file(path, context)
-    if reading is None:
-        return None
+def _checked(reading: Reading, context: Context, *, named: bool) -> Checked:
+    path = reading.path
     errors, warnings = list(reading.errors), list(reading.warnings)
     stray = reading.unbound and not named
     if stray:  # such as a template, which blocks no pull request either
         errors, warnings = [], errors + warnings
     if suite := reading.suite:
         errors += [problem for folder in suite.skills for problem in context.skills[folder].errors]
+        warnings += suite.unused
         warnings += [skip.problem for skip in suite.skipped]
         warnings += [Problem(note[0].upper() + note[1:], path=path) for note in suite_notes(suite)]
     return Checked(

@@ -45,7 +45,7 @@ class Arms:
     def of(self, suite: Suite, evals: Catalog, declared_urls: tuple[str, ...]) -> AffectedSuite:
         """`evals` holds the suite's fixtures. `declared_urls` are the MCP servers that attempts may reach."""
         forbidden = suite.forbidden_patterns
-        neighbours = tuple(load_skill(self.home, folder, folder, forbidden) for folder in suite.skills[1:])
+        neighbours = tuple(load_skill(self.home, folder, folder, forbidden) for folder in suite.installed[1:])
 
         def skills(version: Version | None) -> tuple[Skill, ...]:
             if version is None:

@@ -1,6 +1,7 @@
 """Whose config applies. The base's does, so that a change cannot lower its own bar."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from caliper_ci.agents.registry import parse_engine
 from caliper_ci.config import TRUSTED_KEYS, Config, config_path, read_config
@@ -32,10 +33,12 @@ def read_settings(base_tip: GitTree, base: GitTree, head: GitTree, *, trusted: b
     if on_head is None:
         return Settings(Config(), base_tip, changed, errors=head_errors)
     note = f"The base {'has a broken' if base_errors else 'has no'} config, so the head's applies."
-    refused = [key for key in TRUSTED_KEYS if key in on_head.model_fields_set]
+    given = {key for scope in (on_head, *on_head.skills.values()) for key in scope.model_fields_set}
+    refused = [key for key in TRUSTED_KEYS if key in given]
     if refused and not trusted:
         note += f" Its {', '.join(refused)} will apply once it is merged."
-        on_head = Config.model_validate(on_head.model_dump(exclude_unset=True, exclude=set(refused)))
+        everywhere: dict[str, Any] = {**dict.fromkeys(refused, True), "skills": {"__all__": set(refused)}}
+        on_head = Config.model_validate(on_head.model_dump(exclude_unset=True, exclude=everywhere))
     return Settings(on_head, head, changed, (note,))
 
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from caliper_ci.agents.registry import configured_engines, parse_engine
 from caliper_ci.changes.fingerprint import digest
-from caliper_ci.changes.impact import AffectedSuite
+from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.config import Config, Thresholds
-from caliper_ci.errors import BadInput, Problem
+from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.grading.blind import DEFAULT_RUBRIC, INSTRUCTIONS
 from caliper_ci.model import NO_SKILL, Baseline, Engine, Skill
 from caliper_ci.prepare.arms import Found
+from caliper_ci.prepare.fit_to_arms import fit_to_agent, fit_to_baseline
 from caliper_ci.prepare.from_commits import from_commits
 from caliper_ci.prepare.from_eval_file import from_eval_file
 from caliper_ci.prepare.from_one_skill import from_one_skill
@@ -31,9 +32,16 @@ def prepare(request: Request) -> Plan:
         suites = _only_tasks(request.tasks, suites, found.config)
     if request.keeps_a_stranger_offline:
         suites = [replace(suite, declared_urls=()) for suite in suites]
+    fitted = [
+        (engine, *fit_to_agent(fit_to_baseline(suite), engine)) for suite in suites for engine in engines
+    ]
+    skipped = tuple(skip.problem for _, _, skips in fitted for skip in skips)
+    planned = tuple(_planned(suite, engine, found) for engine, suite, _ in fitted if suite.suite.tasks)
+    if skipped and not planned and not isinstance(request.source, TwoCommits):
+        raise CannotMeasure(Problem("No case can run on this agent.", "Use claude-code."), *skipped)
     return Plan(
-        suites=tuple(_planned(suite, engine, found) for suite in suites for engine in engines),
-        impact=found.impact,
+        suites=planned,
+        impact=_with_skipped(found.impact, skipped, planned),
         origin=found.origin,
         config=found.config,
         engines=engines,
@@ -43,6 +51,22 @@ def prepare(request: Request) -> Plan:
         cache=None if found.cache_is_committed else request.cache,
         rehearse=request.rehearse,
         from_a_stranger=request.from_a_stranger,
+    )
+
+
+def _with_skipped(impact: Impact, skipped: tuple[Problem, ...], planned: Sequence[PlannedSuite]) -> Impact:
+    """A skill whose every case was skipped is untested."""
+    kept = {each.folder for each in planned}
+    lost = {
+        each.configured_as: each.skill for each in impact.suites if each.changes and each.folder not in kept
+    }
+    if not skipped:
+        return impact
+    return replace(
+        impact,
+        skipped=(*impact.skipped, *skipped),
+        untested=(*impact.untested, *lost.values()),
+        untested_folders=(*impact.untested_folders, *lost),
     )
 
 

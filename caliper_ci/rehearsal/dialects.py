@@ -25,7 +25,12 @@ AS_XML = re.compile(
 )
 LIST_START = re.compile(r"The following skills are available|(?<!/)(?i:available.skills)[>:]?\n")
 LIST_END = re.compile(r"</available_skills>|\nThe following workflows|\n### How to use|</skills_")
-ITEM = re.compile(r"^(?: {4})?- ([\w.:-]+): (.*(?:\n(?! *- [\w.:-]+(?:: |$)|#| {2}\S+:$).+)*)", re.MULTILINE)
+ALIAS = r"(?: \([\w.:-]+\))?"
+"""Claude Code shows a plugin's skill by its folder, and then by its own name if that differs."""
+ITEM = re.compile(
+    rf"^(?: {{4}})?- ([\w.:-]+){ALIAS}: (.*(?:\n(?! *- [\w.:-]+{ALIAS}(?:: |$)|#| {{2}}\S+:$).+)*)",
+    re.MULTILINE,
+)
 NAMES_ALONE = re.compile(r"Available skills: (.*)\.$")
 SKILL_PATH = re.compile(r"\s*(?:(?:Path|Absolute path): (\S+)|\(file: (\S+)\))")
 ROOT = re.compile(r"^- `(r\d+)` = `(.*)`$", re.MULTILINE)
@@ -56,6 +61,8 @@ def understand(exchange: Exchange) -> Conversation:
     bodies = [text for text in said if INJECTED_BODY.match(text)]
     # A load that gives no text of several lines has only reported an error.
     bodies += (LINE_NUMBER.sub("", output) for output in loads.values() if "\n" in output.strip())
+    has_shell = any(tool in exchange.tools for tool in SHELL_TOOLS)
+    has_shell |= "`exec_command`" in exchange.tools.get(CODE_TOOL, "")
     return Conversation(
         prompt=asked[-1],
         offered={name: skill.description for name, skill in listed.items()},
@@ -63,8 +70,8 @@ def understand(exchange: Exchange) -> Conversation:
         forked_result=next((match[1] for match in map(FORKED_RESULT.search, loads.values()) if match), None),
         tried_loading=bool(loads),
         shell_outputs=[output for id_, output in outputs.items() if id_ not in loads],
-        has_tools=any(tool in exchange.tools for tool in SHELL_TOOLS)
-        or "`exec_command`" in exchange.tools.get(CODE_TOOL, ""),
+        has_tools=has_shell or "Skill" in exchange.tools,
+        has_shell=has_shell,
     )
 
 

@@ -30,6 +30,7 @@ class Conversation(NamedTuple):
     tried_loading: bool
     shell_outputs: list[str]
     has_tools: bool
+    has_shell: bool
 
 
 class LoadSkill(NamedTuple):
@@ -63,7 +64,7 @@ def next_reply(conversation: Conversation, ignores_skill: Callable[[], bool]) ->
         return "No skill fits this request, so I did nothing."
     if not outputs and ignores_skill():
         return "I read the skill, and did not follow it."
-    steps = STEP.findall(body)
+    steps = [step for step in STEP.findall(body) if conversation.has_shell or step[0] != "sh"]
     if len(outputs) >= len(steps):
         return "\n".join(filter(None, map(str.strip, outputs))) or "Done."
     kind, step = steps[len(outputs)]
@@ -75,7 +76,8 @@ def next_reply(conversation: Conversation, ignores_skill: Callable[[], bool]) ->
 def _choose(prompt: str, offered: Mapping[str, str]) -> str | None:
     """Returns the skill that the prompt names, or else the one that shares most words with it."""
     for name in offered:
-        if re.search(rf"(?<!\S)[/$]{re.escape(name)}(?![\w/-])|(?<![\w-]){re.escape(name)}\W? skill", prompt):
+        bare = re.escape(name.rpartition(":")[2])
+        if re.search(rf"(?<!\S)[/$]{re.escape(name)}(?![\w/-])|(?<![\w-]){bare}\W? skill", prompt):
             return name
     asked, scores = _words(prompt), {}
     for name, description in offered.items():

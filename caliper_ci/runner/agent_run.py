@@ -1,4 +1,4 @@
-"""Runs an agent's CLI once in a box, for an attempt or as its judge."""
+"""Runs an agent's CLI in a box, for an attempt or as its judge."""
 
 import contextlib
 import json
@@ -12,8 +12,10 @@ from caliper_ci.agents.reading import EventReader
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.model import Endpoint, Engine, McpServer, PastTurn, Transcript, Usage
+from caliper_ci.plugin_types import RunRules
 from caliper_ci.proxy.calls import Calls
 from caliper_ci.proxy.meter import Charges
+from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.runner.assignment import in_folder
 from caliper_ci.runner.fault_rules import find_fault, seconds_waited
 from caliper_ci.runner.redacted_copies import redacted_fault
@@ -74,23 +76,38 @@ class _Follower:
         return self.answered_at is not None and time.monotonic() - self.answered_at > self.grace_seconds
 
 
+@dataclass(frozen=True)
+class Conversation:
+    """What an agent is given beside its first prompt. A judge gets none of it."""
+
+    mcp_servers: tuple[McpServer, ...] = ()
+    history: tuple[PastTurn, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    plugin_servers: tuple[str, ...] = ()
+    rules: RunRules | None = None
+
+
 def run_agent(
     session: Session,
     box: Box,
     engine: Engine,
     prompt: str,
+    conversation: Conversation | None = None,
     *,
     timeout: float,
     env: Mapping[str, str] | None = None,
     reply_schema: Mapping[str, object] | None = None,
     seen_enough: Callable[[Transcript], bool] | None = None,
-    mcp_servers: tuple[McpServer, ...] = (),
-    history: tuple[PastTurn, ...] = (),
 ) -> AgentRun:
-    """Runs the CLI once; with a `reply_schema`, as a judge. `seen_enough` can end the run early."""
+    """Runs the CLI on each prompt; with a `reply_schema`, as a judge. `seen_enough` can end the run early.
+
+    `timeout` holds for each prompt.
+    """
     agent, judging = agent_for(engine), reply_schema is not None
+    given = conversation or Conversation()
     reader = agent.Reader(agent.EXECUTABLE)
-    follower = _Follower(reader, seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)
+    reader.keeps_events = given.rules is not None
     service = service_of(engine, session.environ)
     proxy = session.proxies[service] if service else None
     with contextlib.ExitStack() as stack:
@@ -98,26 +115,47 @@ def run_agent(
         if proxy:
             grant = stack.enter_context(proxy.grant())
             endpoint = Endpoint(proxy.url, grant.token)
-        call = Call(engine, prompt, endpoint, box.path(HOME), judging, mcp_servers, history, reply_schema)
-        launch = agent.launch(call)
-        if launch.home_files:
-            box.put(in_folder(HOME, launch.home_files))
-        version = None if judging or launch.states_version else session.version_of(agent)
-        env = dict(env or {})
-        if proxy:
-            env |= proxy.upstream.agent_environment(launch.env, endpoint)
-        else:  # it calls its maker's service with a key from `pass_env`, also when it judges
-            env |= {**session.passed, **launch.env}
-        env |= {name: session.environ[name] for name in launch.user_settings if session.environ.get(name)}
-        env |= _loopback_exemption(env)
-        argv, stdin = [*box.tool(agent.NAME), *launch.arguments], launch.stdin.encode(errors="replace")
+        call = Call(
+            engine,
+            prompt,
+            endpoint,
+            box.path(HOME),
+            judging,
+            given.mcp_servers,
+            given.history,
+            reply_schema,
+            plugins=given.plugins,
+            plugin_servers=given.plugin_servers,
+            rules=given.rules,
+            has_follow_ups=bool(given.follow_ups),
+        )
+        follower = _Follower(reader, seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)
 
         def is_over() -> bool:
             # After a refusal the attempt is void, and a skill's own script might retry until the timeout.
             return follower.has_lingered() or (proxy is not None and proxy.calls_of(grant).over_budget)
 
-        started = time.monotonic()
-        finished = box.run(Command(argv, timeout, env, stdin, follower.on_line, until=is_over))
+        seconds = 0.0
+        for number, turn in enumerate((prompt, *given.follow_ups)):
+            if number:
+                reader.follow_up(turn)
+                follower.answered_at = None
+            launch = agent.launch(replace(call, prompt=turn, continues=number > 0))
+            if launch.home_files:
+                box.put(in_folder(HOME, launch.home_files))
+            version = None if judging or launch.states_version else session.version_of(agent)
+            variables = _environment(session, proxy, launch, endpoint, env or {})
+            argv, stdin = [*box.tool(agent.NAME), *launch.arguments], launch.stdin.encode(errors="replace")
+            started = time.monotonic()
+            finished = box.run(Command(argv, timeout, variables, stdin, follower.on_line, until=is_over))
+            seconds += follower.answered_at - started if follower.answered_at else finished.seconds
+            has_answered = finished.exit_code == 0 or follower.has_lingered()
+            if (
+                not has_answered
+                or follower.cut_short
+                or (given.follow_ups and reader.transcript(finished, {}).error)
+            ):
+                break
         calls, upstream = Calls(), None
         if proxy:
             calls, upstream = proxy.calls_of(grant), proxy.upstream
@@ -129,10 +167,21 @@ def run_agent(
     timeout_reached = timeout if timed_out else None
     if fault := find_fault(transcript, calls, upstream, timeout_reached, cut_short=follower.cut_short):
         fault = redacted_fault(fault, session.redact)
-    seconds = follower.answered_at - started if follower.answered_at else finished.seconds
     seconds = max(0.0, seconds - seconds_waited(transcript, calls))
     prompt_was_cut = launch.prompt_is_argument and len(prompt.encode(errors="replace")) > MAX_ARGUMENT_BYTES
     return AgentRun(transcript, fault, timed_out, seconds, prompt_was_cut, charges)
+
+
+def _environment(
+    session: Session, proxy: KeyProxy | None, launch: Launch, endpoint: Endpoint, given: Mapping[str, str]
+) -> dict[str, str]:
+    env = dict(given)
+    if proxy:
+        env |= proxy.upstream.agent_environment(launch.env, endpoint)
+    else:  # it calls its maker's service with a key from `pass_env`, also when it judges
+        env |= {**session.passed, **launch.env}
+    env |= {name: session.environ[name] for name in launch.user_settings if session.environ.get(name)}
+    return env | _loopback_exemption(env)
 
 
 def check_mcp_servers(box: Box, servers: Sequence[McpServer], env: Mapping[str, str]) -> Fault | None:

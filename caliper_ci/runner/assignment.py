@@ -6,11 +6,13 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from caliper_ci.agents.registry import MCP_VARIABLE, agent_for
 from caliper_ci.model import IN_REPOSITORY, Arm, File, McpServer, PastTurn, Skill, Suite, Task
 from caliper_ci.repo.tree import is_under
+from caliper_ci.runner.installation import Installation
+from caliper_ci.runner.mocks import mock_files
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
 from caliper_ci.specs.skill_md import SKILL_FILE, page_of, without_paths
@@ -20,6 +22,7 @@ SUPPORT = "support"
 """The folder of a box that mirrors the parts of the repository that hooks and asserts use."""
 NAME, EMAIL = "Agent", "agent@example.invalid"
 GIT_IDENTITY = File(".gitconfig", f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n".encode())
+SLASH_COMMAND = re.compile(r"/(\S+)\s?(.*)", re.DOTALL)
 INLINE_COMMAND = re.compile(r"(?<![^\s])!`|^\s*```!", re.MULTILINE)
 """Claude Code runs such a command as it loads the skill, and gives up if it fails, as git would here."""
 
@@ -47,11 +50,26 @@ class Assignment:
     def skills_folder(self) -> str:
         return f"{HOME}/{agent_for(self.arm.engine).SKILLS_FOLDER}"
 
+    @cached_property
+    def installation(self) -> Installation:
+        return Installation(self.arm.skills, agent_for(self.arm.engine))
+
+    @cached_property
+    def typed(self) -> tuple[str, str]:
+        """The name that the prompt starts with as `/name`, if it does, and the rest of the prompt."""
+        return _as_command(self.task.prompt)
+
     @property
     def named_skill(self) -> Skill | None:
         """The skill that the prompt starts with as `/name`, or else the one that the task is about."""
-        typed = self._skill_called(self.task.prompt.partition(" ")[0])
-        return typed or next((skill for skill in self.arm.skills if skill.folder == self.task.names), None)
+        if self.installation.plugin_with_command(self.typed[0]):
+            return None
+        about = (skill for skill in self.installation.skills if skill.folder == self.task.names)
+        return self.installation.called(self.typed[0]) or next(about, None)
+
+    @property
+    def mocked_servers(self) -> set[str]:
+        return {mock.server for mock in self.task.mocks}
 
     @property
     def instructions(self) -> str:
@@ -68,15 +86,15 @@ class Assignment:
         """Returns the task's earlier turns, with a user's `/name` expanded to the arm's version of it."""
         turns = []
         for turn in self.task.history:
-            command = next(iter(turn.text.split()), "")
-            if turn.by_user and (skill := self._skill_called(command)):
+            name, arguments = _as_command(turn.text.strip())
+            if turn.by_user and (skill := self.installation.called(name)):
                 body = page_of(skill)
                 if body.startswith("---"):  # front matter
                     body = body.partition("\n---")[2].partition("\n")[2].strip()
                 if "$ARGUMENTS" not in body:
                     body += "\n\n$ARGUMENTS"
-                body = body.replace("$ARGUMENTS", turn.text.strip().removeprefix(command).strip())
-                folder = box.path(f"{self.skills_folder}/{skill.name}")
+                body = body.replace("$ARGUMENTS", arguments.strip())
+                folder = box.path(self.installation.of(skill).path)
                 turn = replace(turn, text=f"Base directory for this skill: {folder}\n\n{body}")
             turns.append(turn)
         return tuple(turns)
@@ -87,6 +105,8 @@ class Assignment:
         expand = partial(MCP_VARIABLE.sub, lambda match: variables[match[1]])
         servers = []
         for server in self.suite.mcp_servers:
+            if server.name in self.mocked_servers:
+                continue
             command = tuple(word.replace(IN_REPOSITORY, f"{box.path(SUPPORT)}/") for word in server.command)
             values = tuple((name, expand(value)) for name, value in server.values)
             servers.append(replace(server, command=command, url=expand(server.url), values=values))
@@ -94,15 +114,19 @@ class Assignment:
 
     def starting_files(self) -> list[File]:
         """The files that the box starts with. Those for an assert come later: they may hold answers."""
-        files = []
-        for skill in self.arm.skills:
-            files += in_folder(f"{self.skills_folder}/{skill.name}", self._as_installed(skill))
+        installed = list(self.installation.plugin_files(self.mocked_servers))
+        for placed in self.installation.placed:
+            installed += in_folder(placed.path, self._as_installed(placed.skill))
+        # A file that one skill points to may be another's own.
+        files = list({file.path: file for file in installed}.values())
+        files += mock_files(self.task.mocks)
         files += in_folder(HOME, [GIT_IDENTITY, *self.home_files])
-        if any(INLINE_COMMAND.search(page_of(s)) for s in (*self.arm.skills, *self.base, *self.head)):
+        pages = (page for skill in (*self.arm.skills, *self.base, *self.head) for page in _pages_of(skill))
+        if self.task.rules or any(map(INLINE_COMMAND.search, pages)):
             files += in_folder(HOME, _empty_repository())
         if SPEC_DIR in (self.task.setup or ""):
             files += (file for file in self.support_files() if not self._is_on_path(file.path, SUPPORT))
-        if self.task.inputs or self.suite.extra_path or self.suite.mcp_servers:
+        if self.task.inputs or self.suite.extra_path or self.suite.mcp_servers or self._readable:
             # What the agent itself is handed comes in the arm's version, where it is the skill's own.
             sources = self._by_path(self.arm.skills)
             files += in_folder(SUPPORT, [file for path, file in sources.items() if self._agent_uses(path)])
@@ -128,7 +152,8 @@ class Assignment:
         if SPEC_DIR not in setup:
             return []
         sources = [path for path in self._by_path(self.head) if not self._agent_uses(path)]
-        kept = lasting_fixtures(self.suite, setup, sources)
+        # A scaffold may link to its fixtures, and none of them says how the case is graded.
+        kept = self.task.support or lasting_fixtures(self.suite, setup, sources)
         return [posixpath.join(SUPPORT, path) for path in sources if path not in kept]
 
     def support_files(self) -> list[File]:
@@ -141,21 +166,45 @@ class Assignment:
 
     def agent_environment(self, box: Box, passed: Mapping[str, str]) -> dict[str, str]:
         folders = [f if f.startswith("/") else box.path(f"{SUPPORT}/{f}") for f in self.suite.extra_path]
-        return {**passed, "PATH": ":".join([*folders, box.search_path])}
+        own = dict(self.task.rules.env) if self.task.rules else {}
+        return {**own, **passed, "PATH": ":".join([*folders, box.search_path])}
 
     def _by_path(self, skills: Sequence[Skill]) -> dict[str, File]:
         own = (file for skill in skills for file in in_folder(skill.folder, skill.files))
-        return {file.path: file for file in (*own, *self.fixtures)}
+        files = {file.path: file for file in (*own, *self.fixtures)}
+        if self.task.rules:  # it knows what it needs, and other cases' fixtures may be large
+            return {
+                path: file
+                for path, file in files.items()
+                if path in self.task.support or self._agent_uses(path)
+            }
+        return files
 
-    def _skill_called(self, command: str) -> Skill | None:
-        return next((skill for skill in self.arm.skills if command == f"/{skill.name}"), None)
+    @property
+    def _readable(self) -> tuple[str, ...]:
+        return self.task.rules.readable if self.task.rules else ()
 
     def _agent_uses(self, path: str) -> bool:
+        if path in self.task.support and any(is_under(path, folder) for folder in self._readable):
+            return True
         return self._is_on_path(path) or any(path in server.files for server in self.suite.mcp_servers)
 
     def _is_on_path(self, path: str, prefix: str = "") -> bool:
         folders = (posixpath.join(prefix, folder).rstrip("/") for folder in self.suite.extra_path)
         return any(is_under(path, folder) for folder in folders)
+
+
+def _as_command(prompt: str) -> tuple[str, str]:
+    match = SLASH_COMMAND.fullmatch(prompt)
+    return (match[1], match[2]) if match else ("", prompt)
+
+
+def _pages_of(skill: Skill) -> list[str]:
+    """A skill's SKILL.md, or a plugin's commands."""
+    if skill.plugin is None:
+        return [page_of(skill)]
+    commands = dict(skill.plugin.commands).values()
+    return [to_text(file.content) for file in skill.files if file.path in commands]
 
 
 def in_folder(folder: str, files: Sequence[File]) -> list[File]:

@@ -5,25 +5,26 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from caliper_ci.agents.registry import agent_for, refuse_unsupported
+from caliper_ci.agents.registry import refuse_unsupported
 from caliper_ci.errors import BadInput, Cancelled
 from caliper_ci.faults import Fault, FaultKind, HookExit, Ungraded
-from caliper_ci.grading.activation import BoxFolders, activation_passed, files_read, is_certain, loaded_skills
-from caliper_ci.grading.asserts import run_assert
-from caliper_ci.grading.builtin_checks import find_cheat, grade_builtin
-from caliper_ci.grading.judge import ask_until_decided, make_question
+from caliper_ci.grading.builtin_checks import find_cheat
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box, needs_files
-from caliper_ci.grading.verdicts import NoVerdict
-from caliper_ci.model import NO_ANSWER, Attempt, Check, CheckKind, CheckResult, Outcome, Skill, Transcript
+from caliper_ci.model import NO_ANSWER, Attempt, CheckResult, Outcome, Transcript
 from caliper_ci.proxy.meter import sum_of_known
-from caliper_ci.runner.agent_run import AgentRun, check_mcp_servers, run_agent
+from caliper_ci.runner.agent_run import AgentRun, Conversation, check_mcp_servers, run_agent
 from caliper_ci.runner.assignment import Assignment
+from caliper_ci.runner.attempt_checks import AttemptChecks
 from caliper_ci.runner.box_obstacles import full_disk_fault, refused_hosts
+from caliper_ci.runner.case_evidence import calls_in, gather, needs_new_files
+from caliper_ci.runner.installation import PLUGINS, root_of
 from caliper_ci.runner.judge_calls import Judge
+from caliper_ci.runner.mocks import find_breach, mock_servers
 from caliper_ci.runner.pools import StepAside
-from caliper_ci.runner.redacted_copies import redacted_fault, redacted_files, redacted_transcript
+from caliper_ci.runner.redacted_copies import redacted_fault, redacted_transcript
 from caliper_ci.runner.session import Session
-from caliper_ci.sandbox.base import HOME, WORK, Box, BoxBroken, Command
+from caliper_ci.runner.skill_use import SkillUse
+from caliper_ci.sandbox.base import Box, BoxBroken, Command
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 from caliper_ci.text.shorten import clip
 
@@ -87,25 +88,31 @@ class _Run:
             return self.voided(fault)
         if answers := self.assignment.left_by_setup():
             box.remove(answers)
-        before = None
-        if self.assignment.keeps_files or needs_files(self.task):
-            before = list_box(box)
+        before = list_box(box) if self.needs_listing() else None
+        use = SkillUse(self.assignment, box)
         timed_out = False
         if self.arm.name != NO_ANSWER:
-            run = self.run_agent(box)
-            if fault := run.fault or self.failure_to_load():
+            run = self.run_agent(box, use)
+            if fault := run.fault or use.failure_to_load(self.so_far, self.transcript):
                 return self.voided(fault)
             timed_out = run.timed_out
         if not self.assignment.needs_judge:
             self.step_aside()
-        if timed_out:
+        if timed_out and (self.task.is_probe or not self.task.rules):
             return self.timed_out()
         if cheat := find_cheat(self.transcript, self.suite):
             reason = f"The agent reached for a forbidden file: {clip(self.redact(cheat), 200)}"
             return replace(self.so_far, outcome=Outcome.CHEAT, reason=reason)
         if self.task.is_probe:
             return replace(self.so_far, outcome=Outcome.NOT_CHECKED)
-        return self.grade(box, before)
+        attempt = self.grade(box, before, use, finished=not timed_out)
+        if timed_out and attempt.outcome is Outcome.TASK_FAIL:
+            return replace(self.timed_out(), checks=attempt.checks)
+        return attempt
+
+    def needs_listing(self) -> bool:
+        needed_by_checks = needs_new_files(self.task) if self.task.rules else needs_files(self.task)
+        return self.assignment.keeps_files or needed_by_checks
 
     def with_refused_hosts(self, attempt: Attempt, box: Box) -> Attempt:
         if attempt.outcome in (Outcome.PASS, Outcome.NOT_CHECKED):
@@ -118,38 +125,38 @@ class _Run:
         steps = (f"{turn.content} {turn.tool_input or ''}" for turn in self.transcript.turns)
         return "\n".join([self.transcript.answer, *steps])
 
-    def run_agent(self, box: Box) -> AgentRun:
-        env = self.assignment.agent_environment(box, self.session.passed)
+    def run_agent(self, box: Box, use: SkillUse) -> AgentRun:
+        assignment, installation = self.assignment, self.assignment.installation
+        env = assignment.agent_environment(box, self.session.passed)
         refuse_unsupported(self.arm.engine, self.suite, env)
-        servers = self.assignment.mcp_servers(box, env)
+        servers = assignment.mcp_servers(box, env)
         if fault := check_mcp_servers(box, servers, env):
             return AgentRun(Transcript(), fault)
         self.so_far = replace(self.so_far, agent_ran=True)
-        prompt, preloaded = self.prompt()
+        conversation = Conversation(
+            mcp_servers=(*servers, *mock_servers(self.task.mocks, box)),
+            history=assignment.history(box),
+            follow_ups=self.task.follow_ups,
+            plugins=tuple(box.path(root_of(plugin)) for plugin in installation.plugins),
+            plugin_servers=tuple(installation.real_servers(assignment.mocked_servers)),
+            rules=self.task.rules,
+        )
+        prompt, _ = use.prompt()
         run = run_agent(
             self.session,
             box,
             self.arm.engine,
             prompt,
-            timeout=self.session.timeout,
+            conversation,
+            timeout=self.timeout,
             env=env,
-            seen_enough=lambda so_far: self.seen_enough(so_far, box),
-            mcp_servers=servers,
-            history=self.assignment.history(box),
+            seen_enough=use.seen_enough,
         )
         self.transcript = transcript = run.transcript
-        found = transcript.skills_found
-        absent = [skill for skill in self.arm.skills if found is not None and skill.name not in found]
-        loaded, failed = self.skills_used(transcript, box)
-        if preloaded and preloaded not in absent and preloaded.folder not in loaded:
-            loaded = (preloaded.folder, *loaded)
+        errors = (error.replace(f"{box.path(PLUGINS)}/", "") for error in transcript.plugin_errors)
         self.so_far = replace(
-            self.so_far,
-            loaded=loaded,
-            failed_to_load=failed,
-            files_read=files_read(transcript, self.arm.skills),
-            not_found=tuple(s.folder for s in absent if s.user_invocable and s.folder not in loaded),
-            activation_passed=activation_passed(self.task.trigger, loaded, failed),
+            use.recorded_in(self.so_far, transcript),
+            plugin_errors=tuple(clip(self.redact(error), EXCERPT_CHARACTERS) for error in errors),
             excerpt=clip(self.redact(transcript.answer).strip(), EXCERPT_CHARACTERS),
             seconds=round(run.seconds, 3),
             usage=run.usage,
@@ -160,62 +167,43 @@ class _Run:
         )
         return run
 
-    def prompt(self) -> tuple[str, Skill | None]:
-        """Returns the prompt, and the skill that it loads without a trace in the transcript, if any."""
-        prompt, named = self.task.prompt, self.assignment.named_skill
-        if named is None:
-            return prompt, None
-        command, _, rest = prompt.partition(" ")
-        request = rest if command == f"/{named.name}" else prompt
-        prompt, unseen = agent_for(self.arm.engine).name_skill(named, request)
-        if unseen:
-            return prompt, named
-        return prompt, None
-
-    def skills_used(self, transcript: Transcript, box: Box) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Returns the folders of the skills that loaded, and of those that were called but failed to."""
-        skills, places = self.arm.skills, None
-        if not self.assignment.counts_reads_as_caliper:
-            places = BoxFolders(box.path(HOME), box.path(WORK), box.path(self.assignment.skills_folder))
-        loaded = loaded_skills(transcript, skills, places)
-        called = (skill.folder for skill in skills if skill.name in transcript.failed_skill_calls)
-        return loaded, tuple(folder for folder in called if folder not in loaded)
-
-    def seen_enough(self, so_far: Transcript, box: Box) -> bool:
-        """Whether the task only asks which skills load, and the run so far has settled that."""
-        trigger = self.task.trigger
-        return bool(self.task.is_probe and trigger and is_certain(trigger, *self.skills_used(so_far, box)))
-
-    def failure_to_load(self) -> Fault | None:
-        """Returns a fault if the agent called for the right skill, and that skill failed as it loaded."""
-        trigger = self.task.trigger
-        wanted = trigger.required if trigger else self.suite.skills[:1]
-        if trigger is None and self.task.is_probe:
-            return None
-        for skill in self.arm.skills:
-            error = self.transcript.failed_skill_calls.get(skill.name)
-            if error and skill.folder in wanted and skill.folder in self.so_far.failed_to_load:
-                return Fault(FaultKind.ABORT, error)
-        return None
+    @property
+    def timeout(self) -> float:
+        """A case can only shorten the config's limit, since a change may have written it."""
+        return min(self.session.timeout, self.task.rules.seconds) if self.task.rules else self.session.timeout
 
     def timed_out(self) -> Attempt:
-        reason = f"The agent did not finish in {self.session.timeout:g} s."
+        reason = f"The agent did not finish in {self.timeout:g} s."
         attempt = replace(self.so_far, outcome=Outcome.TIMEOUT, reason=reason)
         if self.task.asks_for_silence:  # only a run that ends can show that no skill would have loaded
             return replace(attempt, activation_passed=False)
         return attempt
 
-    def grade(self, box: Box, before: Listing | None) -> Attempt:
-        outputs = Outputs() if before is None else self.collect_outputs(box, before)
+    def grade(self, box: Box, before: Listing | None, use: SkillUse, *, finished: bool) -> Attempt:
+        task = self.task
+        calls = calls_in(self.transcript, task) if task.rules or task.mocks else []
+        if breach := find_breach(task.mocks, calls):
+            checks = tuple(CheckResult(check.name, False, self.redact(breach)) for check in task.checks)
+            return replace(self.so_far, outcome=Outcome.TASK_FAIL, checks=checks, reason=self.redact(breach))
+        outputs = Outputs()
+        if before and (self.assignment.keeps_files or not task.rules):
+            outputs = self.collect_outputs(box, before)
         if self.assignment.keeps_files:
             self.transcript = replace(self.transcript, files=tuple(outputs.files))
-        if any(SPEC_DIR in check.operands[0] for check in self.task.checks if check.kind is CheckKind.SCRIPT):
-            box.put(self.assignment.support_files())
+        grading = AttemptChecks(self.session, self.assignment, self.judge, self.transcript)
         try:
-            results = self.grade_without_judge(box, outputs) | self.ask_judge(outputs)
+            if task.rules:
+                if not self.assignment.installation.has_plugins:
+                    calls += use.as_claude_would_call(self.so_far)
+                results = grading.of_a_case(
+                    gather(task, self.transcript, calls, box, before, finished=finished)
+                )
+            else:
+                results = grading.of_a_task(box, outputs)
         except Ungraded as error:
             return self.voided(error.fault, Outcome.JUDGE_ERROR)
-        in_order = (results[check] for check in self.task.checks)
+        self.note_unseen(grading.unseen)
+        in_order = (results[check] for check in task.checks)
         checks = tuple(replace(result, evidence=self.redact(result.evidence)) for result in in_order)
         if failed := [check for check in checks if not check.passed]:
             return replace(self.so_far, outcome=Outcome.TASK_FAIL, checks=checks, reason=failed[0].evidence)
@@ -224,34 +212,10 @@ class _Run:
     def collect_outputs(self, box: Box, before: Listing) -> Outputs:
         mentions = f"{self.task.prompt}\n{self.transcript_text()}"
         read_documents = self.session.read_documents if self.assignment.needs_judge else None
-        outputs = find_outputs(box, before, mentions, read_documents)
+        named = [check.file for check in self.task.checks]
+        outputs = find_outputs(box, before, mentions, read_documents, named)
         self.note_unseen(outputs.unseen)
         return outputs
-
-    def grade_without_judge(self, box: Box, outputs: Outputs) -> dict[Check, CheckResult]:
-        env = self.assignment.hook_environment(box, self.session.passed)
-        results = {}
-        for check in self.task.checks:
-            if check.kind is CheckKind.SCRIPT:
-                results[check] = run_assert(check, box, env, self.assignment.instructions, self.redact)
-            elif check.kind is not CheckKind.JUDGED:
-                results[check] = grade_builtin(check, self.transcript, outputs, self.redact)
-        return results
-
-    def ask_judge(self, outputs: Outputs) -> dict[Check, CheckResult]:
-        checks = [check for check in self.task.checks if check.kind is CheckKind.JUDGED]
-        if not checks:
-            return {}
-        transcript = redacted_transcript(self.transcript, self.redact)
-        question = make_question(self.task, checks, transcript, redacted_files(outputs.files, self.redact))
-        try:
-            results = ask_until_decided(question, checks, self.judge)
-        except NoVerdict as error:
-            raise Ungraded(Fault(FaultKind.JUDGE, str(error))) from None
-        self.note_unseen(question.cut)
-        if self.judge.prompt_was_cut:
-            self.note_unseen(["the middle of the evidence"])
-        return dict(zip(checks, results, strict=True))
 
     def note_unseen(self, names: Sequence[str]) -> None:
         unseen = dict.fromkeys([*self.so_far.unseen, *map(self.redact, names[:MOST_UNSEEN_NAMED])])

@@ -60,6 +60,11 @@ class Unrunnable(Exception):
     fix: str = ""
     is_flaw: bool = True
 
+    @classmethod
+    def because_of(cls, problem: Problem) -> "Unrunnable":
+        """For a flaw in one of the case's own files."""
+        return cls(f"{problem.place}: {problem.cause.rstrip('.')}", problem.fix)
+
     def as_skip(self, name: str, path: str, line: int | None) -> Skip:
         problem = Problem(f"Case '{name}' is skipped: {self.cause}.", self.fix, path, line)
         return Skip(name, self.cause, problem, self.is_flaw)

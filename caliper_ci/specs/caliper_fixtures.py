@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Iterator
 
 from caliper_ci.documents.document import Document
+from caliper_ci.documents.mcp_schema import ServerSpec
 from caliper_ci.errors import BadInput
 from caliper_ci.model import IN_REPOSITORY, CheckKind, McpServer, Suite
 from caliper_ci.repo.tree import Tree, is_under
-from caliper_ci.specs.caliper_schema import ServerSpec
 
 SPEC_DIR = "CALIPER_SPEC_DIR"
 REFERENCE = re.compile(SPEC_DIR + r"""\}?["']?(?:/([\w./@+-]*)([^\s"';|&<>)]?))?""")

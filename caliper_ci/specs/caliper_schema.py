@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, AliasChoices, ConfigDict, Field, RootModel, model_validator
 
 from caliper_ci.documents.document import Document, as_mapping
+from caliper_ci.documents.mcp_schema import ServerName, ServerSpec
 from caliper_ci.documents.schema import Strict, validated
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import PastTurn
@@ -26,7 +27,6 @@ def _no_nul(text: str) -> str:
 
 NonBlank = Annotated[str, AfterValidator(_not_blank)]
 NoNul = Annotated[str, AfterValidator(_no_nul)]
-ServerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
 
 class TaskSpec(Strict):
@@ -59,23 +59,6 @@ class GitSourceSpec(Strict):
 class SandboxSpec(Strict):
     forbidden_files: list[str] = Field(default_factory=list)
     extra_path: list[NoNul] = Field(default_factory=list)
-
-
-class ServerSpec(Strict):
-    type: Literal["stdio", "http", "sse"] = "stdio"
-    command: str | None = None
-    args: list[str] = Field(default_factory=list)
-    env: dict[str, str] = Field(default_factory=dict)
-    url: str | None = None
-    headers: dict[str, str] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _is_of_one_kind(self) -> Self:
-        if self.type == "stdio" and (not self.command or self.url or self.headers):
-            raise ValueError("Give a stdio server `command`, and no `url` or `headers`")
-        if self.type != "stdio" and (not self.url or self.command or self.args or self.env):
-            raise ValueError("Give a remote server `url`, and no `command`, `args` or `env`")
-        return self
 
 
 class Spec(Strict):

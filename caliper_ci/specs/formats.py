@@ -2,17 +2,22 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from caliper_ci.documents.document import DATA_SUFFIXES
 from caliper_ci.documents.json_file import load_json
 from caliper_ci.documents.yaml_file import load_yaml
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import Suite
+from caliper_ci.repo.tree import parents
 from caliper_ci.specs import agentic_evals, caliper, evals_json, other_tools, trigger_sets
 from caliper_ci.specs.base import Context, Format, Reading
+from caliper_ci.specs.plugin_eval.discovery import find_cases, has_own_keys, is_part_of_a_case
+from caliper_ci.specs.plugin_eval.suites import read_suites
+from caliper_ci.specs.plugin_references import with_plugin
 from caliper_ci.specs.skill_settings import with_settings
 from caliper_ci.specs.skills import CONTENT_FOLDERS, FIXTURE_FOLDERS, NEVER_SEARCHED
+from caliper_ci.specs.tool_settings import with_tools
 from caliper_ci.text.decoding import to_text
 from caliper_ci.text.shorten import listed
 
@@ -54,6 +59,8 @@ def may_be_eval_file(path: str, context: Context) -> bool:
 
 def read_eval_file(path: str, context: Context) -> Reading | None:
     """Reads a file in whichever format claims it. Returns None if it is no eval file."""
+    if is_part_of_a_case(path, context):
+        return None
     content = context.tree.peek(path)
     load = load_json if path.endswith(".json") else load_yaml
     try:
@@ -62,8 +69,7 @@ def read_eval_file(path: str, context: Context) -> Reading | None:
         return _read_broken_file(path, content, error.problems)
     for known in FORMATS:
         if known.claims(document):
-            reading = known.read(document, context)
-            return replace(reading, suite=reading.suite and _completed(reading.suite, context))
+            return _completed(known.read(document, context), context)
     if trigger_sets.is_trigger_path(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
         shape = '[{"query": …, "should_trigger": true}]'
     elif EVALS_BY_NAME.search(path):
@@ -74,13 +80,31 @@ def read_eval_file(path: str, context: Context) -> Reading | None:
     return Reading(path, "unknown", warnings=(problem,))
 
 
-def _completed(suite: Suite, context: Context) -> Suite:
-    """Applies the skill's settings to the suite, and notes the links among its fixtures that are dead."""
-    suite = with_settings(suite, context)
+def read_cases_at(path: str, context: Context) -> list[Reading]:
+    """Reads the `claude plugin eval` cases below a folder, or the one case that a path is part of."""
+    tree = context.tree
+    case = next((folder for folder in (path, *parents(path)) if has_own_keys(folder, context)), path)
+    found = find_cases([case, *tree.under(case)], context)
+    return [reading for folder, own in found.items() for reading in read_eval_folder(folder, own, context)]
+
+
+def read_eval_folder(folder: str, case_folders: Sequence[str], context: Context) -> list[Reading]:
+    """Reads the `claude plugin eval` cases of one eval folder."""
+    return [_completed(reading, context) for reading in read_suites(folder, case_folders, context)]
+
+
+def _completed(reading: Reading, context: Context) -> Reading:
+    """Gives the suite its settings and its plugin, and notes the links among its fixtures that are dead."""
+    if reading.suite is None:
+        return reading
+    try:
+        suite = with_tools(with_plugin(with_settings(reading.suite, context), context), context)
+    except BadInput as error:
+        return replace(reading, suite=None, errors=(*reading.errors, *error.problems))
     if dead := sorted(path for path in suite.fixtures if context.tree.find_file(path) is None):
         note = "these links were left out, since they loop or lead to nothing in the repository"
         suite = replace(suite, notes=(*suite.notes, f"{note}: {listed(dead)}."))
-    return suite
+    return replace(reading, suite=suite)
 
 
 def _read_broken_file(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:

@@ -21,13 +21,17 @@ def with_settings(suite: Suite, context: Context) -> Suite:
     skipped = list(suite.skipped)
 
     def skip(task: Task, cause: str) -> None:
-        skipped.append(Unrunnable(cause, is_flaw=False).as_skip(task.name, suite.path, task.line))
+        skipped.append(
+            Unrunnable(cause, is_flaw=False).as_skip(task.name, task.file or suite.path, task.line)
+        )
 
     for task in suite.tasks:
         # A task that wants silence, or another skill, is not about loading this one.
         wants_owner = task.trigger is None or owner in task.trigger.required
         if is_listed(task.name, task.id, settings.skip):
             skip(task, LISTED_UNDER_SKIP)
+        elif task.rules:  # its graders say what should load, so its prompt goes as written
+            tasks.append(task)
         elif named_only and task.is_probe and (wants_owner or len(suite.skills) == 1):
             skip(task, LOADS_ONLY_WHEN_NAMED)
         elif (named_only or settings.load == "explicit") and wants_owner and not task.is_probe:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from caliper_ci.repo.tree import Entry, Tree, is_under, parents, relative_to
+from caliper_ci.specs.plugins import Plugins, is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd, read_skill_md
 
 NEVER_SEARCHED = frozenset({"node_modules", ".venv", "__pycache__", ".caliper"})
@@ -30,8 +31,12 @@ class Skills:
         self.scope = scope
         self._parsed: dict[str, SkillMd] = {}
         self._workspaces: dict[str, bool] = {}
+        self.plugins = Plugins(tree, scope, self.at)
 
     def __getitem__(self, folder: str) -> SkillMd:
+        if is_plugin(folder):  # it is named, and found broken, as a skill is
+            plugin = self.plugins[folder]
+            return SkillMd(folder, plugin.name, {}, "", plugin.errors)
         if folder not in self._parsed:
             skill = read_skill_md(self.tree, folder)
             # Some skills keep their reference pages under this name. One at the root encloses real skills.

@@ -113,6 +113,7 @@ class OutFolder:
             "task": task.name,
             "arm": arm,
             "prompt": task.prompt,
+            "lost_checks": task.lost_checks,
             **dataclasses.asdict(attempt),
             "answer": transcript.answer,
             "turns": turns,

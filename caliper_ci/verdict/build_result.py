@@ -85,7 +85,7 @@ def build_result(plan: Plan, found: Findings) -> Result:
 def unused_parts(plan: Plan) -> tuple[Problem, ...]:
     """What the plan's eval files hold and no task uses. A file that runs on several engines counts once."""
     suites = (planned.suite for planned in (*plan.suites, *plan.settled.planned) if not planned.is_protected)
-    return tuple(dict.fromkeys(problem for suite in suites for problem in suite.unused))
+    return tuple(dict.fromkeys([*plan.impact.unused, *(each for suite in suites for each in suite.unused)]))
 
 
 def _setup(plan: Plan, found: Findings) -> Setup:

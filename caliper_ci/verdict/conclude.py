@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from caliper_ci.agents.caveats import caveats, crowded_listing, hidden_descriptions, untried
 from caliper_ci.errors import Problem
 from caliper_ci.grading.judge import Trial
-from caliper_ci.report import notes, problems
+from caliper_ci.report import notes, plugin_notes, problems
 from caliper_ci.results.result import Cause, Result, SuiteResult
 from caliper_ci.stages import Measurement, Plan
 from caliper_ci.verdict.build_result import Findings, build_result
@@ -94,6 +94,7 @@ def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]
         *measurement.notes,
         *map(notes.body_not_tested, bodies_not_tested(measurement.suites)),
         *notes.unseen_evidence(measurement.attempts()),
+        *plugin_notes.parts_not_loaded(measurement.attempts()),
         *_agents_caveats(plan, suites),
     ]
     logs = [log for _, gate in measurement.suites for log in gate.logs]

@@ -3,12 +3,14 @@
 import posixpath
 from collections.abc import Sequence
 
+from caliper_ci.agents.base import Feature
 from caliper_ci.agents.caveats import SHOW_NO_DESCRIPTIONS
+from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.model import BASE, HEAD
 from caliper_ci.specs.skill_md import SKILL_FILE
-from caliper_ci.stages import MeasuredSuite
+from caliper_ci.stages import MeasuredSuite, PlannedSuite
 
 
 def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
@@ -20,17 +22,30 @@ def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
         if not draws:
             continue
         on_head = {(skill.folder, file.path) for skill in planned.head for file in skill.files}
+        run_by_the_cli = _run_by_the_cli(planned)
         for change in planned.changes:
             for path in change.files:
                 full_path = posixpath.join(change.folder, path)
                 if path == SKILL_FILE:
                     seen = _front_matter_tested(change, measured) or _body_tested(change, gate)
+                elif path in run_by_the_cli.get(change.folder, ()):
+                    seen = any(not log.task.is_probe and log.attempts(HEAD) for log in gate.logs)
                 else:
                     arm = HEAD if (change.folder, path) in on_head else BASE
                     seen = any(full_path in draw[arm].files_read for draw in draws if arm in draw)
                 full_path = posixpath.normpath(full_path)
                 read[full_path] = seen or read.get(full_path, False)
     return read
+
+
+def _run_by_the_cli(planned: PlannedSuite) -> dict[str, set[str]]:
+    """The files of each plugin's manifest, hooks and servers, which are in force whenever it is loaded."""
+    found: dict[str, set[str]] = {}
+    if Feature.PLUGINS in agent_for(planned.engine).FEATURES:
+        for skill in (*planned.base, *planned.head):
+            if skill.plugin:
+                found.setdefault(skill.folder, set()).update(skill.plugin.run_by_the_cli)
+    return found
 
 
 def bodies_not_tested(suites: Sequence[MeasuredSuite]) -> list[str]:

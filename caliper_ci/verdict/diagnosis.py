@@ -77,6 +77,8 @@ def _blame(task: Task, planned: PlannedSuite, pair: Attempts) -> Blame:
         wanted = set(task.trigger.required)
     elif BASE in pair:
         wanted = set(pair[BASE].loaded)
+    elif task.rules:  # its graders say what it wants
+        wanted = set()
     else:
         wanted = set(planned.suite.skills[:1])
     missing = wanted - set(head.loaded)

@@ -1,0 +1,150 @@
+"""Finds the few skills whose prompts a new or changed description is most likely to take."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from caliper_ci.changes.catalog import Catalog
+from caliper_ci.changes.probes import probe_for
+from caliper_ci.changes.skill_change import SkillChange
+from caliper_ci.model import Suite, Task
+from caliper_ci.plugin_types import ToolUsedGrader
+from caliper_ci.specs.plugins import is_plugin
+
+MOST_SKILLS = 3
+MOST_PROMPTS = 3
+"""For each description, and for each of those skills."""
+LEAST_SHARED_WORDS = 2
+LEAST_RESEMBLANCE = 0.15
+STEM_LETTERS = 6
+WORD = re.compile(
+    r"[\u3040-\u9fff\uac00-\ud7af](?=([\u3040-\u9fff\uac00-\ud7af]))|[^\W\d_\u3040-\u9fff\uac00-\ud7af]{3,}"
+)
+"""Scripts without spaces are taken as pairs of characters."""
+COMMON_WORD = re.compile(
+    "about|all|also|and|any|are|asks?|but|can|could|does|for|from|get|give|has|have|help|here|how|into|its"
+    "|just|like|make|more|need|not|one|our|out|please|should|skill|some|that|the|their|them|then|there|these"
+    "|they|this|use|used|user|using|wants?|was|what|when|where|which|why|will|with|would|you|your"
+)
+
+
+class Prompt(NamedTuple):
+    """A task whose prompt is meant to load one skill."""
+
+    suite: Suite
+    task: Task
+    skill: str
+    words: frozenset[str]
+
+
+class Contest(NamedTuple):
+    """The skills to install beside a suite, and the probes that show whether they take its prompts."""
+
+    rivals: tuple[str, ...] = ()
+    probes: tuple[Task, ...] = ()
+
+
+def find_contests(head: Catalog, redescribed: Iterable[SkillChange]) -> dict[str, Contest]:
+    """By the suite's path. Only skills that leave `neighbours` unset are defended so."""
+    offered = [change for change in redescribed if change.after.offered_description]
+    if not offered:
+        return {}
+    suites = (reading.suite for reading in head.all_readings() if reading.suite)
+    prompts = [prompt for suite in suites for prompt in _prompts_of(suite, head)]
+    by_word: dict[str, list[int]] = {}
+    for index, prompt in enumerate(prompts):
+        for word in prompt.words:
+            by_word.setdefault(word, []).append(index)
+    # A word that many skills' prompts have says little about any of them.
+    skills = len({prompt.skill for prompt in prompts})
+    weights = {w: math.log(1 + skills / len({prompts[i].skill for i in at})) for w, at in by_word.items()}
+    contests: dict[str, Contest] = {}
+    for change in offered:
+        words = _words(f"{change.after.name} {change.after.offered_description}")
+        shared = Counter(index for word in words for index in by_word.get(word, ()))
+        near = (prompts[index] for index in sorted(shared) if shared[index] >= LEAST_SHARED_WORDS)
+        for prompt in _most_alike(change, words, [p for p in near if _can_lose_to(change, p, head)], weights):
+            rivals, probes = contests.get(prompt.suite.path, Contest())
+            contests[prompt.suite.path] = Contest(
+                tuple(dict.fromkeys((*rivals, change.folder))),
+                tuple(dict.fromkeys((*probes, probe_for(prompt.task, prompt.skill)))),
+            )
+    return contests
+
+
+def with_rivals(suite: Suite, contest: Contest, *, runs_anyway: bool) -> Suite:
+    """A suite that has no other reason to run is cut down to the probes."""
+    skills = (*suite.skills, *contest.rivals)
+    if not runs_anyway:
+        return replace(suite, skills=skills, tasks=contest.probes, notes=(), unused=())
+    # A task that lets the agent choose already shows whether its prompt is taken.
+    covered = {task for task in suite.tasks if task.names is None}
+    probes = (probe for probe in contest.probes if probe.made_from not in covered)
+    return replace(suite, skills=skills, tasks=(*suite.tasks, *probes))
+
+
+def _prompts_of(suite: Suite, head: Catalog) -> Iterator[Prompt]:
+    if not suite.skills or suite.git_skills or head.config.for_skill(suite.skills[0]).neighbours is not None:
+        return
+    for task in suite.tasks:
+        skill = _skill_wanted(task, suite, head)
+        is_named = task.prompt.startswith("/") or task.history or (task.rules and task.rules.log)
+        if skill is not None and not is_named and not head.skills[skill].loads_only_when_named:
+            yield Prompt(suite, task, skill, _words(task.prompt))
+
+
+def _skill_wanted(task: Task, suite: Suite, head: Catalog) -> str | None:
+    if task.trigger:
+        return min(task.trigger.required, default=None)
+    if task.rules is None:
+        return suite.skills[0]
+    members = [folder for folder in suite.plugin_parts if not is_plugin(folder)]
+    graders = (check.grader for check in task.checks if isinstance(check.grader, ToolUsedGrader))
+    for grader in graders:
+        if grader.call.tool == "Skill" and grader.least:
+            names = set(re.findall(r"[\w-]+", grader.call.input_match))
+            called = (f for f in members if {head.skills[f].name, f.rpartition("/")[2]} & names)
+            return next(called, members[0] if len(members) == 1 else None)
+    return None
+
+
+def _can_lose_to(change: SkillChange, prompt: Prompt, head: Catalog) -> bool:
+    """A suite that installs the skill meets it anyway, and a copy under the same name is no rival."""
+    name = change.after.install_name.lower()
+    installed = (head.skills[folder] for folder in prompt.suite.skills if not is_plugin(folder))
+    return change.folder not in prompt.suite.installed and all(
+        skill.install_name.lower() != name for skill in installed
+    )
+
+
+def _most_alike(
+    change: SkillChange, words: frozenset[str], prompts: Sequence[Prompt], weights: dict[str, float]
+) -> list[Prompt]:
+    """Ranks by the share of a prompt's weight that the description has. Words that it gains count double."""
+    old = _words(f"{change.before.name} {change.before.offered_description}") if change.before else set()
+
+    def resemblance(prompt: Prompt) -> float:
+        shared = prompt.words & words
+        weight = sum(weights[word] for word in sorted(shared)) + sum(weights[w] for w in sorted(shared - old))
+        return weight / 2 / math.sqrt(sum(weights[word] for word in sorted(prompt.words)))
+
+    def share(prompt: Prompt) -> float:
+        return sum(weights[w] for w in sorted(prompt.words & words)) / sum(
+            map(weights.__getitem__, sorted(prompt.words))
+        )
+
+    by_skill: dict[str, list[Prompt]] = {}
+    for prompt in sorted(prompts, key=resemblance, reverse=True):
+        if share(prompt) >= LEAST_RESEMBLANCE:
+            by_skill.setdefault(prompt.skill, []).append(prompt)
+    return [prompt for own in list(by_skill.values())[:MOST_SKILLS] for prompt in own[:MOST_PROMPTS]]
+
+
+def _words(text: str) -> frozenset[str]:
+    found = (match[0] + (match[1] or "") for match in WORD.finditer(text.lower()))
+    return frozenset(
+        word.removesuffix("s")[:STEM_LETTERS] for word in found if not COMMON_WORD.fullmatch(word)
+    )

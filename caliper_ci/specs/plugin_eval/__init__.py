@@ -1,0 +1,1 @@
+"""Reads the suites of `claude plugin eval`, in which each case is a folder."""

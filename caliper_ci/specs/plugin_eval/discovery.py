@@ -1,0 +1,79 @@
+"""Finds the folders that are cases, and the eval folder that each belongs to."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from caliper_ci.documents.document import as_mapping, as_text
+from caliper_ci.repo.tree import is_under, parents, relative_to
+from caliper_ci.specs.base import Context
+from caliper_ci.specs.mocks import MOCKS_FOLDER
+from caliper_ci.specs.skills import EVALS_FOLDER, NEVER_SEARCHED
+from caliper_ci.text.decoding import to_text
+
+PROMPT_FILE = "prompt.md"
+CASE_FILE = "case.yaml"
+GRADERS_FOLDER = "graders"
+NOT_SEARCHED = frozenset({"results", MOCKS_FOLDER, ".claude", *NEVER_SEARCHED})
+OWN_KEY = re.compile(r"""(^|[{,])\s*["']?(graders|execution)["']?\s*:""", re.MULTILINE)
+
+
+def find_cases(paths: Iterable[str], context: Context) -> dict[str, list[str]]:
+    """The folders of the cases among these files, by their eval folder."""
+    named = (path for path in paths if path.endswith((f"/{PROMPT_FILE}", f"/{CASE_FILE}")))
+    folders = {posixpath.dirname(path) for path in named}
+    found: dict[str, list[str]] = {}
+    for folder in sorted(folders):
+        if (evals := eval_folder_of(folder, context)) is not None and _is_case(folder, context):
+            around = (parent for parent in parents(folder) if is_under(parent, evals))
+            if not any(_is_case(parent, context) for parent in around):
+                found.setdefault(evals, []).append(folder)
+    return found
+
+
+def eval_folder_of(folder: str, context: Context) -> str | None:
+    """The outermost eval folder that is `folder` or lies around it, if cases are looked for there."""
+    if context.config.ignores(folder) or not NEVER_SEARCHED.isdisjoint(folder.split("/")):
+        return None
+    declared = _declared_folders(folder, context)
+    for place in reversed([folder, *parents(folder)]):
+        is_a_skill = context.enclosing_skill(f"{place}/") == place  # which may be called `evals`
+        is_named = posixpath.basename(place) == EVALS_FOLDER and not is_a_skill
+        if (is_named or place in declared) and is_under(posixpath.dirname(place), context.root):
+            is_searched = NOT_SEARCHED.isdisjoint(relative_to(folder, place).split("/"))
+            is_a_sample = not context.is_external and context.skills.is_mock(posixpath.dirname(place))
+            return place if is_searched and not is_a_sample else None
+    return None
+
+
+def is_part_of_a_case(path: str, context: Context) -> bool:
+    """Whether a file lies in a case of this format, so that it is no eval file of another."""
+    graded = (folder for folder in parents(path) if has_own_keys(folder, context))
+    return any(eval_folder_of(folder, context) is not None for folder in graded)
+
+
+def has_own_keys(folder: str, context: Context) -> bool:
+    """Whether a folder is plainly of this format. Other tools call their files case.yaml too."""
+    tree = context.tree
+    case_file = tree.find_file(folder, CASE_FILE)
+    if not (case_file or tree.find_file(folder, PROMPT_FILE)):
+        return False
+    if tree.is_folder(tree.resolve(folder, GRADERS_FOLDER) or f"{folder}/{GRADERS_FOLDER}"):
+        return True
+    return case_file is not None and OWN_KEY.search(to_text(tree.peek(case_file))) is not None
+
+
+def _is_case(folder: str, context: Context) -> bool:
+    """A lone prompt.md counts, so that it is named as a case with no grader."""
+    return bool(context.tree.find_file(folder, PROMPT_FILE)) or has_own_keys(folder, context)
+
+
+def _declared_folders(folder: str, context: Context) -> set[str | None]:
+    """The eval folders that the manifests around `folder` name."""
+    if context.is_external:
+        return set()
+    found = set()
+    for plugin in context.skills.plugins.around(folder):
+        if written := as_text(as_mapping(plugin.manifest.get("experimental")).get("evals")):
+            found.add(context.tree.resolve(plugin.root, written) or None)
+    return found

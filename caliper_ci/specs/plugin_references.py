@@ -1,0 +1,135 @@
+"""Gives a skill's own suite the whole plugin, if the skill or its prompts refer to the plugin."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from caliper_ci.model import Suite
+from caliper_ci.repo.tree import is_under, relative_to
+from caliper_ci.specs.base import Context
+from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES
+from caliper_ci.specs.plugin_manifest import Plugin
+from caliper_ci.specs.plugins import is_plugin
+from caliper_ci.specs.skill_md import SKILL_FILE
+from caliper_ci.specs.skills import EVALS_FOLDER, Skills, is_hidden
+from caliper_ci.text.decoding import to_text
+from caliper_ci.text.shorten import listed
+
+PLUGIN_ROOT = "CLAUDE_PLUGIN_ROOT"
+PLUGIN_VARIABLE = re.compile(rf"{PLUGIN_ROOT}|CLAUDE_PLUGIN_DATA|\$\{{user_config\.")
+FROM_PLUGIN_ROOT = re.compile(PLUGIN_ROOT + r"""(?::-[^}\n]{0,200})?\}?["']?(?:/([\w./@+-]{0,255}))?""")
+OUT_OF_A_FOLDER = re.compile(r"""(?:(?<![\w./])|(?<=[}")]/)|(?<=_DIR/))(\.\./[\w./@+-]{0,255}\w)""")
+"""A relative path that leads upwards, also after a variable that holds the skill's own folder."""
+SEE_ALSO = re.compile(r"\]\([^)\s]{0,255}/SKILL\.md(#[^)\s]{0,255})?\)")
+
+
+def with_plugin(suite: Suite, context: Context) -> Suite:
+    if suite.plugin_parts or not suite.skills:
+        return suite
+    skills, owner = context.skills, suite.skills[0]
+    plugin = plugin_around(skills, owner)
+    if plugin is None:
+        return suite
+    prompts = "\n".join(turn for task in suite.tasks for turn in (task.prompt, *task.follow_ups))
+    if _is_needed_by_skill(skills, plugin, owner) or _names_a_part(prompts, plugin, own=None):
+        return loading(suite, [plugin], skills)
+    return suite
+
+
+def plugin_around(skills: Skills, folder: str) -> Plugin | None:
+    return skills.plugins.of_skill(folder) or _undeclared_plugin(skills, folder)
+
+
+def loading(suite: Suite, plugins: Iterable[Plugin], skills: Skills) -> Suite:
+    """The suite with these plugins, and with those that they depend on."""
+    found, missing = skills.plugins.with_dependencies(plugins)
+    parts = [folder for plugin in found for folder in (plugin.folder, *(m.folder for m in plugin.members))]
+    notes = dict.fromkeys(suite.notes)
+    if missing:
+        notes[f"the plugin runs without {listed(missing)}, which it depends on from another repository."] = (
+            None
+        )
+    return replace(suite, plugin_parts=tuple(dict.fromkeys(parts)), notes=tuple(notes))
+
+
+def plugins_of(suite: Suite, skills: Skills) -> list[Plugin]:
+    return [skills.plugins[folder] for folder in suite.plugin_parts if is_plugin(folder)]
+
+
+@lru_cache(maxsize=4096)
+def texts_of(skills: Skills, folder: str) -> dict[str, str]:
+    """The pages and scripts of a skill, by their path from its folder."""
+    files = skills.tree.walk(folder)
+    wanted = ((path, real) for path, real in files if path.endswith((".md", *SCRIPT_SUFFIXES)))
+    return {
+        path: to_text(skills.tree.peek(real))
+        for path, real in wanted
+        if real and EVALS_FOLDER not in path.split("/") and posixpath.basename(path) != "README.md"
+    }
+
+
+def _undeclared_plugin(skills: Skills, folder: str) -> Plugin | None:
+    """A folder with `skills/` needs no manifest. It counts as a plugin if a skill finds a file from it."""
+    root, parent = posixpath.split(posixpath.dirname(folder))
+    if parent != "skills" or not is_under(root, skills.scope) or is_hidden(relative_to(root, skills.scope)):
+        return None
+    for path in filter(None, FROM_PLUGIN_ROOT.findall(skills[folder].body)):
+        if skills.tree.find_file(root, path.rstrip(".")):
+            return skills.plugins.at(root)[0]
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _is_needed_by_skill(skills: Skills, plugin: Plugin, folder: str) -> bool:
+    texts = texts_of(skills, folder)
+    whole = "\n".join(texts.values())
+    if PLUGIN_VARIABLE.search(whole) or _names_a_part(whole, plugin, own=folder):
+        return True
+    if any(
+        re.search(rf"(?<![\w./-]){re.escape(name)}(?![\w/-])", whole) for name in _programs(skills, plugin)
+    ):
+        return True
+    others = [member.folder for member in plugin.members if not is_under(folder, member.folder)]
+    others += [posixpath.join(plugin.root, place) for place in plugin.places]
+    return any(is_under(path, other) for path in _paths_outside(skills, folder, texts) for other in others)
+
+
+def _programs(skills: Skills, plugin: Plugin) -> set[str]:
+    return {posixpath.basename(path) for path in skills.tree.under(posixpath.join(plugin.root, "bin"))}
+
+
+def _paths_outside(skills: Skills, folder: str, texts: dict[str, str]) -> Iterator[str]:
+    """Yields what the skill points to with `../`. A Markdown link to another skill is only a "see also"."""
+    for page, text in texts.items():
+        for link in set(OUT_OF_A_FOLDER.findall(SEE_ALSO.sub("", text))):
+            for start in {folder, posixpath.join(folder, posixpath.dirname(page))}:
+                real = skills.tree.resolve(start, link)
+                if real and (skills.tree.entry(real) or skills.tree.is_folder(real)):
+                    is_see_also = skills.tree.find_file(real, SKILL_FILE) and f"]({link}" in text
+                    if not is_see_also and not is_under(real, folder):
+                        yield real
+
+
+def _names_a_part(text: str, plugin: Plugin, own: str | None) -> bool:
+    """Whether a text names one of the plugin's skills in full, or a command, an agent or a server.
+
+    A skill's page that shows its `own` full name only says how it is called.
+    """
+    parts = {member.name for member in plugin.members if member.folder != own}
+    parts.update(plugin.commands, plugin.agents)
+    called = re.findall(rf"(?<![\w-]){re.escape(plugin.name)}:([\w:-]*\w)", text)
+    if not parts.isdisjoint(called):
+        return True
+    if own is None and any(name for name in called if f"/{plugin.name}:{name}" in text):
+        return True  # by an alias
+    if not plugin.commands.keys().isdisjoint(re.findall(r"(?<![\w./-])/([\w-]+)(?![\w/-])", text)):
+        return True
+    agents = re.findall(
+        r"""(?:(?<![\w-])([\w-]+)[`*"']{0,2} (?:sub-?)?agent\b|agent(?:_type)?\W{1,4}([\w-]+))""", text
+    )
+    if not plugin.agents.keys().isdisjoint(name for match in agents for name in match):
+        return True
+    lower = text.lower()
+    return "mcp" in lower and any(server.lower() in lower for server in plugin.servers)
