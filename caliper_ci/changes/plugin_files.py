@@ -11,7 +11,7 @@ from caliper_ci.changes.installed import REPOSITORY_FILES, installed_files, is_s
 from caliper_ci.model import MAX_FILE_BYTES
 from caliper_ci.repo.tree import is_under, parents, relative_to
 from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES
-from caliper_ci.specs.plugin_eval.discovery import eval_folder_of
+from caliper_ci.specs.plugin_eval.suites import PLUGINS_MARK
 from caliper_ci.specs.plugin_manifest import MANIFEST, PLUGIN_FOLDER, Plugin
 from caliper_ci.specs.plugin_references import FROM_PLUGIN_ROOT, OUT_OF_A_FOLDER
 from caliper_ci.specs.skill_md import SKILL_FILE
@@ -76,7 +76,7 @@ def plugin_files(catalog: Catalog, plugin: Plugin) -> PluginFiles:
 def _allowed(catalog: Catalog, plugin: Plugin) -> Iterator[tuple[str, str]]:
     """Yields every file outside the plugin's skills, except evals, secrets and the repository's own."""
     members = {member.path for member in plugin.members}
-    is_evals = lru_cache(maxsize=None)(lambda folder: eval_folder_of(folder, catalog.context) is not None)
+    eval_folders = {reading.path.partition(PLUGINS_MARK)[0] for reading in catalog.folder_readings()}
     for relative, real in catalog.tree.walk(plugin.root):
         path, top = posixpath.join(plugin.root, relative), relative.partition("/")[0]
         if (
@@ -89,7 +89,11 @@ def _allowed(catalog: Catalog, plugin: Plugin) -> Iterator[tuple[str, str]]:
             continue
         # Claude Code would offer it, though it belongs to another of the root's plugins.
         is_anothers_skill = top == "skills" and relative.count("/") == 2 and relative.endswith(SKILL_FILE)
-        if is_anothers_skill or is_evals(posixpath.dirname(real)) or catalog.skills.is_from_a_past_run(real):
+        if (
+            is_anothers_skill
+            or not eval_folders.isdisjoint(parents(real))
+            or catalog.skills.is_from_a_past_run(real)
+        ):
             continue
         if not catalog.config.ignores(path) and is_shareable(catalog, path):
             yield relative, real

@@ -14,7 +14,7 @@ from caliper_ci.text.decoding import to_text
 
 HINT_OF_EVALS = re.compile(r"eval|trigger|test|cases|targets", re.IGNORECASE)
 PLUGIN_FILE = re.compile(r"(^|/)\.claude-plugin/(plugin|marketplace)\.json$")
-CASE_FILE = re.compile(r"(^|/)evals/(.*/)?(prompt\.md|case\.yaml)$")
+CASE_FILE = re.compile(r"eval.*/(prompt\.md|case\.yaml)$")
 CONFIG_PREFIX = ".caliper-ci."
 KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template|mcp|mocks")
 

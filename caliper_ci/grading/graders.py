@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -75,11 +76,15 @@ def grade_graders(checks: Sequence[Check], evidence: Evidence) -> dict[Check, Ch
     return results
 
 
+def _search_of(grader: RegexGrader, text: str) -> Search:
+    return Search(grader.pattern, grader.flags, text, enough=sys.maxsize if grader.most else 1)
+
+
 def _searches(grader: object, evidence: Evidence) -> Iterator[Search]:
     """Yields every search that a grader will ask for, so that one process can make them all."""
     patterns = []
     if isinstance(grader, RegexGrader) and (text := evidence.texts[grader.target]) is not None:
-        yield Search(grader.pattern, grader.flags, text)
+        yield _search_of(grader, text)
     elif isinstance(grader, ToolUsedGrader):
         patterns = [grader.call]
     elif isinstance(grader, ToolOrderGrader):
@@ -116,9 +121,13 @@ class _Grading:
         text = self.evidence.texts[grader.target]
         if text is None:
             raise Flawed(f"There is no text to search: {described(grader.target)} could not be read.")
-        count = self._count(Search(grader.pattern, grader.flags, text))
-        subject = f"Matches of /{grader.pattern}/{grader.flags} in {described(grader.target)}"
-        return self._out_of_range(subject, count, grader.least, grader.most)
+        count = self._count(_search_of(grader, text))
+        pattern, place = f"/{grader.pattern}/{grader.flags}", described(grader.target)
+        if grader.most is None and not count:
+            return f"Nothing in {place} matches {pattern}"
+        if grader.most == 0 and count:
+            return f"Something in {place} matches {pattern}"
+        return self._out_of_range(f"Matches of {pattern} in {place}", count, grader.least, grader.most)
 
     def _order(self, grader: ToolOrderGrader) -> str:
         before, after = self._places_of(grader.before), self._places_of(grader.after)

@@ -73,7 +73,7 @@ class _Run:
         except BoxBroken as error:
             attempt = self.voided(Fault(FaultKind.SANDBOX, str(error)))
         except BadInput as error:  # a pattern that is too slow, which only an answer can show
-            path, line = self.suite.path, self.task.line
+            path, line = self.task.file or self.suite.path, self.task.line
             placed = (each if each.path else replace(each, path=path, line=line) for each in error.problems)
             raise BadInput(*placed) from None
         if attempt.outcome in (Outcome.TASK_FAIL, Outcome.TIMEOUT, Outcome.INFRA_ERROR):

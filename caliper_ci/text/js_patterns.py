@@ -26,6 +26,8 @@ class Search(NamedTuple):
     pattern: str
     flags: str
     text: str
+    enough: int = 1
+    """The count at which it stops."""
 
 
 def why_unusable(pattern: str, flags: str = "") -> str | None:
@@ -47,8 +49,8 @@ def count_matches(searches: Sequence[Search]) -> list[int]:
         return []
     texts: dict[str, int] = {}
     jobs = []
-    for pattern, flags, text in map(_for_the_engine, searches):
-        jobs.append([pattern, flags, texts.setdefault(text, len(texts))])
+    for pattern, flags, text, enough in map(_for_the_engine, searches):
+        jobs.append([pattern, flags, texts.setdefault(text, len(texts)), enough])
     engine_folder = str(Path(regress.__file__).parents[1])
     argv = [sys.executable, "-I", "-S", str(MATCHER), engine_folder, str(MATCH_SECONDS)]
     request = json.dumps([list(texts), jobs]).encode()
@@ -65,7 +67,7 @@ def _for_the_engine(search: Search) -> Search:
     if "u" in search.flags or "v" in search.flags:
         return search
     pattern = SURROGATE_ESCAPE.sub(_escaped_half, _in_halves(search.pattern))
-    return Search(pattern, search.flags, _in_halves(search.text))
+    return search._replace(pattern=pattern, text=_in_halves(search.text))
 
 
 def _in_halves(text: str) -> str:

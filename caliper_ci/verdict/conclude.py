@@ -90,9 +90,10 @@ def _skills_left_out(measurement: Measurement, suites: Sequence[SuiteResult]) ->
 
 def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]:
     plan = measurement.plan
+    unread_bodies = bodies_not_tested(measurement.suites)
     found = [
         *measurement.notes,
-        *map(notes.body_not_tested, bodies_not_tested(measurement.suites)),
+        *map(notes.body_not_tested, [name for name in unread_bodies if name not in plan.impact.untested]),
         *notes.unseen_evidence(measurement.attempts()),
         *plugin_notes.parts_not_loaded(measurement.attempts()),
         *_agents_caveats(plan, suites),

@@ -94,7 +94,9 @@ def test_a_shard_of_a_small_budget_can_still_confirm(repo, tmp_path):
     assert shards.merge([tmp_path / "out"]).exit_code == scripted_run(plan, deterministic).exit_code == 3
 
 
-@pytest.mark.parametrize("change", [{"README.md": "new"}, {"skills/other/SKILL.md": skill("other")}])
+@pytest.mark.parametrize(
+    "change", [{"README.md": "new"}, {"skills/other/SKILL.md": skill("other", description="Bake.")}]
+)
 def test_shards_with_nothing_to_run_merge_to_a_pass(repo, cli, tmp_path, change):
     repo.change({SKILL: skill(), SPEC: spec(), CONFIG: GATED}, change)
     whole = cli("diff", "--base", "main", cwd=repo.path)

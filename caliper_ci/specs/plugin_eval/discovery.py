@@ -8,6 +8,8 @@ from caliper_ci.documents.document import as_mapping, as_text
 from caliper_ci.repo.tree import is_under, parents, relative_to
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.mocks import MOCKS_FOLDER
+from caliper_ci.specs.plugin_manifest import MANIFEST
+from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import EVALS_FOLDER, NEVER_SEARCHED
 from caliper_ci.text.decoding import to_text
 
@@ -15,6 +17,7 @@ PROMPT_FILE = "prompt.md"
 CASE_FILE = "case.yaml"
 GRADERS_FOLDER = "graders"
 NOT_SEARCHED = frozenset({"results", MOCKS_FOLDER, ".claude", *NEVER_SEARCHED})
+EVAL_WORD = re.compile(r"(?<![a-z])evals?(?![a-z])")
 OWN_KEY = re.compile(r"""(^|[{,])\s*["']?(graders|execution)["']?\s*:""", re.MULTILINE)
 
 
@@ -35,15 +38,21 @@ def eval_folder_of(folder: str, context: Context) -> str | None:
     """The outermost eval folder that is `folder` or lies around it, if cases are looked for there."""
     if context.config.ignores(folder) or not NEVER_SEARCHED.isdisjoint(folder.split("/")):
         return None
+    around = [place for place in (folder, *parents(folder)) if place and is_under(place, context.root)]
+    # A skill or a plugin may itself be called `evals`.
+    around = [place for place in around if place != context.root and not _is_a_package(place, context)]
     declared = _declared_folders(folder, context)
-    for place in reversed([folder, *parents(folder)]):
-        is_a_skill = context.enclosing_skill(f"{place}/") == place  # which may be called `evals`
-        is_named = posixpath.basename(place) == EVALS_FOLDER and not is_a_skill
-        if (is_named or place in declared) and is_under(posixpath.dirname(place), context.root):
-            is_searched = NOT_SEARCHED.isdisjoint(relative_to(folder, place).split("/"))
-            is_a_sample = not context.is_external and context.skills.is_mock(posixpath.dirname(place))
-            return place if is_searched and not is_a_sample else None
-    return None
+    places = [place for place in around if posixpath.basename(place) == EVALS_FOLDER or place in declared]
+    if not places and has_own_keys(folder, context):  # a workflow can name another, with `--eval-dir`
+        places = [place for place in around if EVAL_WORD.search(posixpath.basename(place))]
+    if not places or not NOT_SEARCHED.isdisjoint(relative_to(folder, places[-1]).split("/")):
+        return None
+    is_a_sample = not context.is_external and context.skills.is_mock(posixpath.dirname(places[-1]))
+    return None if is_a_sample else places[-1]
+
+
+def _is_a_package(folder: str, context: Context) -> bool:
+    return any(context.tree.entry(posixpath.join(folder, name)) for name in (SKILL_FILE, MANIFEST))
 
 
 def is_part_of_a_case(path: str, context: Context) -> bool:

@@ -118,4 +118,5 @@ def why_it_never_passes(check: Check, document: Document) -> Iterator[Problem]:
     for pattern, flags in patterns:
         if flaw := why_unusable(pattern, flags):
             cause = f"The grader '{check.name}' can never pass, since its pattern {flaw}."
-            yield document.problem(["pattern"], cause, "Correct it. In place of `(?i)`, write `flags: i`.")
+            fix = "In place of (?i), write `flags: i`." if "(?i)" in pattern else "Correct it."
+            yield document.problem(["pattern"], cause, fix)
