@@ -3,19 +3,21 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from caliper_ci.config import Config, matches
-from caliper_ci.documents.document import DATA_SUFFIXES, MAX_BYTES
+from caliper_ci.documents.document import DATA_SUFFIXES, JSON_LINES_SUFFIXES, MAX_BYTES, TABLE_SUFFIXES
 from caliper_ci.model import Suite
 from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
-from caliper_ci.specs.base import Context, Reading
+from caliper_ci.specs.base import PART_MARK, Context, Reading
 from caliper_ci.specs.binding import names_in
-from caliper_ci.specs.formats import may_be_eval_file, read_eval_file, read_eval_folder
+from caliper_ci.specs.formats import read_eval_file, read_eval_folder, read_pages, read_scenarios
 from caliper_ci.specs.inputs import start_folder_globs
+from caliper_ci.specs.places import may_be_eval_file
 from caliper_ci.specs.plugin_eval.discovery import find_cases
 from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE
@@ -29,7 +31,12 @@ MAX_SEARCHED_TEXTS = 1000
 
 class Catalog:
     def __init__(
-        self, tree: ListedTree, config: Config, skills: Skills | None = None, answer_key: Collection[str] = ()
+        self,
+        tree: ListedTree,
+        config: Config,
+        skills: Skills | None = None,
+        answer_key: Collection[str] = (),
+        edited_copies: Mapping[str, str] | None = None,
     ) -> None:
         """Pass another tree's `skills` if this tree holds only evals.
 
@@ -39,7 +46,7 @@ class Catalog:
         self.config = config
         self.answer_key = answer_key
         self.skills = skills or Skills(tree)
-        self.context = Context(tree, self.skills, config)
+        self.context = Context(tree, self.skills, config, edited_copies or {})
         self._data_files = [path for path in tree.entries if path.endswith(DATA_SUFFIXES)]
         self._specs = {path for path in self._data_files if path.endswith(caliper.SUFFIXES)}
         self._readings: dict[str, Reading | None] = {}
@@ -53,10 +60,16 @@ class Catalog:
     def reading(self, path: str) -> Reading | None:
         """What the eval file at `path` holds, or None if there is no eval file."""
         if self.tree.entry(path) is None:
-            return self._folder_readings.get(path)
+            parts = self.parts_of(path.rpartition(PART_MARK)[0])
+            return next((part for part in parts if part.path == path), self._folder_readings.get(path))
         if path not in self._readings:
             self._readings[path] = read_eval_file(path, self.context) if self._is_candidate(path) else None
         return self._readings[path]
+
+    def parts_of(self, path: str) -> tuple[Reading, ...]:
+        """The suites of a file whose cases name several skills."""
+        reading = self.reading(path) if self.tree.entry(path) else None
+        return reading.parts if reading else ()
 
     def suite(self, path: str) -> Suite | None:
         reading = self.reading(path)
@@ -67,10 +80,18 @@ class Catalog:
 
     @cached_property
     def _folder_readings(self) -> dict[str, Reading]:
-        """The suites of `claude plugin eval`, by path. A case may load any plugin, so all are read."""
+        """The suites whose cases are folders, by path. A case may load any plugin, so all are read."""
         cases = find_cases(self.tree.entries, self.context)
         found = (read_eval_folder(folder, own, self.context) for folder, own in cases.items())
-        return {reading.path: reading for readings in found for reading in readings}
+        by_path = {reading.path: reading for readings in found for reading in readings}
+        for reading in read_scenarios(self._data_files, self.context):
+            if reading.path in by_path:  # the folder has cases of both kinds
+                path = f"{reading.path}{PART_MARK}{reading.format}"
+                reading = replace(
+                    reading, path=path, suite=reading.suite and replace(reading.suite, path=path)
+                )
+            by_path[reading.path] = reading
+        return by_path | {reading.path: reading for reading in read_pages(self.tree.entries, self.context)}
 
     def folder_readings(self) -> list[Reading]:
         return list(self._folder_readings.values())
@@ -100,11 +121,11 @@ class Catalog:
         # In JSON a fixture is a whole string, which ends in the name of the file or of a folder around it.
         parts = {part for path in others for part in path.split("/")}
         ends = {f'{start}{part}{end}"' for part in parts for start in '"/\\' for end in ("", "/")}
-        paths = set(self._mentioning(ends, (".json",)))
+        paths = set(self._mentioning(ends, (".json", *JSON_LINES_SUFFIXES)))
         # A hook names a fixture outside any skill's folder anywhere in its text.
         outside = [path for path in others if self.skills.enclosing(path) in (None, "")]
         names = {name for path in outside for name in path.split("/")[-2:] if not name.startswith(".")}
-        naming = self._mentioning(names, (".yaml", ".yml"))
+        naming = self._mentioning(names, (".yaml", ".yml", *TABLE_SUFFIXES))
         # An eval file may use what lies below it, as an agentic-evals target does its suites.
         above = {folder for path in (*others, *naming) for folder in parents(path)}
         paths.update(naming, (path for path in self._data_files if posixpath.dirname(path) in above))
@@ -149,7 +170,8 @@ class Catalog:
         return may_be_eval_file(path, self.context)
 
     def _read(self, paths: Iterable[str]) -> list[Reading]:
-        return [reading for reading in map(self.reading, paths) if reading]
+        readings = filter(None, map(self.reading, paths))
+        return [part for reading in readings for part in reading.parts or [reading]]
 
     def _mentioning(self, texts: Collection[str], suffixes: tuple[str, ...]) -> list[str]:
         """The data files that contain any of the texts, or every eval file if a search would save nothing."""
@@ -159,7 +181,7 @@ class Catalog:
         has_unread = any(path not in self._readings and self._is_candidate(path) for path in paths)
         if has_unread and len(texts) <= MAX_SEARCHED_TEXTS and isinstance(self.tree, GitTree):
             return self.tree.mentioning(texts, paths)
-        return [reading.path for reading in self._read(paths)]
+        return [path for path in paths if self.reading(path)]
 
     def _fits(self, path: str) -> bool:
         return self.tree.size(path) <= MAX_BYTES

@@ -1,17 +1,24 @@
 """A parsed file that can say on which line a value stands, and lenient readers for its values."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.text.decoding import to_text
 
-DATA_SUFFIXES = (".json", ".yaml", ".yml")
+TABLE_SUFFIXES = (".csv", ".tsv")
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+DATA_SUFFIXES = (".json", ".yaml", ".yml", *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES)
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
 LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+FLAGS = {
+    **dict.fromkeys(("true", "yes", "y", "on", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "n", "off", "0", "0.0"), False),
+}
 
 Keys = Sequence[str | int]
 T = TypeVar("T")
@@ -23,6 +30,14 @@ class Document:
     data: Any
     line_of: Callable[[Keys], int]
     """Returns the line of the value under these keys, or of the nearest one around it that exists."""
+    verbatim: Callable[[], Any] | None = None
+    """Builds the data again with each scalar as it is written, if `data` may have lost that."""
+    hints: str = ""
+    """The words of its path that may say what it is for. A skill's own name says nothing."""
+
+    def as_written(self) -> "Document":
+        """The same document, in which a value such as YAML's `12:30` or `no` is text."""
+        return replace(self, data=self.verbatim(), verbatim=None) if self.verbatim else self
 
     def problem(self, keys: Keys, cause: str, fix: str) -> Problem:
         return Problem(cause, fix, self.path, self.line_of(keys))
@@ -55,6 +70,11 @@ def as_text(value: object) -> str | None:
     if isinstance(value, float) and value.is_integer():  # a spreadsheet exports the id 7 as 7.0
         value = int(value)
     return str(value).strip() or None
+
+
+def as_flag(value: object) -> bool | None:
+    """Returns a yes or a no however it is spelled, and None for any other value."""
+    return FLAGS.get(str(value).strip().lower()) if isinstance(value, str | int | float) else None
 
 
 def as_list(value: object) -> list[Any]:

@@ -1,5 +1,8 @@
 """Reads YAML with safe tags only, no repeated keys, and bounded nesting and alias expansion."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 import yaml
 
 from caliper_ci.documents.document import MAX_DEPTH, MAX_VALUES, Document, Keys, decode
@@ -12,6 +15,9 @@ except ImportError:
 
 MAX_EXPANDED_CHARACTERS = 20_000_000
 
+Members = dict[str, tuple[int, yaml.Node]]
+"""The line and the value of each key of a mapping."""
+
 
 class _Loader(SafeLoader):
     """A subclass, so that the constructor below does not change PyYAML's own loader."""
@@ -19,6 +25,18 @@ class _Loader(SafeLoader):
 
 # A date is only ever text to us, and an impossible one would raise ValueError.
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
+class _VerbatimLoader(_Loader):
+    """Keeps a number or a boolean as text unless it reads back the same, as 7 and `true` do."""
+
+    def unless_it_changes(self, node: yaml.ScalarNode) -> object:
+        value = _Loader.yaml_constructors[node.tag](self, node)
+        return value if str(value).lower() == node.value else node.value
+
+
+for _tag in ("int", "float", "bool"):
+    _VerbatimLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _VerbatimLoader.unless_it_changes)
 
 
 def load_yaml(path: str, content: bytes) -> Document:
@@ -40,7 +58,8 @@ def parse_yaml(path: str, text: str) -> Document:
         raise BadInput(Problem(cause, "Remove it.", path, line)) from None
     except (ValueError, KeyError, OverflowError) as error:
         raise BadInput(Problem(f"A value cannot be read: {error}.", "Put it in quotes.", path, 1)) from None
-    return Document(path, data, lambda keys: _line_of(root, keys))
+    line_of = partial(_line_of, root, cache(_members))
+    return Document(path, data, line_of, lambda: root and _VerbatimLoader("").construct_document(root))
 
 
 def _syntax_problem(path: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
@@ -101,14 +120,15 @@ def _refuse_repeated_keys(path: str, node: yaml.Node | None, visited: set[int]) 
         _refuse_repeated_keys(path, child, visited)
 
 
-def _line_of(node: yaml.Node | None, keys: Keys) -> int:
+def _members(node: yaml.MappingNode) -> Members:
+    return {str(name.value): (name.start_mark.line, value) for name, value in node.value}
+
+
+def _line_of(node: yaml.Node | None, members: Callable[[yaml.MappingNode], Members], keys: Keys) -> int:
     line = node.start_mark.line if node else 0
     for key in keys:
         if isinstance(node, yaml.MappingNode):
-            for name, value in node.value:
-                if name.value == str(key):
-                    line = name.start_mark.line
-                    node = value
+            line, node = members(node).get(str(key), (line, node))
         elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
             node = node.value[key]
             line = node.start_mark.line

@@ -17,11 +17,15 @@ from caliper_ci.repo.git import find_root
 from caliper_ci.repo.tree import FolderTree, relative_to
 from caliper_ci.report.notes import suite_notes
 from caliper_ci.report.withheld import withheld_in, withheld_problems
+from caliper_ci.specs import look_alikes, records
 from caliper_ci.specs.base import Context, Reading
-from caliper_ci.specs.formats import may_be_eval_file, read_cases_at, read_eval_file
+from caliper_ci.specs.formats import read_cases_at, read_eval_file
+from caliper_ci.specs.places import may_be_eval_file
 from caliper_ci.specs.plugin_manifest import MANIFEST, MARKETPLACE
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
+
+NEVER_RUN = (records.NAME, look_alikes.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,7 @@ def _checked(reading: Reading, context: Context, *, named: bool) -> Checked:
         tuple(errors),
         tuple(warnings),
         reading.ignored_keys,
-        not (reading.foreign or stray),
+        not (reading.foreign or stray or reading.format in NEVER_RUN),
     )
 
 

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
-from typing import Any
 
 from caliper_ci.documents.document import Document, as_list, as_mapping, as_text, first
 from caliper_ci.documents.yaml_file import load_yaml
@@ -13,7 +12,8 @@ from caliper_ci.repo.tree import parents
 from caliper_ci.specs.assertions import judged
 from caliper_ci.specs.base import Context, Reading, Unrunnable
 from caliper_ci.specs.binding import bind
-from caliper_ci.specs.cases import Case, assemble
+from caliper_ci.specs.cases import assemble
+from caliper_ci.specs.fields import Case, Fields, Unused
 from caliper_ci.specs.inputs import InputFinder
 
 NAME = "agentic-evals"
@@ -42,11 +42,12 @@ def _is_target(keys: Set[str]) -> bool:
 
 
 def read(document: Document, context: Context) -> Reading:
-    top = Case.top_of(document)
+    top = Fields([], as_mapping(document.data))
     if not _is_target(top.data.keys()):  # a suite or a case runs as part of its target
         count = len(as_list(top.get("cases"))) if "suite_id" in top.data else 1
         return Reading(document.path, NAME, count)
     entry = top.text("entry_skill") or ""
+    top.used.add("roots")  # the folders that the author's own runner lets the agent read
     skill = context.skills.at(context.skills.scope, entry)
     if skill is None and entry:  # the path is where the author's workspace installs the skill
         skill = context.skills.named(posixpath.basename(posixpath.dirname(entry)), entry)
@@ -60,12 +61,11 @@ def read(document: Document, context: Context) -> Reading:
     def task_of(case: Case, folder: str) -> Task:
         if isinstance(case, CaseFile) and case.problem:
             raise Unrunnable(f"{case.problem.place}: {case.problem.cause.rstrip('.')}", case.problem.fix)
-        prompt = as_text(as_mapping(case.get("input")).get("user_prompt"))
-        checks = tuple(_checks(as_mapping(case.get("assert"))))
+        prompt = case.part(case.place, case.get("input")).text("user_prompt")
+        checks = tuple(_checks(case.part(case.place, case.get("assert"))))
         if prompt is None or not checks:
             raise Unrunnable("it needs `input.user_prompt` and `pass_criteria`", "Add what is missing.")
-        if not case.data.get("setup"):  # only a `setup` with content is listed as ignored
-            case.used.add("setup")
+        case.used.add("setup")  # the suite's note names the cases that have one
         inputs, prompt = InputFinder(document.path, folder, context).for_case(case, prompt)
         reference = REFERENCE.format(folder=posixpath.dirname(entry))
         return Task("", prompt, checks, inputs=inputs, names=folder, reference=reference)
@@ -86,7 +86,7 @@ def _name(case: Case) -> str:
     return case.text("case_id") or "unnamed"
 
 
-def _cases(target: Document, top: Case, context: Context) -> Iterator[CaseFile]:
+def _cases(target: Document, top: Fields, context: Context) -> Iterator[CaseFile]:
     tree = context.tree
     projects = [posixpath.dirname(p) for p in parents(target.path) if posixpath.basename(p) == "targets"]
     suites = _suites(target, top, context)
@@ -102,7 +102,7 @@ def _cases(target: Document, top: Case, context: Context) -> Iterator[CaseFile]:
             yield CaseFile(["default_suites"], {"case_id": written}, path=path, problem=error.problems[0])
 
 
-def _suites(target: Document, top: Case, context: Context) -> Iterator[Document]:
+def _suites(target: Document, top: Fields, context: Context) -> Iterator[Document]:
     """Yields the suites that `default_suites` names, or all of the target's if it names none."""
     tree = context.tree
     folder = posixpath.dirname(target.path)
@@ -121,12 +121,14 @@ def _suites(target: Document, top: Case, context: Context) -> Iterator[Document]
         yield suite
 
 
-def _checks(assertions: dict[Any, Any]) -> Iterator[Check]:
+def _checks(assertions: Fields) -> Iterator[Check]:
     for key in ("required", "forbidden"):
-        for entry in as_list(assertions.get(key)):
-            if not isinstance(entry, dict):
-                entry = {"description": entry, "pass_criteria": entry}
-            description = as_text(entry.get("description"))
+        for place, item in assertions.items(key):
+            if not isinstance(item, dict):
+                item = {"description": item, "pass_criteria": item}
+            entry = assertions.part(place, item, is_assertion=True)
+            entry.used.add("evidence_scope")  # the judge sees all the evidence
+            description = entry.text("description")
             criteria = _sentences(entry.get("pass_criteria"))
             signals = _sentences(entry.get("fail_signals"))
             if key == "forbidden" and (forbidden := signals or description or criteria):
@@ -136,6 +138,9 @@ def _checks(assertions: dict[Any, Any]) -> Iterator[Check]:
                 if signals:
                     statement += f" And not one of these: {signals}"
                 yield judged(statement, name=description or criteria)
+            else:
+                what = "an entry with no `pass_criteria`"
+                assertions.unused.append(Unused(place, what, "Add them.", is_check=True))
 
 
 def _sentences(value: object) -> str:

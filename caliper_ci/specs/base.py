@@ -1,6 +1,7 @@
 """The interface that every eval format meets."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from caliper_ci.config import Config
@@ -11,6 +12,8 @@ from caliper_ci.repo.tree import Tree
 from caliper_ci.specs.skills import Skills
 
 MAX_TASKS = 2000
+PART_MARK = "#"
+"""In a suite's path, it leads the name of a part, where a file or a folder holds several suites."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Reading:
     """Whether the file is another tool's. Such a file is listed and never run."""
     unbound: bool = False
     """Whether no skill was found for the file."""
+    parts: tuple["Reading", ...] = ()
+    """One for each skill, if its cases name several. Those run, and `suite` is all of them together."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Context:
     """The tree with the eval file. It is not the skills' tree if the evals have their own repository."""
     skills: Skills
     config: Config
+    edited_copies: Mapping[str, str] = field(default_factory=dict)
+    """For a skill that a change left alone, the copy of it that the change edited."""
 
     @property
     def is_external(self) -> bool:

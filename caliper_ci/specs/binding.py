@@ -14,24 +14,41 @@ EVAL_SUFFIX = re.compile(r"([-_](evals?|triggers?|triggering|queries|tests?|case
 
 def bind(path: str, declared_name: str | None, context: Context) -> str | None:
     """The folder of the file's skill. Where the file lies counts for more than the name that it declares."""
+    folder = placed_with(path, context)
+    if folder is None:
+        folder = _inferred(path, declared_name, context)
+    if (
+        folder is None
+        or context.config.binds(path)
+        or context.enclosing_skill(path) not in (None, context.root)
+    ):
+        return folder
+    return context.edited_copies.get(folder, folder)
+
+
+def placed_with(path: str, context: Context) -> str | None:
+    """The skill that the file's place gives it to, other than by lying in a repository that is one skill."""
     skills = context.skills
     if (configured := _configured(path, context)) is not None:
         return configured
     enclosing = context.enclosing_skill(path)
     if enclosing not in (None, context.root):
         return enclosing
-    names = names_in(relative_to(path, context.root))
-    for name in names:
+    for name in names_in(relative_to(path, context.root)):
         if name in skills.by_folder_name and (found := skills.named(name, path)) is not None:
             return found
-    if enclosing is not None:
+    return None
+
+
+def _inferred(path: str, declared_name: str | None, context: Context) -> str | None:
+    if (enclosing := context.enclosing_skill(path)) is not None:
         return enclosing
-    for name in filter(None, (declared_name, *names)):
-        if (found := skills.named(name, path)) is not None:
+    for name in filter(None, (declared_name, *names_in(relative_to(path, context.root)))):
+        if (found := context.skills.named(name, path)) is not None:
             return found
     if context.is_external:
         return None
-    return _only_skill_nearby(path, context)
+    return _only_skill_in(top_around(posixpath.dirname(path), context), context)
 
 
 def names_in(path: str) -> list[str]:
@@ -55,11 +72,14 @@ def _configured(path: str, context: Context) -> str | None:
     return None
 
 
-def _only_skill_nearby(path: str, context: Context) -> str | None:
-    """The skill of a repository or plugin that has just one, for an `evals/evals.json` at its top."""
-    folder = posixpath.dirname(path)
+def top_around(folder: str, context: Context) -> str:
+    """The repository or plugin that has this folder of evals at its top."""
     while any(word in posixpath.basename(folder) for word in EVAL_FOLDER_WORDS) and folder != context.root:
         folder = posixpath.dirname(folder)
+    return folder
+
+
+def _only_skill_in(folder: str, context: Context) -> str | None:
     nearby = [skill for skill in context.skills.folders if is_under(skill, folder)]
     nearby = [skill for skill in nearby if not is_hidden(relative_to(skill, folder))] or nearby
     return nearby[0] if len(nearby) == 1 else None

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, AliasChoices, ConfigDict, Field, RootModel, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    RootModel,
+    model_validator,
+)
 
 from caliper_ci.documents.document import Document, as_mapping
 from caliper_ci.documents.mcp_schema import ServerName, ServerSpec
@@ -19,6 +27,11 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _number_as_text(value: object) -> object:
+    """YAML reads a name such as 404 as a number."""
+    return str(value) if type(value) in (int, float) else value
+
+
 def _no_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("Remove the NUL character")
@@ -30,7 +43,7 @@ NoNul = Annotated[str, AfterValidator(_no_nul)]
 
 
 class TaskSpec(Strict):
-    name: str
+    name: Annotated[str, BeforeValidator(_number_as_text)]
     prompt: str
     setup: NoNul | None = None
     cleanup: NoNul | None = None

@@ -1,59 +1,21 @@
-"""Finds the cases in a loosely written eval file, and builds a suite from those that can run."""
+"""Builds a suite from the cases of a loosely written eval file, and accounts for all that it leaves out."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
-from caliper_ci.documents.document import Document, Keys, as_mapping, as_text
+from caliper_ci.documents.document import Document
 from caliper_ci.model import Suite, Task
 from caliper_ci.specs.base import Context, Reading, Unrunnable, too_many_tasks
+from caliper_ci.specs.fields import Case, Fields, Unused
 from caliper_ci.specs.skill_settings import LISTED_UNDER_SKIP, is_listed
+from caliper_ci.specs.spellings import ID_KEYS
+from caliper_ci.specs.unused_parts import as_problems, lost_checks, unused_in
 
-WRAPPERS = ("evals", "cases", "test_cases", "tests", "queries")
-PROMPT_KEYS = ("prompt", "question", "query", "input", "task", "user_prompt", "user_message")
-ID_KEYS = ("id", "case_id", "eval_id")
 NAME_CHARACTERS = 80
 BIND_FIX = "Move it to the skill's evals/ folder, or list it under that skill's `evals` in .caliper-ci.yml."
 
 
-@dataclass
-class Case:
-    """A mapping that remembers which of its keys were used, so that the rest can be listed."""
-
-    place: Keys  # in its file
-    data: Mapping[Any, Any]
-    used: set[str] = field(default_factory=set)
-
-    @classmethod
-    def top_of(cls, document: Document) -> "Case":
-        return cls([], as_mapping(document.data))
-
-    def get(self, key: str) -> Any:
-        self.used.add(key)
-        return self.data.get(key)
-
-    def text(self, *keys: str) -> str | None:
-        """Returns the value of the first of `keys` that holds text or a number."""
-        for key in keys:
-            if found := as_text(self.data.get(key)):
-                self.used.add(key)
-                return found
-        return None
-
-
-def find_cases(document: Document, top: Case) -> list[Case] | None:
-    """Reads an array, an array under a known key, or one bare case. An item that is no mapping is empty."""
-    if isinstance(document.data, list):
-        return [Case([index], as_mapping(item)) for index, item in enumerate(document.data)]
-    for key in WRAPPERS:
-        if isinstance(top.data.get(key), list):
-            return [Case([key, index], as_mapping(item)) for index, item in enumerate(top.get(key))]
-    if any(as_text(top.data.get(key)) for key in PROMPT_KEYS):
-        return [top]
-    return None
-
-
-def _unique(names: Iterable[str]) -> list[str]:
+def unique(names: Iterable[str]) -> list[str]:
     """Returns the names, with " (2)", " (3)" and so on added to repeated ones."""
     last_number: dict[str, int] = {}
     result: dict[str, None] = {}
@@ -76,7 +38,7 @@ def assemble(
     context: Context,
     format_name: str,
     skill: str | None,
-    top: Case,
+    top: Fields,
     cases: Sequence[Case],
     name_of: Callable[[Case], str],
     task_of: Callable[[Case, str], Task],
@@ -88,9 +50,9 @@ def assemble(
         errors = (document.problem([], "No skill was found for this file.", BIND_FIX),) if cases else ()
         return Reading(document.path, format_name, len(cases), errors=errors, unbound=True)
     unwanted = context.config.for_skill(skill).skip
-    tasks = []
+    runnable = []
     skipped = []
-    for case, name in zip(cases, _unique(map(name_of, cases)), strict=True):
+    for case, name in zip(cases, unique(map(name_of, cases)), strict=True):
         line = document.line_of(case.place)
         identifier = case.text(*ID_KEYS) or ""
         try:
@@ -99,10 +61,16 @@ def assemble(
             task = task_of(case, skill)
             kind = case.text("task_type", "category") or ""
             language = case.text("lang", "locale") or ""
-            tasks.append(replace(task, name=name, line=line, id=identifier, kind=kind, language=language))
+            runnable.append(
+                (case, replace(task, name=name, line=line, id=identifier, kind=kind, language=language))
+            )
         except Unrunnable as error:
+            error.is_flaw &= case.is_listed
             skipped.append(error.as_skip(name, document.path, line))
-            case.used.update(map(str, case.data))  # reading stopped early, so the rest was not ignored
+    groups = {id(group): group for case in cases for group in case.groups}
+    if all(case is not top for case in cases):
+        groups[id(top)] = top
+    tasks, unused = _accounted_for(runnable, groups)
     required = sorted({folder for task in tasks if task.trigger for folder in task.trigger.required})
     suite = Suite(
         path=document.path,
@@ -112,7 +80,27 @@ def assemble(
         fixtures=frozenset(item.source for task in tasks for item in task.inputs if item.source),
         answer_key=frozenset({document.path}),
         skipped=tuple(skipped),
+        unused=as_problems(document, unused),
         declares_neighbours=False,
     )
-    ignored = {str(key) for case in (top, *cases) for key in case.data if str(key) not in case.used}
+    read = (*groups.values(), *(case for case, _ in runnable))
+    ignored = {str(fields.written[key]) for fields in read for key in fields.left_over()}
     return Reading(document.path, format_name, len(cases), suite, ignored_keys=tuple(sorted(ignored)))
+
+
+def _accounted_for(
+    runnable: Sequence[tuple[Case, Task]], groups: dict[int, Fields]
+) -> tuple[list[Task], list[Unused]]:
+    """Returns the tasks with the checks that each lost, and every unused part. `groups` is by `id()`."""
+    of_group = {identity: unused_in(group, holds_cases=True) for identity, group in groups.items()}
+    lost_by_group = {identity: lost_checks(parts) for identity, parts in of_group.items()}
+    unused = [part for parts in of_group.values() for part in parts]
+    tasks = []
+    for case, task in runnable:
+        own = unused_in(case)
+        unused += own
+        lost = lost_checks(own)
+        if task.checks:  # what a file asks of all its cases is about answers, and a probe gives none
+            lost += tuple(what for group in case.groups for what in lost_by_group[id(group)])
+        tasks.append(replace(task, lost_checks=lost))
+    return tasks, unused

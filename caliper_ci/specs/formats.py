@@ -1,91 +1,115 @@
-"""The table of eval formats. A file's path decides whether to look at it, and its content which it is."""
+"""The table of eval formats. A file's content decides which it is."""
 
 import posixpath
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from caliper_ci.documents.document import DATA_SUFFIXES
-from caliper_ci.documents.json_file import load_json
+from caliper_ci.documents.csv_file import load_csv
+from caliper_ci.documents.document import JSON_LINES_SUFFIXES, TABLE_SUFFIXES, Document
+from caliper_ci.documents.json_file import load_json, load_json_lines
 from caliper_ci.documents.yaml_file import load_yaml
-from caliper_ci.errors import BadInput, Problem
+from caliper_ci.errors import BadInput
 from caliper_ci.repo.tree import parents
-from caliper_ci.specs import agentic_evals, caliper, evals_json, other_tools, trigger_sets
+from caliper_ci.specs import (
+    agentic_evals,
+    caliper,
+    evals_json,
+    look_alikes,
+    other_tools,
+    records,
+    tessl,
+    trigger_sets,
+)
 from caliper_ci.specs.base import Context, Format, Reading
-from caliper_ci.specs.plugin_eval.discovery import find_cases, has_own_keys, is_part_of_a_case
+from caliper_ci.specs.by_skill import joined
+from caliper_ci.specs.case_lists import is_header
+from caliper_ci.specs.places import hints_of, is_searched, may_be_eval_file
+from caliper_ci.specs.plugin_eval.discovery import PROMPT_FILE, find_cases, has_own_keys, is_part_of_a_case
 from caliper_ci.specs.plugin_eval.suites import read_suites
 from caliper_ci.specs.plugin_references import with_plugin
 from caliper_ci.specs.skill_settings import with_settings
-from caliper_ci.specs.skills import CONTENT_FOLDERS, FIXTURE_FOLDERS, NEVER_SEARCHED
+from caliper_ci.specs.skills import EVALS_FOLDER
 from caliper_ci.specs.tool_settings import with_tools
-from caliper_ci.text.decoding import to_text
 from caliper_ci.text.shorten import listed
 
-FORMATS: tuple[Format, ...] = (agentic_evals, other_tools, trigger_sets, evals_json, caliper)
+FORMATS: tuple[Format, ...] = (agentic_evals, other_tools, records, trigger_sets, evals_json, caliper)
 """The first format that claims a file reads it."""
-
-EVAL_WORD = re.compile(r"(?<![a-z])eval|trigger|test|(?<![a-z])cases|(?<![a-z])targets/")
-EVALS_BY_NAME = re.compile(r"(?<![a-z])evals\.json$|\.eval\.ya?ml$")
-RUN_OUTPUT = re.compile(r"iteration-\d+|results?|outputs?|runs|baselines|with(out)?_skill|deferred-cases")
-RECORD_WORD = re.compile(r"result|report|schema|summary|baseline")
-KEY = r"""\b(%s)["']?[ \t]*:"""
-PROMPT_KEY = re.compile(KEY % "prompt|query|question")
-GRADING_KEY = re.compile(KEY % "evals|expectations|assertions|expected_output")
-DECISIVE_KEY = re.compile(KEY % "should_(not_)?trigger(_prompts)?|entry_skill")
-
-
-def may_be_eval_file(path: str, context: Context) -> bool:
-    """Whether evals are looked for at this path. Most files, such as a skill's own data, are never read."""
-    if not path.endswith(DATA_SUFFIXES) or not NEVER_SEARCHED.isdisjoint(path.split("/")):
-        return False
-    skill = context.enclosing_skill(path)
-    if skill is not None and context.skills.is_mock(skill):
-        return False
-    if path.endswith(caliper.SUFFIXES) or context.config.binds(path):
-        return True
-    within = path[len(skill or context.root) :].lstrip("/").lower()
-    folders = within.split("/")[:-1]
-    suspect = [name for name in folders if name in FIXTURE_FOLDERS or RUN_OUTPUT.fullmatch(name)]
-    # A skill may itself be called `files` or `results`, and have its evals in a tree keyed by name.
-    is_a_skills_name = len(suspect) == 1 and not skill and suspect[0] in context.skills.by_folder_name
-    if (suspect and not is_a_skills_name) or ".github/workflows/" in within:
-        return False
-    if skill is not None and not folders:
-        return True
-    if skill is not None and folders[0] in CONTENT_FOLDERS:
-        return False
-    return bool(EVAL_WORD.search(within))
+LOADERS: dict[str, Callable[[str, bytes], Document]] = {
+    ".json": load_json,
+    **dict.fromkeys(JSON_LINES_SUFFIXES, load_json_lines),
+    **dict.fromkeys(TABLE_SUFFIXES, partial(load_csv, is_header=is_header)),
+}
+"""Any other file is read as YAML."""
 
 
 def read_eval_file(path: str, context: Context) -> Reading | None:
     """Reads a file in whichever format claims it. Returns None if it is no eval file."""
-    if is_part_of_a_case(path, context):
+    if _is_part_of_another(path, context):
         return None
-    content = context.tree.peek(path)
-    load = load_json if path.endswith(".json") else load_yaml
+    content, hints = context.tree.peek(path), hints_of(path, context)
     try:
-        document = load(path, content)
+        typed = replace(LOADERS.get(posixpath.splitext(path)[1], load_yaml)(path, content), hints=hints)
+        as_written = typed.as_written()
     except BadInput as error:
-        return _read_broken_file(path, content, error.problems)
+        return look_alikes.read_broken(path, hints, content, error.problems)
     for known in FORMATS:
+        document = typed if known is caliper else as_written  # a spec has a schema, and the rest have none
         if known.claims(document):
             return _completed(known.read(document, context), context)
-    if trigger_sets.is_trigger_path(path) and not RECORD_WORD.search(posixpath.basename(path).lower()):
-        shape = '[{"query": …, "should_trigger": true}]'
-    elif EVALS_BY_NAME.search(path):
-        shape = '{"evals": [{"prompt": …, "expectations": […]}]}'
-    else:
-        return None
-    problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
-    return Reading(path, "unknown", warnings=(problem,))
+    return look_alikes.read_unclaimed(as_written)
+
+
+def _is_part_of_another(path: str, context: Context) -> bool:
+    is_in_a_case = is_part_of_a_case(path, context) or tessl.scenario_around(path, context) is not None
+    return is_in_a_case or _is_a_fixture(path, context)
+
+
+def _is_a_fixture(path: str, context: Context) -> bool:
+    """Whether an evals.json around the file hands it to the agent, or takes a prompt from it."""
+    name = posixpath.basename(path)
+    if name == "evals.json":
+        return False
+    for owner in filter(None, (context.tree.find_file(folder, "evals.json") for folder in parents(path))):
+        if posixpath.basename(owner) == "evals.json" and name.encode() in context.tree.peek(owner):
+            reading = read_eval_file(owner, context)
+            if reading and reading.suite and path in reading.suite.fixtures | reading.suite.answer_key:
+                return True
+    return False
+
+
+def read_scenarios(paths: Iterable[str], context: Context) -> list[Reading]:
+    """Reads the Tessl scenarios among these files."""
+    named = (path for path in paths if path.endswith(f"/{tessl.CRITERIA_FILE}"))
+    wanted = (path for path in named if may_be_eval_file(path, context) and not context.config.ignores(path))
+    found = tessl.by_folder(path for path in wanted if tessl.is_scenario(posixpath.dirname(path), context))
+    return [_completed(tessl.read_scenarios(folder, own, context), context) for folder, own in found.items()]
+
+
+def read_pages(paths: Iterable[str], context: Context) -> list[Reading]:
+    """Warns of the cases in prose among these files, other than those of a format."""
+    pages = (path for path in paths if path.endswith(look_alikes.PROSE_SUFFIXES) and "eval" in path)
+    found = []
+    for path in pages:
+        is_among_evals = EVALS_FOLDER in hints_of(path, context).split("/") and is_searched(path, context)
+        if not is_among_evals or context.config.ignores(path) or not context.tree.find_file(path):
+            continue
+        is_taken = path.endswith(f"/{PROMPT_FILE}") or _is_part_of_another(path, context)
+        if not is_taken and (reading := look_alikes.read_prose(path, context.tree.peek(path))):
+            found.append(reading)
+    return found
 
 
 def read_cases_at(path: str, context: Context) -> list[Reading]:
-    """Reads the `claude plugin eval` cases below a folder, or the one case that a path is part of."""
+    """Reads the cases that are folders: those below a folder, or the one that a path is part of."""
     tree = context.tree
     case = next((folder for folder in (path, *parents(path)) if has_own_keys(folder, context)), path)
     found = find_cases([case, *tree.under(case)], context)
-    return [reading for folder, own in found.items() for reading in read_eval_folder(folder, own, context)]
+    readings = [
+        reading for folder, own in found.items() for reading in read_eval_folder(folder, own, context)
+    ]
+    below = tree.under(tessl.scenario_around(path, context) or path)
+    return [*readings, *read_scenarios(below, context), *read_pages(below, context)]
 
 
 def read_eval_folder(folder: str, case_folders: Sequence[str], context: Context) -> list[Reading]:
@@ -95,6 +119,13 @@ def read_eval_folder(folder: str, case_folders: Sequence[str], context: Context)
 
 def _completed(reading: Reading, context: Context) -> Reading:
     """Gives the suite its settings and its plugin, and notes the links among its fixtures that are dead."""
+    if reading.parts:
+        parts = tuple(_completed(part, context) for part in reading.parts)
+        suites = [part.suite for part in parts if part.suite]
+        errors = tuple(problem for part in parts for problem in part.errors)
+        return replace(
+            reading, parts=parts, errors=errors, suite=joined(reading.path, suites) if suites else None
+        )
     if reading.suite is None:
         return reading
     try:
@@ -105,18 +136,3 @@ def _completed(reading: Reading, context: Context) -> Reading:
         note = "these links were left out, since they loop or lead to nothing in the repository"
         suite = replace(suite, notes=(*suite.notes, f"{note}: {listed(dead)}."))
     return replace(reading, suite=suite)
-
-
-def _read_broken_file(path: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:
-    """Returns None unless the name or the first keys of a broken or oversized file say that it has evals."""
-    text = to_text(content[:100_000])
-    if not path.endswith(".json") and (tool := other_tools.tool_of_broken_file(text)):
-        return Reading(path, tool, foreign=True)
-    has_cases = PROMPT_KEY.search(text) and GRADING_KEY.search(text)
-    if not (EVALS_BY_NAME.search(path) or DECISIVE_KEY.search(text) or has_cases):
-        return None
-    if path.endswith(".json"):
-        return Reading(path, evals_json.NAME, errors=problems)
-    if path.endswith(caliper.SUFFIXES):
-        return Reading(path, caliper.NAME, errors=problems)
-    return Reading(path, "unknown", errors=problems)

@@ -2,17 +2,25 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from caliper_ci.config import Config, matches_exactly
-from caliper_ci.documents.document import LFS_POINTER, as_list, as_mapping, as_text, first
+from caliper_ci.documents.document import LFS_POINTER, as_mapping, first
 from caliper_ci.model import Input
 from caliper_ci.repo.tree import is_secret, is_under, parents, relative_to
 from caliper_ci.specs.base import Context, Unrunnable
-from caliper_ci.specs.cases import Case
+from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
+from caliper_ci.specs.placing import Source, destinations, is_named, paths_in
+from caliper_ci.specs.skills import FIXTURE_FOLDERS
+from caliper_ci.specs.spellings import FILE_KEYS, MORE_FILE_KEYS, PROMPT_KEYS
+from caliper_ci.specs.unused_parts import quoted
 
 MAX_INPUT_BYTES = 50 * 1024 * 1024
 LFS_POINTER_BYTES = 200
+DESTINATION_KEYS = ("dest", "destination", "path", "filename")
+SOURCE_KEYS = ("source", "src")
+CONTENT_KEYS = ("content", "contents")
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -28,16 +36,50 @@ class InputFinder:
         if not context.is_external:
             self._search_folders.insert(0, skill)
 
-    def for_case(self, case: Case, prompt: str) -> tuple[tuple[Input, ...], str]:
-        """Returns the case's inputs, and its prompt with a list of the files that it did not name."""
-        sources = dict(self._listed_files(case))
-        destinations = _destinations(sources, prompt)
+    def for_case(self, case: Fields, prompt: str, later: Iterable[str] = ()) -> tuple[tuple[Input, ...], str]:
+        """Returns the case's inputs, and its prompt with a list of the files that no turn names."""
+        said = "\n".join([prompt, *later])
+        start = self._start_files(case)
+        holders = [case, *(part for part in case.parts if part.has_text(*PROMPT_KEYS))]
+        listed = dict(file for holder in holders for key in FILE_KEYS for file in self._listed(holder, key))
+        inputs, places = self._placed(start, listed, said)
+        # A vaguer key may hold something else than files, so the case runs whatever is wrong with it.
+        for key in (
+            key for key in MORE_FILE_KEYS if key in case.left_over() and _may_list_files(case.peek(key))
+        ):
+            try:
+                more = dict(self._listed(case, key))
+                inputs, places = self._placed(start, listed | more, said)
+                listed |= more
+            except Unrunnable as error:
+                case.unused.append(Unused(case.place_of(key), f"{quoted(key)}, as {error.cause},", error.fix))
+        if in_prompt := dict(self._named_in(said, inputs)):
+            with suppress(Unrunnable):
+                inputs, places = self._placed(start, listed | in_prompt, said)
+        if unnamed := [path for path in places if path and not is_named(path, said)]:
+            prompt += f"\n\nInput files, in the working folder: {', '.join(unnamed)}"
+        return inputs, prompt
+
+    def from_folders(self, case: Fields, folders: Mapping[str, str]) -> tuple[Input, ...]:
+        """Returns the files of those folders that exist, each folder's in the place that it maps to."""
         inputs = self._start_files(case)
-        for written, source in sources.items():
+        for folder, place in folders.items():
+            if self._tree.is_folder(folder):
+                inputs += self._inputs_from(folder, place)
+        return self._placed(inputs, {}, "")[0]
+
+    def _placed(
+        self, start: Iterable[Input], listed: Mapping[str, str | bytes], said: str
+    ) -> tuple[tuple[Input, ...], list[str]]:
+        """Returns the inputs, and where each listed file or folder went."""
+        sources = {written: self._source(written, source) for written, source in listed.items()}
+        places = destinations(sources, said, homes=(self._skill, posixpath.dirname(self._eval_file)))
+        inputs = list(start)
+        for written, source in listed.items():
             if isinstance(source, bytes):
-                inputs.append(Input(destinations[written], content=source))
+                inputs.append(Input(places[written], content=source))
             else:
-                inputs += self._inputs_from(source, destinations[written])
+                inputs += self._inputs_from(source, places[written])
         by_path = {item.path: item for item in inputs}
         for path in by_path:
             if any(parent in by_path for parent in parents(path)):
@@ -45,24 +87,47 @@ class InputFinder:
         sizes = (self._tree.size(i.source) if i.source else len(i.content) for i in by_path.values())
         if sum(sizes) > MAX_INPUT_BYTES:
             raise Unrunnable(f"its files take over {MAX_INPUT_BYTES // 2**20} MiB", "Use smaller ones.")
-        if unnamed := [path for path in destinations.values() if path not in prompt]:
-            prompt += f"\n\nInput files, in the working folder: {', '.join(unnamed)}"
-        return tuple(by_path.values()), prompt
+        return tuple(by_path.values()), list(places.values())
 
-    def _listed_files(self, case: Case) -> Iterator[tuple[str, str | bytes]]:
+    def _source(self, written: str, source: str | bytes) -> Source:
+        if isinstance(source, bytes):
+            return Source(posixpath.normpath(f"/{written}").lstrip("/"))
+        inside = () if self._tree.entry(source) else self._tree.under(source)
+        return Source(source, [relative_to(path, source) for path in inside])
+
+    def _listed(self, case: Fields, key: str) -> Iterator[tuple[str, str | bytes]]:
         """Yields each path as the case writes it, with its path in the repository or its inline content."""
-        files = case.get("files") or case.get("input_files") or None
-        if isinstance(files, dict) and "path" not in files:
-            files = [{"path": path, "content": content} for path, content in files.items()]
-        for entry in as_list(files):
-            details = as_mapping(entry) or {"path": entry}
-            written = (as_text(details.get("path")) or "").replace("\\", "/").removeprefix("./").rstrip("/")
+        entries = list(case.items(key))
+        files = case.peek(key)
+        if isinstance(files, dict) and files.keys().isdisjoint((*DESTINATION_KEYS, *SOURCE_KEYS)):
+            entries = [(case.place_of(key), {"path": path, "content": text}) for path, text in files.items()]
+        for place, entry in entries:
+            if is_nothing(entry):
+                continue
+            details = case.part(place, as_mapping(entry) or {"path": entry})
+            destination = details.text(*DESTINATION_KEYS)
+            source = details.text(*SOURCE_KEYS) or destination or ""
+            if "path" in details.left_over():  # beside a `dest`, it is where the file comes from
+                source = details.text("path") or source
+            written = (destination or source).replace("\\", "/").removeprefix("./").rstrip("/")
             if "\0" in written or posixpath.basename(written) in ("", ".", ".."):
-                raise Unrunnable("an entry of 'files' names no file", "Give each entry a path.")
-            if isinstance(details.get("content"), str):
-                yield written, details["content"].encode()
+                raise Unrunnable(f"an entry of '{key}' names no file", "Give each entry a path.")
+            content = next((key for key in CONTENT_KEYS if isinstance(details.peek(key), str)), None)
+            if content:
+                yield written, details.get(content).encode()
             else:
-                yield written, self._find(as_text(details.get("source")) or written)
+                yield written, self._find(written if source == destination else source)
+
+    def _named_in(self, said: str, inputs: Iterable[Input]) -> Iterator[tuple[str, str]]:
+        """Yields the fixtures beside the eval file that only the prompt names."""
+        there = {place for item in inputs for place in (item.path, *parents(item.path))}
+        for path in sorted(word.rstrip("/") for word in paths_in(said)):
+            if "/" not in path or path in there or FIXTURE_FOLDERS.isdisjoint(path.split("/")):
+                continue
+            with suppress(Unrunnable):
+                real = self._find(path)
+                if is_under(real, posixpath.dirname(self._eval_file)):
+                    yield path, real
 
     def _find(self, written: str) -> str:
         for folder in self._search_folders:
@@ -75,14 +140,16 @@ class InputFinder:
         fix = "Add the file, or correct the path: it is relative to the skill, this file or the repository."
         raise Unrunnable(f"its file '{written}' is not in the repository", fix)
 
-    def _start_files(self, case: Case) -> list[Input]:
+    def _start_files(self, case: Fields) -> list[Input]:
         """Returns the files of the folder that the `start_folder` setting gives this case, if any."""
         pattern = self._context.config.for_skill(self._skill).start_folder
         if isinstance(pattern, dict):
-            pattern = first(folders.get(case.text(key) or "") or None for key, folders in pattern.items())
+            pattern = first(
+                folders.get(case.text(snake_case(key)) or "") or None for key, folders in pattern.items()
+            )
         if not pattern:
             return []
-        values = {key: case.text(key) or "" for key in PLACEHOLDER.findall(pattern)}
+        values = {key: case.text(snake_case(key)) or "" for key in PLACEHOLDER.findall(pattern)}
         if not all(values.values()):
             return []
         pattern = PLACEHOLDER.sub(lambda match: values[match[1]], pattern).strip("/").removeprefix("./")
@@ -127,14 +194,9 @@ def start_folder_globs(config: Config) -> list[str]:
     return [PLACEHOLDER.sub("*", pattern).strip("/") for pattern in patterns]
 
 
-def _destinations(written: Iterable[str], prompt: str) -> dict[str, str]:
-    """Maps each path as written to its path in the working folder.
-
-    If the prompt calls a file by its base name, the paths that it leaves out lose their common folder.
-    """
-    paths = {path: "/".join(p for p in path.split("/") if p not in ("", ".", "..")) for path in written}
-    unnamed = {key: path for key, path in paths.items() if path not in prompt}
-    if not any(posixpath.basename(path) in prompt for path in unnamed.values()):
-        return paths
-    common = posixpath.commonpath([posixpath.dirname(path) for path in unnamed.values()])
-    return paths | {key: relative_to(path, common) for key, path in unnamed.items()}
+def _may_list_files(value: object) -> bool:
+    """A mapping does only if it is an entry, or its keys are paths."""
+    if not isinstance(value, dict):
+        return isinstance(value, str | list)
+    is_entry = not value.keys().isdisjoint(("path", *SOURCE_KEYS))
+    return is_entry or all("." in str(path) and isinstance(text, str) for path, text in value.items())

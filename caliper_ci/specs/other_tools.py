@@ -5,7 +5,7 @@ import re
 
 from caliper_ci.documents.document import Document, as_list, as_mapping, first
 from caliper_ci.specs.base import Context, Reading
-from caliper_ci.specs.cases import PROMPT_KEYS
+from caliper_ci.specs.spellings import PROMPT_KEYS
 
 CASE_KEYS = {
     "tests": "agentv",
@@ -21,7 +21,7 @@ WAZA_KEYS = frozenset({"name", "config", "graders", "executor", "metrics"})
 
 def _tool(document: Document) -> str | None:
     data = as_mapping(document.data)
-    if document.path.endswith(".json"):
+    if document.path.endswith(".json") or isinstance(data.get("evals"), list):
         return None
     if "tasks" in data:
         tasks = as_list(data["tasks"])

@@ -13,7 +13,12 @@ NEVER_SEARCHED = frozenset({"node_modules", ".venv", "__pycache__", ".caliper"})
 EVALS_FOLDER = "evals"
 CONTENT_FOLDERS = frozenset({"scripts", "references", "assets"})
 FIXTURE_FOLDERS = frozenset({"fixtures", "files", "mocks"})
-TEST_DATA = re.compile(r"(^|/)((evals?|tests?|__tests__)/(.*/)?(fixtures|files|mocks)|testdata)/")
+TEST_DATA = re.compile(
+    r"(^|/)((evals?|tests?|__tests__)/(.*/)?(fixtures|files|mocks)|test[-_]?(data|fixtures)"
+    r"|[_.]+(fixture|mock|sample|example|template|test)s?_*|(fixtures|mocks)(?=/.))/"
+)
+"""Folders of skills that are some test's input. A skill itself may be called `fixtures`."""
+AMONG_TESTS = re.compile(r"(^|/)(?<!skills/)(tests?|spec)/.")
 WORKSPACE = re.compile(r"(^|[/_.-])workspace$")
 IN_A_WORKSPACE = re.compile(r"iteration[-_]?\d+|skill-snapshot")
 SAMPLE_FOLDERS = frozenset({EVALS_FOLDER, "assets", "templates"})
@@ -104,10 +109,15 @@ class Skills:
         within = relative_to(folder, self.scope)
         if is_under(folder, self.scope) and TEST_DATA.search(within + "/"):
             return True
+        if AMONG_TESTS.search(within) and not self._has_evals(folder):
+            return True
         if SAMPLE_FOLDERS.isdisjoint(within.split("/")):
             return False
         samples = (p for p in parents(folder) if posixpath.basename(p) in SAMPLE_FOLDERS)
         return any(is_under(p, self.scope) and self._skill_file(posixpath.dirname(p)) for p in samples)
+
+    def _has_evals(self, folder: str) -> bool:
+        return any("eval" in relative_to(path, folder) for path in self.tree.under(folder))
 
     def is_from_a_past_run(self, path: str) -> bool:
         """Whether a path is in a NAME-workspace, where skill-creator keeps past outputs and grades."""

@@ -10,6 +10,7 @@ MATCH_SECONDS = 0.5
 MAX_LENGTH = 2000
 MAX_UNROLLED_LENGTH = 50_000
 COUNTED_REPEAT = regex.compile(r"(?<=([)}\s])?)\{\s*(\d[\d\s]*)")
+WITH_SLASHES = regex.compile(r"/((?:[^/\\]|\\.)++)/([gimsu]{1,5})")
 
 
 def search(pattern: str, text: str) -> str | None:
@@ -41,3 +42,9 @@ def why_unusable(pattern: str) -> str | None:
     except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
         return f"is not a regular expression ({error})"
     return None
+
+
+def without_slashes(pattern: str) -> tuple[str, str]:
+    """Splits JavaScript's `/a/i` into a pattern and flags. With no flags, the slashes may be a path's."""
+    literal = WITH_SLASHES.fullmatch(pattern)
+    return (literal[1], literal[2]) if literal else (pattern, "")

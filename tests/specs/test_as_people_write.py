@@ -6,7 +6,8 @@ import pytest
 
 from caliper_ci.jobs.validate import validate
 from caliper_ci.model import CheckKind, Input
-from caliper_ci.specs.formats import may_be_eval_file, read_eval_file
+from caliper_ci.specs.formats import read_eval_file
+from caliper_ci.specs.places import may_be_eval_file
 from caliper_ci.text.patterns import why_unusable
 from tests.specs.test_loose_formats import EVALS, GREET, case, checks_of, context_of, read
 from tests.support.repos import SKILL, agentic_evals, evals, skill
@@ -24,10 +25,11 @@ WAVE = {"skills/wave/SKILL.md": skill("wave")}
         ({"type": "file_exists", "path": "tests/", "pattern": None}, (CheckKind.FILE_EXISTS, "tests/*")),
         ({"type": "contains", "value": "a.b", "case_sensitive": False}, (CheckKind.MATCHES, r"(?i)a\.b")),
         ({"type": "contains_any", "value": ["a", "b"], "ignore_case": True}, (CheckKind.MATCHES, "(?i)a|b")),
-        ({"type": "not_contains", "text": "bye"}, (CheckKind.JUDGED, "Assertion of type not_contains: bye")),
+        ({"type": "not_contains", "text": "bye"}, (CheckKind.LACKS, "bye")),
+        ({"type": "contains", "text": "Says hi"}, (CheckKind.JUDGED, "Assertion of type contains: Says hi")),
         (
-            {"type": "contains", "file": "a.md", "value": "hi"},
-            (CheckKind.JUDGED, "Assertion of type contains, with file a.md, value hi"),
+            {"type": "contains", "file": "a.docx", "value": "hi"},
+            (CheckKind.JUDGED, "Assertion of type contains, with file a.docx, value hi"),
         ),
     ],
 )
@@ -35,9 +37,12 @@ def test_an_assertion_keeps_its_meaning(assertion, check):
     assert checks_of(assertions=[assertion]) == [check]
 
 
-def test_home_made_keys_are_read_where_a_case_has_nothing_else():
+def test_home_made_keys_are_read():
     assert checks_of(success_criteria=["Is warm"]) == [(CheckKind.JUDGED, "Is warm")]
-    assert checks_of(success_criteria=["Is warm"], assertions=["Waves"]) == [(CheckKind.JUDGED, "Waves")]
+    assert checks_of(success_criteria=["Is warm"], assertions=["Waves"]) == [
+        (CheckKind.JUDGED, "Waves"),
+        (CheckKind.JUDGED, "Is warm"),
+    ]
     assert checks_of(expectation="Is warm") == [(CheckKind.JUDGED, "Is warm")]
     assert checks_of(expected_actions=["Waves"], expected_outputs=["Is warm"]) == [
         (CheckKind.JUDGED, "Is warm"),
@@ -95,7 +100,8 @@ def test_a_skill_may_be_named_like_a_folder_of_results():
     [
         ("evals/rubric.json", '{"evals": [{"id": "style", "expected_repo_state": ["Compiles"]}]}'),
         ("evals/grading.json", '{"expectations": [{"text": "Is warm", "passed": true},'),
-        ("evals/tasks.json", '{"skill": "greet", "tasks": [{"prompt": "Greet.", "grader": "warmth"}]}'),
+        ("tests/cases.json", '[{"input": "1 + 1", "expected": "It is 2"}]'),
+        ("examples.json", '[{"prompt": "Greet", "expected": "A warm greeting"}]'),
         ("scenarios.yaml", "scenarios: [{name: morning, greeting: hello}]"),
     ],
 )

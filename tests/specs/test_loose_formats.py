@@ -11,7 +11,8 @@ from caliper_ci.config import Config
 from caliper_ci.model import CheckKind, Input
 from caliper_ci.repo.tree import Entry, Tree
 from caliper_ci.specs.base import MAX_TASKS, Context
-from caliper_ci.specs.formats import may_be_eval_file, read_eval_file
+from caliper_ci.specs.formats import read_eval_file
+from caliper_ci.specs.places import may_be_eval_file
 from caliper_ci.specs.skills import Skills
 from tests.support.repos import SKILL, agentic_evals, skill
 

@@ -80,6 +80,8 @@ def conversation(saved: Saved) -> list[Step]:
 def _step(turn: Saved) -> Step:
     if turn["role"] == Role.ASSISTANT:
         return Step("Agent", turn.get("content", ""))
+    if turn["role"] == Role.USER:
+        return Step("User", turn.get("content", ""))
     if turn["role"] == Role.TOOL_RESULT:
         return Step("Tool result", turn.get("content", ""))
     arguments = []

@@ -1,0 +1,123 @@
+"""Finds the cases of a loosely written eval file, in however many lists and groups it keeps them."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from caliper_ci.documents.document import Document, Keys, as_mapping
+from caliper_ci.specs import caliper, spellings
+from caliper_ci.specs.fields import Case, Fields, Unused, snake_case
+from caliper_ci.specs.unused_parts import quoted
+
+PROMPT_KEYS = (*spellings.PROMPT_KEYS, *spellings.MORE_PROMPT_KEYS)
+LOADING_KEYS = frozenset({*spellings.FLAG_KEYS, *spellings.MORE_FLAG_KEYS, spellings.EXPECTED_SKILL_KEY})
+KEYS_WITH_PROMPTS = frozenset(
+    {*PROMPT_KEYS, *spellings.PROMPT_FILE_KEYS, *spellings.PROMPT_HOLDERS, *spellings.CONVERSATION_KEYS}
+    | LOADING_KEYS
+)
+TO_RUN_THEM = "Its name says that its cases should not run. To run them, move them to `evals`."
+
+
+@dataclass(frozen=True)
+class CaseList:
+    top: Fields
+    cases: list[Case]
+
+
+def is_trigger_path(path: str) -> bool:
+    """Returns whether a path has both `trigger` and `eval`. Databases and workflows have triggers too."""
+    folder, name = posixpath.split(path.lower())
+    return "trigger" in name and bool(re.search(r"(?<![a-z])evals?(?![a-z])", f"{folder}/{name}"))
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether a row of a table names the columns of cases."""
+    return has_prompt(Fields([], dict.fromkeys(map(snake_case, cells), "a cell")))
+
+
+def has_prompt(fields: Fields) -> bool:
+    if KEYS_WITH_PROMPTS.isdisjoint(fields.written):  # as for most data, which is searched too
+        return False
+    if fields.has_text(*PROMPT_KEYS, *spellings.PROMPT_FILE_KEYS):
+        return True
+    if fields.has_text(*spellings.PROBE_TEXT_KEYS) and not LOADING_KEYS.isdisjoint(fields.written):
+        return True
+    holders = (Fields([], as_mapping(fields.peek(key))) for key in spellings.PROMPT_HOLDERS)
+    turns = (fields.peek(key) for key in spellings.CONVERSATION_KEYS)
+    return any(holder.has_text(*PROMPT_KEYS) for holder in holders) or any(isinstance(t, list) for t in turns)
+
+
+def find_cases(document: Document) -> CaseList | None:
+    """Returns None if the file has neither a case nor an empty list of them."""
+    search = _Search(document)
+    top = Fields([], as_mapping(document.data))
+    if isinstance(document.data, list):
+        return CaseList(top, list(search.in_list([], document.data, (top,), is_listed=True)))
+    usual = next((key for key in spellings.CASE_LISTS if isinstance(top.peek(key), list)), None)
+    if usual is not None:
+        cases = list(search.in_list(top.place_of(usual), top.get(usual), (top,), is_listed=True))
+        return CaseList(top, [*cases, *search.in_group((top,))])
+    says_what_it_wants = any(key in LOADING_KEYS or spellings.is_check_key(key) for key in top.written)
+    has_trigger_list = any(isinstance(top.peek(key), list) for key in search.trigger_lists)
+    is_one_case = has_prompt(top) and says_what_it_wants
+    if not is_one_case and (has_trigger_list or not caliper.claims(document)):
+        cases = list(search.in_group((top,)))
+        if cases or has_trigger_list:
+            return CaseList(top, cases)
+    if has_prompt(top):
+        only = Case([], top.data)
+        return CaseList(only, [only])
+    return None
+
+
+class _Search:
+    def __init__(self, document: Document) -> None:
+        self.trigger_lists = dict(spellings.TRIGGER_LISTS)
+        if is_trigger_path(document.path):
+            self.trigger_lists |= spellings.VAGUE_TRIGGER_LISTS
+
+    def in_group(self, groups: tuple[Fields, ...]) -> Iterator[Case]:
+        """Yields the cases under the unused keys of the innermost group, and counts those keys as used."""
+        group = groups[-1]
+        for key, should_load in self.trigger_lists.items():
+            if isinstance(group.peek(key), list):
+                for place, item in group.items(key):
+                    data = item if isinstance(item, dict) else {"query": item}
+                    yield Case(
+                        place, data, groups=groups, should_load=should_load, is_listed=len(groups) == 1
+                    )
+        for key in group.left_over():
+            if not isinstance(group.peek(key), dict | list) or key.startswith("_"):
+                continue
+            if spellings.is_check_key(key) or key in spellings.SHARED_CHECK_KEYS:
+                continue
+            cases = list(self.in_value(group.place_of(key), group.peek(key), groups))
+            if cases:
+                group.used.add(key)
+            if cases and spellings.RESTING_LIST.search(key):
+                group.unused.append(Unused(group.place_of(key), quoted(group.written[key]), TO_RUN_THEM))
+            else:
+                yield from cases
+
+    def in_value(self, place: Keys, value: object, groups: tuple[Fields, ...]) -> Iterator[Case]:
+        if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+            cases = list(self.in_list(place, value, groups, is_listed=False))
+            if any(case.should_load is not None or has_prompt(case) for case in cases):
+                yield from cases
+        elif isinstance(value, dict):
+            case = Case(place, value, groups=groups, is_listed=False)
+            if has_prompt(case):
+                yield case
+            else:
+                yield from self.in_group((*groups, Fields(place, value)))
+
+    def in_list(
+        self, place: Keys, items: list[object], groups: tuple[Fields, ...], *, is_listed: bool
+    ) -> Iterator[Case]:
+        """An item that is neither a case nor a group of them is a case with a flaw, and so gets named."""
+        for index, item in enumerate(items):
+            case = Case([*place, index], as_mapping(item), groups=groups, is_listed=is_listed)
+            is_case = not isinstance(item, dict | list) or has_prompt(case)
+            inner = [] if is_case else list(self.in_value(case.place, item, groups))
+            yield from inner or [case]

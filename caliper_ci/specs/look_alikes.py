@@ -1,0 +1,85 @@
+"""What to say of a file that no format reads, or that does not parse. It may hold evals, or be any data."""
+
+import posixpath
+import re
+
+from caliper_ci.documents.csv_file import find_header
+from caliper_ci.documents.document import JSON_LINES_SUFFIXES, TABLE_SUFFIXES, Document
+from caliper_ci.errors import Problem
+from caliper_ci.specs import caliper, evals_json, other_tools, records, spellings
+from caliper_ci.specs.base import Reading
+from caliper_ci.specs.case_lists import PROMPT_KEYS, find_cases, is_header, is_trigger_path
+from caliper_ci.specs.fields import snake_case
+from caliper_ci.text.decoding import to_text
+
+UNKNOWN = "unknown"
+EVALS_BY_NAME = re.compile(r"(?<![a-z])evals\.(jsonl?|csv)$|\.eval\.ya?ml$")
+KEY = re.compile(r"""(?<![\w-])([\w-]{1,60})["']?[ \t]*:""")
+DECISIVE_KEYS = frozenset({*spellings.TRIGGER_LISTS, "entry_skill"})
+PROSE_SUFFIXES = (".md", ".txt")
+PROMPT_FILE = re.compile(r"(^|/)(prompt|query|task)s?\.(md|txt)$")
+PROMPT_LABEL = re.compile(
+    r"^[#*> -]{0,12}(user |test |eval )?(prompt|query)[ \d*]{0,8}(:|$)", re.IGNORECASE | re.MULTILINE
+)
+TRIGGER_SHAPE = '[{"query": …, "should_trigger": true}]'
+EVALS_SHAPE = '{"evals": [{"prompt": …, "expectations": […]}]}'
+
+
+def read_unclaimed(document: Document) -> Reading | None:
+    """Returns a warning if the file's name or its prompts say that it was meant to run."""
+    path = document.path
+    if records.is_named_as_one(path) and not EVALS_BY_NAME.search(path):
+        return None
+    found = find_cases(document)
+    prompted = (
+        [case for case in found.cases if evals_json.may_be_an_eval(case, document.hints)] if found else []
+    )
+    if prompted:
+        cause = "This file has prompts, and no check under a key that we know, so it does not run."
+        problem = document.problem(prompted[0].place, cause, "Give each `expectations` or `should_trigger`.")
+    elif is_trigger_path(path) or EVALS_BY_NAME.search(path):
+        shape = TRIGGER_SHAPE if is_trigger_path(path) else EVALS_SHAPE
+        problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
+    else:
+        return None
+    return Reading(path, UNKNOWN, warnings=(problem,))
+
+
+def read_prose(path: str, content: bytes) -> Reading | None:
+    """Returns a warning for a page among evals that is a prompt, or has one under a heading or a label."""
+    text = to_text(content).replace("\r\n", "\n")
+    label = PROMPT_LABEL.search(text)
+    if posixpath.basename(path).lower() == "readme.md" or not (label or PROMPT_FILE.search(path)):
+        return None
+    line = text.count("\n", 0, label.start()) + 1 if label else 1
+    cause = "This file seems to hold a case in prose, which does not run."
+    return Reading(path, UNKNOWN, warnings=(Problem(cause, f"List it as {EVALS_SHAPE}.", path, line),))
+
+
+def read_broken(path: str, hints: str, content: bytes, problems: tuple[Problem, ...]) -> Reading | None:
+    """Returns None unless the name or the first keys of a broken or oversized file say that it has evals."""
+    text = to_text(content[:100_000])
+    is_yaml = not path.endswith((".json", *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES))
+    if is_yaml and (tool := other_tools.tool_of_broken_file(text)):
+        return Reading(path, tool, foreign=True)
+    if path.endswith(caliper.SUFFIXES):
+        return Reading(path, caliper.NAME, errors=problems)
+    if not EVALS_BY_NAME.search(path) and not _has_cases(path, hints, text):
+        return None
+    return Reading(path, UNKNOWN if is_yaml else evals_json.NAME, errors=problems)
+
+
+def _has_cases(path: str, hints: str, text: str) -> bool:
+    if records.is_named_as_one(path):
+        return False
+    if path.endswith(TABLE_SUFFIXES):
+        return find_header(text.replace("\r\n", "\n").replace("\r", "\n"), is_header) is not None
+    keys = set(map(snake_case, KEY.findall(text)))
+    if keys & DECISIVE_KEYS:
+        return True
+    if keys & {"prompt", "query", "question"} and keys & {"evals", *spellings.TELLING_KEYS}:
+        return True
+    is_named_as_evals = evals_json.EVAL_WORD.search(hints) or "prompt" in posixpath.basename(path)
+    return bool(
+        is_named_as_evals and keys.intersection(PROMPT_KEYS) and any(map(spellings.is_check_key, keys))
+    )
