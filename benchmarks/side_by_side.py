@@ -1,6 +1,9 @@
-"""Speed and memory beside Caliper's, on a stand-in agent. See docs/benchmarks.md.
+"""Speed and memory beside Caliper's, on a stand-in agent, and beside `claude plugin eval`'s, on the real one.
 
-.venv/bin/python -m benchmarks.side_by_side [start] [cpu] [overlap] [memory]
+
+.venv/bin/python -m benchmarks.side_by_side [start] [cpu] [overlap] [memory] [plugin]
+
+See docs/benchmarks.md.
 """
 
 import compileall
@@ -17,6 +20,10 @@ from typing import NamedTuple
 
 from benchmarks import caliper_eval
 from benchmarks.meter import Cost, CpuClock, measure
+from caliper_ci.agents import claude_code
+from caliper_ci.agents.install import installed_path
+from tests.support import plugins
+from tests.support.plugin_oracle import DictatedModel, dictated, oracle_environment, plugin_eval_command
 
 ROOT = Path(__file__).parents[1]
 OURS = (sys.executable, "-m", "caliper_ci")
@@ -171,7 +178,46 @@ def memory(bench: Bench) -> Iterator[Row]:
     yield Row("200 MB over 100 attempts, against 150 MB", bench.run(OURS, 10).megabytes, 150, "MB", 1)
 
 
-PARTS = {part.__name__: part for part in (start, cpu, overlap, memory)}
+def plugin(bench: Bench) -> Iterator[Row]:
+    """Both tools run the same cases on the pinned Claude Code, against one scripted model."""
+    claude = installed_path(claude_code, ROOT / ".tools")
+    write = ["Write", {"file_path": "card.txt", "content": "hello"}]
+    prompt = dictated(["Skill", {"skill": "demo:greet"}], write, "hello")
+    free = [plugins.regex(), plugins.tool_used("Skill"), {"type": "file_exists", "path": "card.txt"}]
+    judged = [*free, {"type": "llm", "criteria": 'It says "hello".'}]
+    rounds = 2
+    scratch = bench.out.with_name("scratch")
+    with DictatedModel() as model:
+        bench.env |= oracle_environment(model, scratch) | {"PATH": f"{claude.parent}:/usr/bin:/bin"}
+        scratch.mkdir()
+
+        def ours() -> Cost:
+            flags = ["--spec", "demo/evals", "--k", rounds, "--workers", 1, "--no-cache", "--out", bench.out]
+            cost = bench.cost(*OURS, "diff", "--all", "--sandbox", "local", *flags)
+            result = json.loads((bench.out / "result.json").read_text())
+            assert (result["attempts"], result["suites"][0]["head"]["success"]) == (TASKS * rounds, 1)
+            assert result["setup"]["isolation"] == "bubblewrap", "Install bubblewrap."
+            return cost
+
+        def theirs() -> Cost:
+            flags = ["--runs", rounds, "--allow-tools", "Write"]
+            cost = bench.cost(*plugin_eval_command(claude, bench.repo / "demo", scratch, *flags))
+            assert json.loads((scratch / "result.json").read_text())["aggregates"]["overallScore"] == 1
+            return cost
+
+        for what, graders in (("free graders", free), ("a judge too", judged)):
+            files = plugins.plugin()
+            for number in range(TASKS):
+                files |= plugins.case(f"c{number}", prompt, graders, execution={"allowed_tools": ["Write"]})
+            for path, text in plugins.inside("demo", files).items():
+                bench.write(path, text)
+            bench.commit()
+            our_cost, their_cost = interleaved(5, ours, theirs)
+            title = f"{TASKS * rounds} attempts with {what}, against `claude plugin eval`: CPU"
+            yield Row(title, our_cost.cpu, their_cost.cpu, "s", 1)
+
+
+PARTS = {part.__name__: part for part in (start, cpu, overlap, memory, plugin)}
 
 
 def main(arguments: list[str]) -> None:

@@ -25,9 +25,8 @@ def reason_and_baseline(
         reason = f"its plugin changed: {_names(in_plugin)}"
     else:
         reason = f"neighbour changed: {_names(changes)}"
-    if all(is_taken_from_the_head(change, suite) or change.mends_skill_md for change in changes) and any(
-        is_taken_from_the_head(change, suite) for change in changes
-    ):
+    only_mends = all(change.mends_skill_md for change in changes)
+    if only_mends and any(is_taken_from_the_head(change, suite) for change in changes):
         return reason, Baseline.BROKEN
     return reason, Baseline.BASE
 

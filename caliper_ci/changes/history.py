@@ -10,6 +10,7 @@ from caliper_ci.changes.renames import find_moves
 from caliper_ci.changes.skill_change import SkillChange, compare_skill
 from caliper_ci.model import Suite, Task, TaskEdit, Trigger
 from caliper_ci.repo.tree import parents, relative_to
+from caliper_ci.specs.plugin_manifest import Plugin
 from caliper_ci.specs.plugins import is_plugin
 
 
@@ -54,6 +55,11 @@ class History:
         if is_plugin(folder):
             return self.head.tree.is_folder(posixpath.dirname(folder))
         return folder in self.head.skill_folders
+
+    def plugins_on_head(self, old: Suite) -> list[Plugin]:
+        """The head's versions of the plugins that a suite of the base loads."""
+        folders = (folder for folder in old.plugin_parts if is_plugin(folder) and self.head_has(folder))
+        return [self.head.skills.plugins[folder] for folder in folders]
 
     def base_path(self, path: str) -> str:
         """Where the base has a file that may have moved with its skill, and been renamed after it."""

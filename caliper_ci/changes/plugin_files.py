@@ -10,8 +10,8 @@ from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.installed import REPOSITORY_FILES, installed_files, is_shareable
 from caliper_ci.model import MAX_FILE_BYTES
 from caliper_ci.repo.tree import is_under, parents, relative_to
+from caliper_ci.specs.base import PART_MARK
 from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES
-from caliper_ci.specs.plugin_eval.suites import PLUGINS_MARK
 from caliper_ci.specs.plugin_manifest import MANIFEST, PLUGIN_FOLDER, Plugin
 from caliper_ci.specs.plugin_references import FROM_PLUGIN_ROOT, OUT_OF_A_FOLDER
 from caliper_ci.specs.skill_md import SKILL_FILE
@@ -76,7 +76,9 @@ def plugin_files(catalog: Catalog, plugin: Plugin) -> PluginFiles:
 def _allowed(catalog: Catalog, plugin: Plugin) -> Iterator[tuple[str, str]]:
     """Yields every file outside the plugin's skills, except evals, secrets and the repository's own."""
     members = {member.path for member in plugin.members}
-    eval_folders = {reading.path.partition(PLUGINS_MARK)[0] for reading in catalog.folder_readings()}
+    eval_folders = {
+        reading.path.partition(PART_MARK)[0] for reading in catalog.folder_readings() if reading.suite
+    }
     for relative, real in catalog.tree.walk(plugin.root):
         path, top = posixpath.join(plugin.root, relative), relative.partition("/")[0]
         if (

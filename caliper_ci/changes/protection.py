@@ -11,7 +11,6 @@ from caliper_ci.changes.load_skills import ArmLoader, load_fixtures
 from caliper_ci.config import Config
 from caliper_ci.model import Baseline, Suite, TaskEdit
 from caliper_ci.specs.plugin_references import loading
-from caliper_ci.specs.plugins import is_plugin
 
 
 def with_protection(impact: Impact, history: History, loader: ArmLoader) -> Impact:
@@ -66,9 +65,8 @@ def _protected(impact: Impact, history: History, loader: ArmLoader) -> Iterator[
         if not tasks or not history.head_has(folders[0]):
             continue
         skills = tuple(filter(history.head_has, folders))
-        plugins = [head.skills.plugins[f] for f in old.plugin_parts if is_plugin(f) and history.head_has(f)]
         suite = replace(old, tasks=tuple(tasks), skills=skills, skipped=(), notes=())
-        suite = loading(suite, plugins, head.skills)
+        suite = loading(suite, history.plugins_on_head(old), head.skills)
         changes = {each.folder: each for each in map(history.change_of, suite.installed) if each.files}
         # Even a broken base is compared, since some agents load it, and mending it must not lift protection.
         baseline = Baseline.BASE if changes else Baseline.SAME_SKILLS

@@ -18,11 +18,11 @@ MOST_SKILLS = 3
 MOST_PROMPTS = 3
 """For each description, and for each of those skills."""
 LEAST_SHARED_WORDS = 2
-LEAST_RESEMBLANCE = 0.15
+LEAST_SHARE = 0.15
+"""Of a prompt's weight, that a description has to share."""
 STEM_LETTERS = 6
-WORD = re.compile(
-    r"[\u3040-\u9fff\uac00-\ud7af](?=([\u3040-\u9fff\uac00-\ud7af]))|[^\W\d_\u3040-\u9fff\uac00-\ud7af]{3,}"
-)
+UNSPACED = "\u3040-\u9fff\uac00-\ud7af"
+WORD = re.compile(rf"[{UNSPACED}](?=([{UNSPACED}]))|[^\W\d_{UNSPACED}]{{3,}}")
 """Scripts without spaces are taken as pairs of characters."""
 COMMON_WORD = re.compile(
     "about|all|also|and|any|are|asks?|but|can|could|does|for|from|get|give|has|have|help|here|how|into|its"
@@ -82,7 +82,7 @@ def with_rivals(suite: Suite, contest: Contest, *, runs_anyway: bool) -> Suite:
         return replace(suite, skills=skills, tasks=contest.probes, notes=(), unused=())
     # A task that lets the agent choose already shows whether its prompt is taken.
     covered = {task for task in suite.tasks if task.names is None}
-    probes = (probe for probe in contest.probes if probe.made_from not in covered)
+    probes = (each for each in contest.probes if each.made_from not in covered and each not in covered)
     return replace(suite, skills=skills, tasks=(*suite.tasks, *probes))
 
 
@@ -112,33 +112,29 @@ def _skill_wanted(task: Task, suite: Suite, head: Catalog) -> str | None:
 
 
 def _can_lose_to(change: SkillChange, prompt: Prompt, head: Catalog) -> bool:
-    """A suite that installs the skill meets it anyway, and a copy under the same name is no rival."""
-    name = change.after.install_name.lower()
-    installed = (head.skills[folder] for folder in prompt.suite.skills if not is_plugin(folder))
-    return change.folder not in prompt.suite.installed and all(
-        skill.install_name.lower() != name for skill in installed
-    )
+    """A declared neighbour is met anyway, and a copy under the same name is no rival."""
+    if change.folder in prompt.suite.plugin_parts and prompt.task.names is None:
+        return False
+    declared = (head.skills[folder] for folder in prompt.suite.skills if not is_plugin(folder))
+    return all(skill.install_name.lower() != change.after.install_name.lower() for skill in declared)
 
 
 def _most_alike(
     change: SkillChange, words: frozenset[str], prompts: Sequence[Prompt], weights: dict[str, float]
 ) -> list[Prompt]:
-    """Ranks by the share of a prompt's weight that the description has. Words that it gains count double."""
+    """Ranks by the weight of the words that a prompt shares. Those that the change adds count double."""
     old = _words(f"{change.before.name} {change.before.offered_description}") if change.before else set()
+
+    def weight(of_words: Iterable[str]) -> float:
+        return math.fsum(weights[word] for word in of_words)
 
     def resemblance(prompt: Prompt) -> float:
         shared = prompt.words & words
-        weight = sum(weights[word] for word in sorted(shared)) + sum(weights[w] for w in sorted(shared - old))
-        return weight / 2 / math.sqrt(sum(weights[word] for word in sorted(prompt.words)))
-
-    def share(prompt: Prompt) -> float:
-        return sum(weights[w] for w in sorted(prompt.words & words)) / sum(
-            map(weights.__getitem__, sorted(prompt.words))
-        )
+        return (weight(shared) + weight(shared - old)) / math.sqrt(weight(prompt.words))
 
     by_skill: dict[str, list[Prompt]] = {}
     for prompt in sorted(prompts, key=resemblance, reverse=True):
-        if share(prompt) >= LEAST_RESEMBLANCE:
+        if weight(prompt.words & words) >= LEAST_SHARE * weight(prompt.words):
             by_skill.setdefault(prompt.skill, []).append(prompt)
     return [prompt for own in list(by_skill.values())[:MOST_SKILLS] for prompt in own[:MOST_PROMPTS]]
 

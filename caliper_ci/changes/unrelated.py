@@ -65,7 +65,7 @@ def _config_names_paths(tree: GitTree) -> bool:
 
 def _is_mentioned(tree: GitTree, changed: Collection[str], skills: Set[str], evals: Set[str]) -> bool:
     """Whether a skill's page may link to a changed file, or an eval file may use one as a fixture."""
-    if tree.mentioning(ways_to_link(changed), pages_in(tree, skills)):
+    if tree.mentioning({*ways_to_link(changed), "CLAUDE_PLUGIN_ROOT"}, pages_in(tree, skills)):
         return True
     names = {name for path in changed for name in path.split("/")}
     return bool(tree.mentioning(names, [path for path in evals if tree.size(path) <= MAX_BYTES]))

@@ -99,7 +99,8 @@ def _read_mock(tree: Tree, path: str, server: str, tool: str, beside: dict[str, 
             fix = "Correct the path, which is relative to the mock's folder."
             raise BadInput(Problem(f"There is no file '{written}' to insert.", fix, path))
         files |= {name: decode(beside[name], tree.peek(beside[name])) for name in named}
-    expected = json.dumps(header.expect, default=str)
+    # A literal keeps its text, as an operand does.
+    expected = json.dumps(document.as_written().data.get("expect", {}) if document else {}, default=str)
     return Mock(server, tool, body.strip(), header.error, expected, files=tuple(sorted(files.items())))
 
 

@@ -76,7 +76,8 @@ def _undeclared_plugin(skills: Skills, folder: str) -> Plugin | None:
     if parent != "skills" or not is_under(root, skills.scope) or is_hidden(relative_to(root, skills.scope)):
         return None
     for path in filter(None, FROM_PLUGIN_ROOT.findall(skills[folder].body)):
-        if skills.tree.find_file(root, path.rstrip(".")):
+        real = skills.tree.resolve(root, path.rstrip("."))
+        if real and real != root and (skills.tree.entry(real) or skills.tree.is_folder(real)):
             return skills.plugins.at(root)[0]
     return None
 

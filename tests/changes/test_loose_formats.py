@@ -151,7 +151,6 @@ def test_a_change_far_from_any_skill_parses_no_eval_file(plan, monkeypatch):
 @pytest.mark.parametrize(
     ("link", "changed", "warns"),
     [
-        ("${CLAUDE_PLUGIN_ROOT}/shared/", "shared/tone.md", True),
         ("../../shared/", "shared/deep/tone.md", True),
         ("../wave/", "skills/wave/references/tone.md", False),
     ],

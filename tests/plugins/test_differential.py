@@ -106,7 +106,7 @@ TABLE = {
     "evals/work/set up.sh": Link("../fixtures/copy.sh"),
     **case("work", WORK, PATTERNS + CALLS + FILES + TRACE, context={"scaffold_script": "set up.sh"}),
     "evals/mocks/tracker/create.md": page(
-        "Made {{input.title}} {{ input.n }} {{input.deep.list}}{{input.none}} {{file:files/{input.priority}}}",
+        "Made {{input.title}} {{ input.n }} {{input.deep.list}}{{input.no}} {{file:files/{input.priority}}}",
         expect={"title": "string", "priority": ["low", "high"], "n": "/^\\d$/", "deep.list": "array"},
     ),
     "evals/mocks/tracker/files/low": "LOW",

@@ -46,7 +46,9 @@ def files_of(skills):
 @pytest.mark.parametrize("path", PARTS)
 def test_an_edit_to_any_part_runs_the_suites_that_load_the_plugin(plan, repo, folder, path):
     alone = {"skills/nod/SKILL.md": skill("nod"), "skills/nod/evals/evals.json": evals()}
-    edited = PARTS[path].replace("}", ', "x": 1}', 1) if path.endswith("json") else PARTS[path] + "\nmore"
+    edited = PARTS[path] + "\nmore"
+    if path.endswith(".json"):
+        edited = PARTS[path].replace('"command": "', '"command": "env ')
 
     made = plan(inside(folder, WHOLE | USES_THE_ROOT | alone | case()), inside(folder, {path: edited}))
 
@@ -151,7 +153,7 @@ def test_a_skill_that_stands_alone_has_the_keys_that_it_has_outside_a_plugin(tmp
 
 
 def test_a_folder_with_no_manifest_is_a_plugin_to_a_skill_that_finds_files_through_it(plan):
-    files = {SKILL: skill(shell=f"sh {ROOT}/shared/say.sh"), EVALS: evals(), "shared/say.sh": "echo a"}
+    files = {SKILL: skill(shell=f"cd {ROOT}/shared/ && sh say.sh"), EVALS: evals(), "shared/say.sh": "echo a"}
 
     made = plan(files, {"shared/say.sh": "echo b"})
 
@@ -298,6 +300,14 @@ def test_an_edit_to_one_case_runs_that_case_alone(prepared, change):
     [planned] = prepared(WHOLE | scaffold | cases, change).suites
 
     assert ([each.name for each in planned.suite.tasks], planned.baseline) == (["b"], Baseline.SAME_SKILLS)
+
+
+def test_so_does_the_removal_of_one_of_its_graders(prepared):
+    extra = "evals/b/graders/more.md"
+
+    [planned] = prepared(WHOLE | case("a") | case("b") | {extra: "Is kind."}, {extra: None}).suites
+
+    assert [each.name for each in planned.suite.tasks] == ["b"]
 
 
 def test_a_removed_suite_is_listed_and_can_be_protected(plan):

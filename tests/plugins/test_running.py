@@ -189,7 +189,7 @@ def test_a_failing_scaffold_is_no_verdict_on_the_plugin(run_all):
     )
 
     assert ran.code == 2
-    assert "exited with 4: No git." in ran.comment
+    assert "exited with 4: No git" in ran.comment
 
 
 def test_a_slow_pattern_is_refused_with_its_case(run_all):

@@ -59,9 +59,9 @@ class CaseReader:
         if self._own_file(PROMPT_FILE):
             self.file = posixpath.join(self.folder, PROMPT_FILE)
             header, self._body = read_page(self.tree, self.file)
-            self._header = header or self._header
+            self._header = schema.with_text_as_written(header or self._header)
         if case_file:
-            self._case = load_yaml(case_file, self.tree.peek(case_file))
+            self._case = schema.with_text_as_written(load_yaml(case_file, self.tree.peek(case_file)))
 
     @property
     def ignored_keys(self) -> list[str]:
@@ -161,7 +161,7 @@ class CaseReader:
                 continue
             header, body = read_page(self.tree, path)
             if header:
-                yield self._check(header, name.removesuffix(".md"), body)
+                yield self._check(schema.with_text_as_written(header), name.removesuffix(".md"), body)
             elif body.strip():
                 cause = "This grader has no front matter, so it is read as an `llm` rubric."
                 fix = "`claude plugin eval` skips it: start it with `---`, `type: llm` and `---`."

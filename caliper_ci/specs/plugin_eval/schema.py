@@ -1,9 +1,12 @@
 """The keys of a case and of its graders, as of Claude Code 2.1.358."""
 
+import json
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from caliper_ci.documents.document import Document
 from caliper_ci.documents.schema import Strict
 
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
@@ -26,7 +29,7 @@ class Execution(Strict):
 
 class About(Strict):
     schema_version: Any = None
-    name: Annotated[str, BeforeValidator(str)] = ""
+    name: str = ""
     description: Any = None
     expected_outcome: Any = None
     tags: Any = None
@@ -46,7 +49,7 @@ class Surroundings(Strict):
 
 class GraderSpec(Strict):
     type: str
-    name: Annotated[str, BeforeValidator(str)] = ""
+    name: str = ""
     weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1
     arm: Literal["with-only", "both"] | None = None
 
@@ -102,3 +105,21 @@ GRADER_TYPES: dict[str, type[GraderSpec]] = {
     "llm": LlmSpec,
     "baseline": BaselineSpec,
 }
+
+TEXT_KEYS = frozenset({"name", "prompt", "pattern", "input_match", "flags", "criteria", "path"})
+
+
+def with_text_as_written(document: Document) -> Document:
+    """YAML reads `19.90` as a number and `12:30` as 750. Under a key that holds text, they are text."""
+
+    def merged(typed: Any, written: Any, key: object) -> Any:
+        if isinstance(typed, dict):
+            pairs = zip(typed.items(), written.values(), strict=False)
+            return {name: merged(value, text, key if key == "env" else name) for (name, value), text in pairs}
+        if isinstance(typed, list):
+            return [merged(value, text, key) for value, text in zip(typed, written, strict=True)]
+        if key in (*TEXT_KEYS, "env") and isinstance(typed, int | float):
+            return written if isinstance(written, str) else json.dumps(written)
+        return typed
+
+    return replace(document, data=merged(document.data, document.as_written().data, None))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from caliper_ci.errors import Problem
 from caliper_ci.model import Skip, Suite, Task
 from caliper_ci.repo.tree import is_under, parents
-from caliper_ci.specs.base import MAX_TASKS, Context, Reading, Unrunnable
+from caliper_ci.specs.base import MAX_TASKS, PART_MARK, Context, Reading, Unrunnable
 from caliper_ci.specs.caliper_fixtures import files_at
 from caliper_ci.specs.mocks import MOCKS_FOLDER, MockFolder, read_mocks
 from caliper_ci.specs.plugin_eval.case import CaseReader
@@ -17,8 +17,6 @@ from caliper_ci.specs.plugin_references import loading, plugins_of
 from caliper_ci.specs.skill_settings import LISTED_UNDER_SKIP, is_listed
 
 NAME = "plugin-eval"
-PLUGINS_MARK = "#"
-"""In a suite's path, it leads the names of the plugins, where those are not the ones around its folder."""
 NO_PLUGIN = "No plugin or skill was found for these cases."
 NO_PLUGIN_FIX = "Put them in the plugin's evals/ folder, or name it under `plugins` in each case."
 
@@ -36,7 +34,7 @@ def read_suites(evals: str, case_folders: Sequence[str], context: Context) -> li
     for plugins, cases in groups.items():
         path = evals
         if plugins != enclosing:
-            path += PLUGINS_MARK + "+".join(plugin.name for plugin in plugins)
+            path += PART_MARK + "+".join(plugin.name for plugin in plugins)
         if plugins:
             readings.append(_read_suite(path, evals, plugins, cases, context))
         else:
