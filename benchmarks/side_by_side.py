@@ -192,7 +192,7 @@ def plugin(bench: Bench) -> Iterator[Row]:
         scratch.mkdir()
 
         def ours() -> Cost:
-            flags = ["--spec", "demo/evals", "--k", rounds, "--workers", 1, "--no-cache", "--out", bench.out]
+            flags = ["--spec", "demo/evals", "--k", rounds, "--workers", 1, "--out", bench.out]
             cost = bench.cost(*OURS, "diff", "--all", "--sandbox", "local", *flags)
             result = json.loads((bench.out / "result.json").read_text())
             assert (result["attempts"], result["suites"][0]["head"]["success"]) == (TASKS * rounds, 1)

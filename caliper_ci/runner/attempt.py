@@ -16,7 +16,7 @@ from caliper_ci.runner.agent_run import AgentRun, Conversation, check_mcp_server
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt_checks import AttemptChecks
 from caliper_ci.runner.box_obstacles import full_disk_fault, refused_hosts
-from caliper_ci.runner.case_evidence import calls_in, gather, needs_new_files
+from caliper_ci.runner.case_evidence import calls_in, gather, starting_files
 from caliper_ci.runner.installation import PLUGINS, root_of
 from caliper_ci.runner.judge_calls import Judge
 from caliper_ci.runner.mocks import find_breach, mock_servers
@@ -56,7 +56,8 @@ class _Run:
         self.suite, self.task, self.arm = assignment.suite, assignment.task, assignment.arm
         self.redact = session.redact
         self.transcript = Transcript()
-        self.judge = Judge(session)
+        self.given_files: frozenset[str] = frozenset()
+        self.judge = Judge(session, directly=self.task.rules is not None)
         self.so_far = Attempt(Outcome.INFRA_ERROR, agent_ran=False)
 
     def attempt(self) -> Attempt:
@@ -88,7 +89,11 @@ class _Run:
             return self.voided(fault)
         if answers := self.assignment.left_by_setup():
             box.remove(answers)
-        before = list_box(box) if self.needs_listing() else None
+        before = None
+        if self.assignment.keeps_files or (needs_files(self.task) and not self.task.rules):
+            before = list_box(box)
+        if self.task.rules:
+            self.given_files = starting_files(self.task, box)
         use = SkillUse(self.assignment, box)
         timed_out = False
         if self.arm.name != NO_ANSWER:
@@ -109,10 +114,6 @@ class _Run:
         if timed_out and attempt.outcome is Outcome.TASK_FAIL:
             return replace(self.timed_out(), checks=attempt.checks)
         return attempt
-
-    def needs_listing(self) -> bool:
-        needed_by_checks = needs_new_files(self.task) if self.task.rules else needs_files(self.task)
-        return self.assignment.keeps_files or needed_by_checks
 
     def with_refused_hosts(self, attempt: Attempt, box: Box) -> Attempt:
         if attempt.outcome in (Outcome.PASS, Outcome.NOT_CHECKED):
@@ -185,9 +186,7 @@ class _Run:
         if breach := find_breach(task.mocks, calls):
             checks = tuple(CheckResult(check.name, False, self.redact(breach)) for check in task.checks)
             return replace(self.so_far, outcome=Outcome.TASK_FAIL, checks=checks, reason=self.redact(breach))
-        outputs = Outputs()
-        if before and (self.assignment.keeps_files or not task.rules):
-            outputs = self.collect_outputs(box, before)
+        outputs = Outputs() if before is None else self.collect_outputs(box, before)
         if self.assignment.keeps_files:
             self.transcript = replace(self.transcript, files=tuple(outputs.files))
         grading = AttemptChecks(self.session, self.assignment, self.judge, self.transcript)
@@ -196,7 +195,7 @@ class _Run:
                 if not self.assignment.installation.has_plugins:
                     calls += use.as_claude_would_call(self.so_far)
                 results = grading.of_a_case(
-                    gather(task, self.transcript, calls, box, before, finished=finished)
+                    gather(task, self.transcript, calls, box, self.given_files, finished=finished)
                 )
             else:
                 results = grading.of_a_task(box, outputs)

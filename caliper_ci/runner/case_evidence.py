@@ -1,22 +1,21 @@
 """Gathers what the graders of a `claude plugin eval` case look at, from a run's output and its box."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from caliper_ci.documents.loose_json import json_object, mapping, mappings
 from caliper_ci.grading.graders import Evidence, ToolCall
-from caliper_ci.grading.outputs import OUTSIDE, Listing, list_box
 from caliper_ci.model import Role, Task, Transcript
 from caliper_ci.plugin_types import FileExistsGrader, JudgedGrader, RegexGrader, Source, Target
 from caliper_ci.runner.mocks import mock_calls
-from caliper_ci.sandbox.base import MAX_READ_BYTES, TRANSFER_SECONDS, Box, Command
+from caliper_ci.sandbox.base import MAX_READ_BYTES, TRANSFER_SECONDS, Box, BoxBroken, Command
 from caliper_ci.text.decoding import well_formed
 
+MAX_LISTING_BYTES = 64 * 1024 * 1024
 
-def needs_new_files(task: Task) -> bool:
-    graders = [check.grader for check in task.checks]
-    return Target(Source.FILES) in _targets(task) or any(
-        isinstance(each, FileExistsGrader) for each in graders
-    )
+
+def starting_files(task: Task, box: Box) -> frozenset[str]:
+    """What the scaffold has made. Graders do not count those files as the agent's."""
+    return _files_in(box) if task.setup and _needs_new_files(task) else frozenset()
 
 
 def gather(
@@ -24,12 +23,12 @@ def gather(
     transcript: Transcript,
     calls: Sequence[ToolCall],
     box: Box,
-    before: Listing | None,
+    given: Set[str],
     *,
     finished: bool,
 ) -> Evidence:
-    """`before` is the box's listing from before the run, if `needs_new_files`."""
-    new_files = sorted(_new_files(before, list_box(box))) if before else []
+    """`given` is what `starting_files` returned before the run."""
+    new_files = sorted(_files_in(box) - given) if _needs_new_files(task) else []
     texts: dict[Target, str | None] = {}
     for target in _targets(task):
         match target.source:
@@ -79,11 +78,18 @@ def _last_message(transcript: Transcript) -> str:
     return well_formed(str(texts[-1])) if texts else ""
 
 
-def _new_files(before: Listing, after: Listing) -> Iterator[str]:
-    for path, entry in after.entries.items():
-        is_work = not path.startswith((*OUTSIDE, ".git/"))
-        if is_work and not entry.is_folder and path not in before.entries:
-            yield well_formed(path)
+def _needs_new_files(task: Task) -> bool:
+    asks_for_a_file = any(isinstance(check.grader, FileExistsGrader) for check in task.checks)
+    return asks_for_a_file or Target(Source.FILES) in _targets(task)
+
+
+def _files_in(box: Box) -> frozenset[str]:
+    argv = ["find", ".", "-name", ".git", "-prune", "-o", "!", "-type", "d", "-print0"]
+    finished = box.run(Command(argv, TRANSFER_SECONDS, output_limit=MAX_LISTING_BYTES))
+    if finished.exit_code is None or len(finished.stdout) >= MAX_LISTING_BYTES:
+        raise BoxBroken("The working folder has too many files to list.")
+    paths = finished.stdout.decode(errors="replace").split("\0")[:-1]
+    return frozenset(path.removeprefix("./") for path in paths)
 
 
 def _read(box: Box, path: str) -> str | None:

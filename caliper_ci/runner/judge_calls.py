@@ -24,8 +24,11 @@ FIRST_PAUSE_SECONDS = {FaultKind.THROTTLED: 5, FaultKind.PROVIDER: 1}
 class Judge:
     """A function that asks the judge a question, in an empty box, and adds up what the answers cost."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, directly: bool = False) -> None:
+        """With `directly`, the model is asked without its CLI where it can be."""
         self._session = session
+        self._direct = session.direct_judge if directly else None
+        self._asked: set[str] = set()
         self._pause = 0.0
         self.cost: float | None = None
         self.model: str | None = None
@@ -36,6 +39,14 @@ class Judge:
         session = self._session
         session.stopping.wait(self._pause)
         prompt = session.redact(prompt)
+        # A second try goes through the CLI, which holds the model to the schema.
+        if self._direct and prompt not in self._asked:
+            self._asked.add(prompt)
+            reply = self._direct.ask(prompt, JUDGE_SECONDS)
+            self.cost = sum_of_known(self.cost, reply.cost)
+            if reply.answer:
+                self.model = reply.model or self.model
+                return session.redact(reply.answer)
         with session.sandbox.open([]) as box:
             run = run_agent(session, box, session.judge, prompt, timeout=JUDGE_SECONDS, reply_schema=schema)
         self.cost = sum_of_known(self.cost, run.cost)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from caliper_ci.agents import claude_code
 from caliper_ci.agents.base import Agent
 from caliper_ci.agents.install import locate
 from caliper_ci.agents.registry import MCP_VARIABLE, agent_for
@@ -24,6 +25,7 @@ from caliper_ci.network.way_out import allow_more_descriptors
 from caliper_ci.proxy.clouds import Cloud, cloud_of, upstream_for
 from caliper_ci.proxy.meter import Meter
 from caliper_ci.proxy.server import KeyProxy
+from caliper_ci.runner.direct_judge import DirectJudge
 from caliper_ci.sandbox.base import PYTHON, Command, Isolation, Sandbox, passed_variables
 from caliper_ci.sandbox.choice import open_sandbox
 from caliper_ci.text.redact import Redactor, secrets_in
@@ -51,6 +53,8 @@ class Session:
     """What a report should say about the limits of this run's isolation."""
     meter: Meter
     """What the calls through all the proxies have used."""
+    direct_judge: DirectJudge | None = None
+    """Set if the judge's model can also be asked without its CLI."""
     shared_tmp: threading.Lock = field(default_factory=threading.Lock)
     """Where boxes share /tmp, an attempt that names it holds this."""
     _versions_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -131,6 +135,13 @@ def open_session(
             notes.append(f"Through pass_env, this change's code could read {', '.join(passed)}.")
         if left_out := [name for name in config.pass_env if name not in passed]:
             notes.append(f"Not passed, being unset or the sandbox's own: {', '.join(left_out)}.")
+        direct_judge = None
+        if (
+            judge.backend == claude_code.NAME
+            and not judge.effort
+            and service_of(judge, environ) is Api.ANTHROPIC
+        ):
+            direct_judge = DirectJudge(judge, proxies[Api.ANTHROPIC], sandbox, stopping)
         yield Session(
             sandbox,
             open_default,
@@ -143,6 +154,7 @@ def open_session(
             passed,
             notes,
             meter,
+            direct_judge,
         )
 
 

@@ -1,4 +1,4 @@
-"""Prints the number of matches of each JavaScript pattern on standard input, and dies on a slow one."""
+"""Reads lines of searches for JavaScript patterns, and prints how often each matches. Dies on a slow one."""
 
 import json
 import signal
@@ -30,17 +30,17 @@ def main() -> None:
     sys.path.append(engine_folder)
     import regress
 
-    texts, searches = json.load(sys.stdin.buffer)
-    encoded = [text.encode() for text in texts]
-    for pattern, flags, index, enough in searches:
-        # The signal ends the process. It counts CPU time, so that a busy machine fails no pattern.
-        signal.setitimer(signal.ITIMER_VIRTUAL, float(seconds))
-        compiled = regress.Regex(pattern, flags)
-        if enough == 1:
-            matches = filter(None, [compiled.find(texts[index])])
-        else:
-            matches = filter(None, compiled.find_iter(texts[index]) or ())
-        print(count(matches, encoded[index], enough, is_sticky="y" in flags), flush=True)
+    for request in sys.stdin.buffer:
+        texts, searches = json.loads(request)
+        encoded = [text.encode() for text in texts]
+        for pattern, flags, index, enough in searches:
+            # The signal ends the process. It counts CPU time, so that a busy machine fails no pattern.
+            signal.setitimer(signal.ITIMER_VIRTUAL, float(seconds))
+            compiled = regress.Regex(pattern, flags)
+            found = [compiled.find(texts[index])] if enough == 1 else compiled.find_iter(texts[index])
+            matches = count(filter(None, found or ()), encoded[index], enough, is_sticky="y" in flags)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            print(matches, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Runs JavaScript regular expressions. The engine has no time limit, so it runs in a process of its own."""
 
+import atexit
 import json
 import re
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +16,7 @@ import regress
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.text.patterns import MATCH_SECONDS
 
-MATCHER = Path(__file__).with_name("js_matcher.py")
+SCRIPT = Path(__file__).with_name("js_matcher.py")
 FLAGS = "dgimsuvy"
 MAX_LENGTH = 5000
 WIDE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
@@ -28,6 +31,44 @@ class Search(NamedTuple):
     text: str
     enough: int = 1
     """The count at which it stops."""
+
+
+class _Matcher:
+    """The engine's process. It is started when first needed, and again after a slow pattern has ended it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def ask(self, request: bytes, searches: int) -> list[int]:
+        """Returns fewer counts than there are `searches` if one was too slow."""
+        with self._lock:
+            process = self._process or self._start()
+            assert process.stdin
+            assert process.stdout
+            process.stdin.write(request + b"\n")
+            process.stdin.flush()
+            counts = [int(line) for line in islice(process.stdout, searches)]
+            if len(counts) < searches:
+                self._stop()
+            return counts
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        engine_folder = str(Path(regress.__file__).parents[1])
+        argv = [sys.executable, "-I", "-S", str(SCRIPT), engine_folder, str(MATCH_SECONDS)]
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, start_new_session=True)
+        atexit.register(self._stop)
+        return self._process
+
+    def _stop(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+        self._process = None
+
+
+_MATCHER = _Matcher()
 
 
 def why_unusable(pattern: str, flags: str = "") -> str | None:
@@ -51,11 +92,7 @@ def count_matches(searches: Sequence[Search]) -> list[int]:
     jobs = []
     for pattern, flags, text, enough in map(_for_the_engine, searches):
         jobs.append([pattern, flags, texts.setdefault(text, len(texts)), enough])
-    engine_folder = str(Path(regress.__file__).parents[1])
-    argv = [sys.executable, "-I", "-S", str(MATCHER), engine_folder, str(MATCH_SECONDS)]
-    request = json.dumps([list(texts), jobs]).encode()
-    done = subprocess.run(argv, input=request, capture_output=True, env={}, start_new_session=True)
-    counts = [int(line) for line in done.stdout.split()]
+    counts = _MATCHER.ask(json.dumps([list(texts), jobs]).encode(), len(jobs))
     if len(counts) < len(searches):
         cause = f"The pattern '{searches[len(counts)].pattern}' took over {MATCH_SECONDS} s on one text."
         raise BadInput(Problem(cause, "Simplify it: nested repeats such as (a+)+ are the usual cause."))
