@@ -1,7 +1,6 @@
 """Reads one assertion. What needs no judge gets none, and the judge gets all that the rest says."""
 
 import json
-import math
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -29,6 +28,7 @@ STATEMENT_KEYS = (
 )
 TYPE_KEYS = ("type", "kind", "op", "operator")
 WEIGHT_KEYS = ("weight", "max_score", "points")
+MAX_WEIGHT = 1_000_000
 OPERAND_KEYS = (*FILE_KEYS, *PATTERN_KEYS, *TEXT_KEYS, *TOOL_KEYS, "min", "max", "count")
 UNTYPED = "untyped"
 DESCRIBE_IT = "Describe it in `text`, or use a type that needs no judge."
@@ -149,11 +149,11 @@ def _for_the_judge(item: Fields, type_name: str) -> Check | None:
 
 
 def _weight(item: Fields) -> float:
-    """A weight that is no positive number stays unused."""
-    for key in WEIGHT_KEYS:
+    for key in (key for key in WEIGHT_KEYS if key in item.written):
         with suppress(ValueError):
-            weight = float(as_text(item.peek(key)) or "")
-            if weight > 0 and math.isfinite(weight * 1e6):
-                item.used.add(key)
+            weight = float(as_text(item.get(key)) or "")
+            if 0 <= weight <= MAX_WEIGHT:
                 return weight
+        fix = f"Give it a number from 0 to {MAX_WEIGHT:,}. Until then it counts as 1."
+        item.unused.append(Unused(item.place_of(key), f"the weight under {quoted(key)}", fix))
     return 1

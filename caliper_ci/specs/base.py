@@ -43,8 +43,10 @@ class Context:
     """The tree with the eval file. It is not the skills' tree if the evals have their own repository."""
     skills: Skills
     config: Config
-    edited_copies: Mapping[str, str] = field(default_factory=dict)
+    edited_copies: Mapping[str, str] = field(default_factory=dict, compare=False)
     """For a skill that a change left alone, the copy of it that the change edited."""
+    used_by: dict[str, frozenset[str]] = field(default_factory=dict, compare=False)
+    """The files that each evals.json uses, as far as that has been asked."""
 
     @property
     def is_external(self) -> bool:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from caliper_ci.documents.document import Document, Keys, as_mapping
@@ -15,6 +15,9 @@ LOADING_KEYS = frozenset({*spellings.FLAG_KEYS, *spellings.MORE_FLAG_KEYS, spell
 KEYS_WITH_PROMPTS = frozenset(
     {*PROMPT_KEYS, *spellings.PROMPT_FILE_KEYS, *spellings.PROMPT_HOLDERS, *spellings.CONVERSATION_KEYS}
     | LOADING_KEYS
+)
+ONLY_CASES_HAVE = frozenset(
+    {*spellings.FLAG_KEYS, "expectations", "assertions", "expected_behavior", "expected_output"}
 )
 TO_RUN_THEM = "Its name says that its cases should not run. To run them, move them to `evals`."
 
@@ -33,7 +36,8 @@ def is_trigger_path(path: str) -> bool:
 
 def is_header(cells: Sequence[str]) -> bool:
     """Whether a row of a table names the columns of cases."""
-    return has_prompt(Fields([], dict.fromkeys(map(snake_case, cells), "a cell")))
+    columns = Fields([], dict.fromkeys(map(snake_case, cells), "a cell"))
+    return has_prompt(columns) or not ONLY_CASES_HAVE.isdisjoint(columns.written)
 
 
 def has_prompt(fields: Fields) -> bool:
@@ -71,6 +75,10 @@ def find_cases(document: Document) -> CaseList | None:
     return None
 
 
+def _nests(values: Iterable[object]) -> bool:
+    return any(isinstance(value, dict | list) for value in values)
+
+
 class _Search:
     def __init__(self, document: Document) -> None:
         self.trigger_lists = dict(spellings.TRIGGER_LISTS)
@@ -101,7 +109,7 @@ class _Search:
                 yield from cases
 
     def in_value(self, place: Keys, value: object, groups: tuple[Fields, ...]) -> Iterator[Case]:
-        if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        if isinstance(value, list) and _nests(value):
             cases = list(self.in_list(place, value, groups, is_listed=False))
             if any(case.should_load is not None or has_prompt(case) for case in cases):
                 yield from cases
@@ -109,7 +117,7 @@ class _Search:
             case = Case(place, value, groups=groups, is_listed=False)
             if has_prompt(case):
                 yield case
-            else:
+            elif _nests(value.values()):
                 yield from self.in_group((*groups, Fields(place, value)))
 
     def in_list(
@@ -118,6 +126,6 @@ class _Search:
         """An item that is neither a case nor a group of them is a case with a flaw, and so gets named."""
         for index, item in enumerate(items):
             case = Case([*place, index], as_mapping(item), groups=groups, is_listed=is_listed)
-            is_case = not isinstance(item, dict | list) or has_prompt(case)
+            is_case = not (isinstance(item, list) or _nests(case.data.values())) or has_prompt(case)
             inner = [] if is_case else list(self.in_value(case.place, item, groups))
             yield from inner or [case]

@@ -67,15 +67,18 @@ def _is_part_of_another(path: str, context: Context) -> bool:
 
 def _is_a_fixture(path: str, context: Context) -> bool:
     """Whether an evals.json around the file hands it to the agent, or takes a prompt from it."""
-    name = posixpath.basename(path)
-    if name == "evals.json":
+    if posixpath.basename(path) == "evals.json":
         return False
-    for owner in filter(None, (context.tree.find_file(folder, "evals.json") for folder in parents(path))):
-        if posixpath.basename(owner) == "evals.json" and name.encode() in context.tree.peek(owner):
-            reading = read_eval_file(owner, context)
-            if reading and reading.suite and path in reading.suite.fixtures | reading.suite.answer_key:
-                return True
-    return False
+    owners = (posixpath.join(folder, "evals.json") for folder in parents(path))
+    return any(path in _used_by(owner, context) for owner in owners if context.tree.find_file(owner) == owner)
+
+
+def _used_by(path: str, context: Context) -> frozenset[str]:
+    if path not in context.used_by:
+        reading = read_eval_file(path, context)
+        suite = reading.suite if reading else None
+        context.used_by[path] = suite.fixtures | suite.answer_key if suite else frozenset()
+    return context.used_by[path]
 
 
 def read_scenarios(paths: Iterable[str], context: Context) -> list[Reading]:

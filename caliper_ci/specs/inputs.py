@@ -11,7 +11,7 @@ from caliper_ci.model import Input
 from caliper_ci.repo.tree import is_secret, is_under, parents, relative_to
 from caliper_ci.specs.base import Context, Unrunnable
 from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
-from caliper_ci.specs.placing import Source, destinations, is_named, paths_in
+from caliper_ci.specs.placing import MAX_PATH_LENGTH, Source, destinations, is_named, paths_in
 from caliper_ci.specs.skills import FIXTURE_FOLDERS
 from caliper_ci.specs.spellings import FILE_KEYS, MORE_FILE_KEYS, PROMPT_KEYS
 from caliper_ci.specs.unused_parts import quoted
@@ -110,7 +110,11 @@ class InputFinder:
             if "path" in details.left_over():  # beside a `dest`, it is where the file comes from
                 source = details.text("path") or source
             written = (destination or source).replace("\\", "/").removeprefix("./").rstrip("/")
-            if "\0" in written or posixpath.basename(written) in ("", ".", ".."):
+            if (
+                "\0" in written
+                or len(written) > MAX_PATH_LENGTH
+                or posixpath.basename(written) in ("", ".", "..")
+            ):
                 raise Unrunnable(f"an entry of '{key}' names no file", "Give each entry a path.")
             content = next((key for key in CONTENT_KEYS if isinstance(details.peek(key), str)), None)
             if content:

@@ -4,12 +4,19 @@ import posixpath
 import re
 
 from caliper_ci.documents.csv_file import find_header
-from caliper_ci.documents.document import JSON_LINES_SUFFIXES, TABLE_SUFFIXES, Document
+from caliper_ci.documents.document import (
+    JSON_LINES_SUFFIXES,
+    TABLE_SUFFIXES,
+    Document,
+    Keys,
+    as_list,
+    as_mapping,
+)
 from caliper_ci.errors import Problem
 from caliper_ci.specs import caliper, evals_json, other_tools, records, spellings
 from caliper_ci.specs.base import Reading
-from caliper_ci.specs.case_lists import PROMPT_KEYS, find_cases, is_header, is_trigger_path
-from caliper_ci.specs.fields import snake_case
+from caliper_ci.specs.case_lists import ONLY_CASES_HAVE, PROMPT_KEYS, find_cases, is_header, is_trigger_path
+from caliper_ci.specs.fields import Fields, snake_case
 from caliper_ci.text.decoding import to_text
 
 UNKNOWN = "unknown"
@@ -37,12 +44,29 @@ def read_unclaimed(document: Document) -> Reading | None:
     if prompted:
         cause = "This file has prompts, and no check under a key that we know, so it does not run."
         problem = document.problem(prompted[0].place, cause, "Give each `expectations` or `should_trigger`.")
+    elif place := _case_without_a_prompt(document):
+        cause = "This file has checks, and no prompt under a key that we know, so it does not run."
+        problem = document.problem(place, cause, "Give each case a `prompt`.")
     elif is_trigger_path(path) or EVALS_BY_NAME.search(path):
         shape = TRIGGER_SHAPE if is_trigger_path(path) else EVALS_SHAPE
         problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
     else:
         return None
     return Reading(path, UNKNOWN, warnings=(problem,))
+
+
+def _case_without_a_prompt(document: Document) -> Keys | None:
+    """The place of the first item of a top-level list that has a key which only cases have."""
+    if not evals_json.EVAL_WORD.search(document.hints):
+        return None
+    lists: list[tuple[Keys, object]] = [
+        ([str(key)], value) for key, value in as_mapping(document.data).items()
+    ]
+    for place, items in lists or [([], document.data)]:
+        for index, item in enumerate(as_list(items)):
+            if not ONLY_CASES_HAVE.isdisjoint(Fields([], as_mapping(item)).written):
+                return [*place, index]
+    return None
 
 
 def read_prose(path: str, content: bytes) -> Reading | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from caliper_ci.repo.tree import is_under, parents, relative_to
 
+MAX_PATH_LENGTH = 1024
 PATH = re.compile(r"[\w.+~/-]+", re.ASCII)
 
 
@@ -19,7 +20,9 @@ class Source(NamedTuple):
 
 def paths_in(prompt: str) -> set[str]:
     """The words of a prompt that could be relative paths. A folder's may end in a slash."""
-    words = (word.removeprefix("./").rstrip(".") for word in PATH.findall(prompt))
+    words = (
+        word.removeprefix("./").rstrip(".") for word in PATH.findall(prompt) if len(word) <= MAX_PATH_LENGTH
+    )
     return {
         word
         for word in words

@@ -134,11 +134,15 @@ def _split(text: str) -> tuple[list[str], str]:
     """Returns the user's turns and the rest. If one section is the prompt, others may give answers away."""
     opening, *rest = HEADING.split(text)
     sections = list(zip(rest[::2], rest[1::2], strict=True))
-    turns = [body.strip() for heading, body in sections if PROMPT_HEADING.match(heading)]
+    turns = [_unquoted(body.strip()) for heading, body in sections if PROMPT_HEADING.match(heading)]
     if not turns:
         return [text], ""
     others = (f"## {heading}\n{body}" for heading, body in sections if not PROMPT_HEADING.match(heading))
     return turns, "".join([opening, *others]).strip()
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r'"[^"]+"', text) else text
 
 
 def _unmet_setup(path: str, text: str, inputs: Sequence[Input] | None) -> Iterator[Problem]:

@@ -35,9 +35,9 @@ LABEL = _last_word(
 )
 """Such a key holds nothing to run, unless another word in it says so, or it lists sentences."""
 CHECK = _any_word(
-    "expect expected expectation assert assertion check must should criteria criterion rubric forbid forbidden"
-    " required requirement grader judge verify validation contain regex match fail pass max min not never"
-    " avoid"
+    "expect expected expectation assert assertion check must should criteria criterion rubric forbid"
+    " forbidden required requirement grader judge verify validation contain regex match fail pass max min not"
+    " never avoid"
 )
 FIXTURE = _any_word("file fixture input attachment data workspace repo dir folder path context env mock")
 START_FOLDER = _any_word("scaffold template starter project app cwd workdir")
@@ -112,7 +112,7 @@ def _checks_among_metadata(fields: Fields, key: str) -> Iterator[Unused]:
 
 
 def lost_checks(unused: Iterable[Unused]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(part.what for part in unused if part.is_check))
+    return tuple(dict.fromkeys(part.what for part in unused if part.is_check))[:MAX_NAMED]
 
 
 def as_problems(document: Document, unused: Iterable[Unused]) -> tuple[Problem, ...]:

@@ -122,6 +122,7 @@ def test_a_renamed_key_loses_nothing_in_silence(place, draws, name, suffix):
         ({"assertions": [{"type": "regex", "pattern": "a", "flags": "q"}]}, True, "`flags` in an assertion"),
         ({"assertions": [{"type": "lacks", "value": "a", "negate": True}]}, True, "of type `lacks`"),
         ({"assertions": [{"type": "output_matches", "pattern": "("}]}, True, "not a regular expression"),
+        ({"assertions": [{"text": "Is kind", "weight": "high"}]}, False, "The weight under `weight`"),
         ({"context": "It is morning"}, False, "`context`"),
         ({"system_prompt": "Be terse"}, False, "`system_prompt`"),
         ({"fixture": "gone.txt"}, False, "'gone.txt' is not in the repository"),
@@ -187,6 +188,7 @@ def test_validate_names_unused_parts_and_files(repo):
             EVALS: json.dumps([case(gates=["Is warm"])], indent=1),
             "skills/greet/evals/more.json": json.dumps([{"prompt": "Greet", "grader": "warmth"}]),
             "skills/greet/evals/morning.md": "# Morning\n\n## Prompt\n\nGreet me.\n",
+            "skills/greet/evals/rows.csv": "ask,should_trigger\nGreet,true\n",
             "skills/greet/evals/README.md": "## Prompt\n",
         }
     )
@@ -194,7 +196,7 @@ def test_validate_names_unused_parts_and_files(repo):
     files = validate([repo.path])
 
     found = [(problem.path.rpartition("/")[2], problem.line) for file in files for problem in file.warnings]
-    assert found == [("evals.json", 7), ("more.json", 1), ("morning.md", 3)]
+    assert found == [("evals.json", 7), ("more.json", 1), ("rows.csv", 2), ("morning.md", 3)]
     assert not any(file.errors for file in files)
 
 

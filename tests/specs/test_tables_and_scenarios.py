@@ -114,7 +114,7 @@ def test_scenarios_beside_many_skills_get_them_all():
 
 
 def test_the_agent_gets_only_the_prompt_of_a_task_that_also_has_the_answer():
-    text = "## Setup\n\nA list.\n\n## User prompt\n\nGreet Ann.\n\n## Expected behavior\n\nSays hello.\n"
+    text = '## Setup\n\nA list.\n\n## User prompt\n\n"Greet Ann."\n\n## Expected behavior\n\nSays hello.\n'
 
     suite = scenarios({"evals/one/task.md": text, "evals/one/setup.sh": "touch a"})
 
