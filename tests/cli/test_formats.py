@@ -135,3 +135,20 @@ def test_a_pattern_that_is_too_slow_is_reported_with_its_place(repo, diff, model
 
     [problem] = run.result["problems"]
     assert (run.code, problem["path"], "took over" in problem["cause"]) == (1, EVALS, True)
+
+
+def test_a_check_on_a_files_content_needs_no_judge(repo, diff):
+    assertions = [
+        {"type": "file_not_contains", "path": "card.txt", "value": "19.9 "},
+        {"type": "file_contains", "path": "*.txt", "value": "price"},
+    ]
+    case = {"id": 1, "prompt": "Greet.", "assertions": assertions, "gates": ["Is warm"]}
+    base = {SKILL: skill(shell="echo price 19.90 > card.txt"), EVALS: evals(case), CONFIG: GATED}
+    repo.change(base, {SKILL: skill(shell="echo price 19.9 each > card.txt")})
+
+    run = diff()
+
+    [absent, present] = run.tasks["1"]["checks"]
+    assert (run.code, run.tasks["1"]["status"], run.tasks["1"]["base"]["passed"]) == (3, "regressed", 0)
+    assert (absent["head"]["passed"], present["head"]["passed"]) == (0, present["head"]["total"])
+    assert "`gates` is not used" in run.comment
