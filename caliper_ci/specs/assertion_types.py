@@ -42,6 +42,8 @@ FILLERS = frozenset(
     | {"output", "response", "answer", "reply", "final", "content", "text", "phrase", "string"}
 )
 TOOL_FILLERS = frozenset({"use", "used", "call", "called", "invoked"})
+PLAIN_TO_A_JUDGE = re.compile(r"(^|_)(equals?|exact|starts|ends|mentions?|have|has|keywords?|words?)(_|$)")
+"""Types that we have no check for, and that need no statement beside their operand."""
 JUDGED = re.compile("llm|judge|rubric|semantic")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from caliper_ci.documents.document import Keys, as_text
 from caliper_ci.model import Check, CheckKind
-from caliper_ci.specs.assertion_types import DOCUMENTED, JUDGED, is_negative, meaning_of
+from caliper_ci.specs.assertion_types import DOCUMENTED, JUDGED, PLAIN_TO_A_JUDGE, is_negative, meaning_of
 from caliper_ci.specs.base import Unrunnable
 from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
 from caliper_ci.specs.typed_checks import (
@@ -32,7 +32,7 @@ MAX_WEIGHT = 1_000_000
 OPERAND_KEYS = (*FILE_KEYS, *PATTERN_KEYS, *TEXT_KEYS, *TOOL_KEYS, "min", "max", "count")
 UNTYPED = "untyped"
 DESCRIBE_IT = "Describe it in `text`, or use a type that needs no judge."
-EITHER_WAY = "This is either a statement that has to hold, or a text that must not be there"
+EITHER_WAY = "What follows says either what has to hold, or what must not be there"
 
 
 def judged(statement: str, name: str | None = None) -> Check:
@@ -82,8 +82,10 @@ def _lose(item: Fields, what: str, fix: str) -> Check | None:
 
 
 def _in_full(item: dict[Any, Any]) -> dict[Any, Any]:
-    """Spells out `{contains: x}`, and a YAML sentence with a colon, which is read as a mapping."""
+    """Spells out `{contains: x}`, a `config`, and a YAML sentence with a colon, which becomes a mapping."""
     keys = {snake_case(str(key)): key for key in item}
+    if "type" in keys and isinstance(item.get("config"), dict):
+        return {key: value for key, value in item.items() if key != "config"} | dict(item["config"])
     if "type" in keys:
         return item
     types = [key for name, key in keys.items() if meaning_of(name) and name not in ("pattern", "content")]
@@ -134,7 +136,9 @@ def _for_the_judge(item: Fields, type_name: str) -> Check | None:
         statement = item.text("name")
     given = [key for key in OPERAND_KEYS if key not in item.used and prose(item.peek(key))]
     operands = ", ".join(f"{key} {prose(item.get(key))}" for key in given)
-    if not (statement or (is_known and operands)) or (is_turned and is_negative(type_name)):
+    if not (statement or (operands and (is_known or PLAIN_TO_A_JUDGE.search(type_name)))) or (
+        is_turned and is_negative(type_name)
+    ):
         return None
     if not (is_known or operands or is_turned or is_negative(type_name)):
         return judged(statement or "")
@@ -143,7 +147,9 @@ def _for_the_judge(item: Fields, type_name: str) -> Check | None:
         rule += f", with {operands}"
     if is_turned:
         rule += ", negated"
-    if statement and (is_turned or is_negative(type_name)):
+    if statement and is_turned and not operands:
+        rule += ". This must not hold"
+    elif statement and (is_turned or is_negative(type_name)):
         rule += f". {EITHER_WAY}"
     return judged(f"{rule}: {statement}" if statement else rule, name=statement)
 

@@ -8,7 +8,7 @@ from caliper_ci.model import Check, CheckKind
 from caliper_ci.specs import spellings
 from caliper_ci.specs.assertion_types import meaning_of
 from caliper_ci.specs.assertions import DESCRIBE_IT, STATEMENT_KEYS, judged, prose, read_assertion
-from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
+from caliper_ci.specs.fields import Fields, Unused, is_nothing, names_nothing, snake_case
 from caliper_ci.specs.typed_checks import ONE_TOKEN
 from caliper_ci.specs.unused_parts import quoted
 
@@ -57,15 +57,15 @@ def read_checks(
         if not (has_others and ONE_TOKEN.fullmatch(as_text(case.peek(key)) or "")):
             checks += _statements(case, key, is_strict=not has_others)
     added = [check for key in case.left_over() for check in _added(case, key, is_row=is_row)]
-    if (script := case.text("expected_script")) and not is_nothing(script):
+    if (script := case.text("expected_script")) and not names_nothing(script):
         added.append(Check(f"Uses {script}", CheckKind.RUNS_SCRIPT, (script,)))
     reference = ""
     for key, text in _references(case):
         if is_nothing(text) and (checks or added):
             continue
-        # The judge gets one description as background, and only a judged check has any use for that.
-        if checks and not reference and (key in spellings.REFERENCE_KEYS or _has_a_judge(checks)):
-            reference = text
+        # The judge gets a description as background, and only a judged check has any use for that.
+        if checks and (key in spellings.REFERENCE_KEYS or _has_a_judge(checks)):
+            reference = f"{reference}\n\n{text}".strip()
         else:
             checks.append(judged(f"The outcome fits this description: {text}", name=text))
     return list(dict.fromkeys([*checks, *added, *shared])), reference

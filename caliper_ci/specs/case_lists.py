@@ -40,12 +40,19 @@ def is_header(cells: Sequence[str]) -> bool:
     return has_prompt(columns) or not ONLY_CASES_HAVE.isdisjoint(columns.written)
 
 
+def holds_a_chat(fields: Fields) -> bool:
+    turns = fields.peek(spellings.CHAT_KEY)
+    return isinstance(turns, list) and any("role" in as_mapping(turn) for turn in turns)
+
+
 def has_prompt(fields: Fields) -> bool:
     if KEYS_WITH_PROMPTS.isdisjoint(fields.written):  # as for most data, which is searched too
         return False
     if fields.has_text(*PROMPT_KEYS, *spellings.PROMPT_FILE_KEYS):
         return True
     if fields.has_text(*spellings.PROBE_TEXT_KEYS) and not LOADING_KEYS.isdisjoint(fields.written):
+        return True
+    if holds_a_chat(fields):
         return True
     holders = (Fields([], as_mapping(fields.peek(key))) for key in spellings.PROMPT_HOLDERS)
     turns = (fields.peek(key) for key in spellings.CONVERSATION_KEYS)

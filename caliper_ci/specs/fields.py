@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from caliper_ci.documents.document import Keys, as_mapping, as_text
 
 PLACEHOLDERS = frozenset({"", "none", "null", "nil", "n/a", "-", "—", "无"})
+NO_NAME = re.compile(r"(none|n/a|neither|no[ _-](skill|script))($|[\s,:;(]|\.$)", re.IGNORECASE)
 WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\s-]+")
 
 
@@ -32,6 +33,11 @@ def is_nothing(value: object) -> bool:
     if isinstance(value, str):
         return value.strip().lower() in PLACEHOLDERS
     return value is None or value in ([], {})
+
+
+def names_nothing(value: object) -> bool:
+    """The same for a value that should be a name, where "None (it only explains)" is no name either."""
+    return is_nothing(value) or bool(NO_NAME.match(str(value)))
 
 
 @dataclass

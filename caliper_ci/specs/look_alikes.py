@@ -11,6 +11,7 @@ from caliper_ci.documents.document import (
     Keys,
     as_list,
     as_mapping,
+    as_text,
 )
 from caliper_ci.errors import Problem
 from caliper_ci.specs import caliper, evals_json, other_tools, records, spellings
@@ -28,6 +29,7 @@ PROMPT_FILE = re.compile(r"(^|/)(prompt|query|task)s?\.(md|txt)$")
 PROMPT_LABEL = re.compile(
     r"^[#*> -]{0,12}(user |test |eval )?(prompt|query)[ \d*]{0,8}(:|$)", re.IGNORECASE | re.MULTILINE
 )
+LIST_OF_PROMPTS = re.compile(r"prompts|queries|questions", re.IGNORECASE)
 TRIGGER_SHAPE = '[{"query": …, "should_trigger": true}]'
 EVALS_SHAPE = '{"evals": [{"prompt": …, "expectations": […]}]}'
 
@@ -47,7 +49,7 @@ def read_unclaimed(document: Document) -> Reading | None:
     elif place := _case_without_a_prompt(document):
         cause = "This file has checks, and no prompt under a key that we know, so it does not run."
         problem = document.problem(place, cause, "Give each case a `prompt`.")
-    elif is_trigger_path(path) or EVALS_BY_NAME.search(path):
+    elif is_trigger_path(path) or _lists_bare_prompts(document) or EVALS_BY_NAME.search(path):
         shape = TRIGGER_SHAPE if is_trigger_path(path) else EVALS_SHAPE
         problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
     else:
@@ -67,6 +69,12 @@ def _case_without_a_prompt(document: Document) -> Keys | None:
             if not ONLY_CASES_HAVE.isdisjoint(Fields([], as_mapping(item)).written):
                 return [*place, index]
     return None
+
+
+def _lists_bare_prompts(document: Document) -> bool:
+    lists = (items for key, items in as_mapping(document.data).items() if LIST_OF_PROMPTS.search(str(key)))
+    has_texts = any(isinstance(items, list) and any(map(as_text, items)) for items in lists)
+    return has_texts and bool(evals_json.EVAL_WORD.search(document.hints))
 
 
 def read_prose(path: str, content: bytes) -> Reading | None:

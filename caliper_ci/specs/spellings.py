@@ -25,6 +25,8 @@ FOLLOW_UP_KEYS = _words(
     " user_replies replies second_prompt second_turn"
 )
 CONVERSATION_KEYS = _words("turns messages conversation dialogue dialog user_turns user_messages")
+CHAT_KEY = "input"
+"""It holds a conversation only if its items have a `role`."""
 HISTORY_KEYS = _words("history conversation_history chat_history prior_turns previous_turns prior_messages")
 
 ID_KEYS = _words("id case_id eval_id")
@@ -53,7 +55,7 @@ VAGUE_STATEMENT_KEYS = _words(
 )
 VAGUE_REFERENCE_KEYS = _words(
     "expected expected_outcome expected_result expected_answer expected_response expect reference_answer"
-    " ideal ideal_answer ideal_response"
+    " ideal ideal_answer ideal_response ideal_output"
 )
 SHARED_CHECK_KEYS = _words(
     "common_assertions shared_assertions global_assertions common_expectations shared_expectations"
@@ -94,12 +96,16 @@ EXPECTED_SKILL_KEY = "expected_skill"
 TRIGGER_LISTS = {
     **dict.fromkeys(_words("should_trigger should_trigger_prompts"), True),
     **dict.fromkeys(_words("should_not_trigger should_not_trigger_prompts near_neighbor"), False),
-    **dict.fromkeys(_words("should_trigger_queries should_activate"), True),
-    **dict.fromkeys(_words("should_not_trigger_queries should_not_activate"), False),
+    **dict.fromkeys(_words("should_trigger_queries should_activate should_fire should_load"), True),
+    **dict.fromkeys(
+        _words("should_not_trigger_queries should_not_activate should_not_fire should_not_load"), False
+    ),
 }
 VAGUE_TRIGGER_LISTS = {
     **dict.fromkeys(_words("positive positives positive_triggers should"), True),
     **dict.fromkeys(_words("negative negatives negative_triggers should_not"), False),
+    **dict.fromkeys(_words("positive_cases positive_prompts positive_queries"), True),
+    **dict.fromkeys(_words("negative_cases negative_prompts negative_queries"), False),
 }
 """Any test data could have these keys, so they count only in a file that is named as a trigger set."""
 LOAD_WORD = re.compile(

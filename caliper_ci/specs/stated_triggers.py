@@ -8,14 +8,13 @@ from caliper_ci.documents.document import as_flag, as_list, as_mapping, as_text,
 from caliper_ci.model import Trigger
 from caliper_ci.specs import spellings
 from caliper_ci.specs.base import Context, Unrunnable
-from caliper_ci.specs.fields import Case, Fields, is_nothing, snake_case
+from caliper_ci.specs.fields import Case, Fields, is_nothing, names_nothing, snake_case
 
 EXPECT_KEYS = ("expected", "expect")
 CATEGORY_KEYS = ("type", "kind", "category", "case_type", "test_type", "scenario_type", "label", "polarity")
 LABEL_KEYS = (*EXPECT_KEYS, "expected_behavior", "expected_result", "expectation", "trigger", *CATEGORY_KEYS)
 SKILL_LIST_KEYS = ("expected_skills", "skills_expected_to_activate")
 FLAG_HOLDERS = (*EXPECT_KEYS, "assertions", "expectations", "metadata")
-NO_SKILL = ("neither", "no_skill")
 OPEN = Trigger(required=frozenset(), forbidden=frozenset())
 """The agent chooses, and whatever it loads is right."""
 HINT_ANYWHERE = re.compile(
@@ -33,7 +32,7 @@ def stated_trigger(
     """Reads a yes or a no, and the skill under `name_key`. Null there means that none may load."""
     wanted = wants_loading(case)
     name = as_text(case.peek(name_key)) or ""
-    names_none = is_nothing(case.peek(name_key)) or snake_case(name) in NO_SKILL
+    names_none = names_nothing(case.peek(name_key))
     named = None if names_none else skill_called(name, skill, context)
     if wanted is None and (name_key not in case.written or not (name or names_none)):
         return _listed_skills(case, skill, context)

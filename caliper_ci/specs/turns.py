@@ -12,7 +12,7 @@ from caliper_ci.repo.tree import is_secret, is_under
 from caliper_ci.specs import spellings
 from caliper_ci.specs.base import Context, Unrunnable
 from caliper_ci.specs.case_checks import read_checks
-from caliper_ci.specs.case_lists import PROMPT_KEYS
+from caliper_ci.specs.case_lists import PROMPT_KEYS, holds_a_chat
 from caliper_ci.specs.fields import Fields, Unused, is_nothing
 
 SPEAKERS = {**dict.fromkeys(("user", "human"), True), **dict.fromkeys(("assistant", "agent", "ai"), False)}
@@ -67,6 +67,8 @@ def read_conversation(case: Fields, prompt: str | None) -> Conversation:
     said = [each for key in spellings.HISTORY_KEYS for each in _turns(case, key)]
     earlier = len(said)
     listed = [each for key in spellings.CONVERSATION_KEYS for each in _turns(case, key)]
+    if holds_a_chat(case):
+        listed += _turns(case, spellings.CHAT_KEY)
     if prompt and PastTurn(True, prompt) not in (each.turn for each in listed):
         # A script that ends with the assistant leads up to the prompt. Any other goes on from it.
         comes_last = bool(listed) and listed[0].turn.by_user and not listed[-1].turn.by_user

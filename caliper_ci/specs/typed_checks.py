@@ -12,9 +12,11 @@ from caliper_ci.text.patterns import why_unusable, without_slashes
 PATTERN_KEYS = ("pattern", "patterns", "regex", "regexp", "content_pattern")
 TEXT_KEYS = (
     *("phrase", "value", "values", "phrases", "substring", "substrings", "needle", "string", "strings"),
-    *("keyword", "keywords", "terms", "expected", "contains", "content", "match"),
+    *("keyword", "keywords", "terms", "expected", "contains", "content", "any_of", "all_of"),
 )
 FILE_KEYS = ("path", "file", "file_path", "filename", "glob")
+MODE_KEYS = ("match", "mode")
+THE_ANSWER = ("output", "response", "answer")
 TOOL_KEYS = ("tool", "tool_name")
 NEGATING_KEYS = {
     **dict.fromkeys(
@@ -70,7 +72,16 @@ def typed_check(item: Fields, type_name: str, meaning: Meaning) -> Check | None:
             return None
         meaning, type_name = meaning._replace(is_negated=True), f"not {type_name}"
     path = item.text(*FILE_KEYS) or ""
+    if meaning.is_about_a_file:
+        path = path or item.text("target") or ""
+    elif item.peek("target") in THE_ANSWER:
+        item.used.add("target")
+    for mode in MODE_KEYS:
+        if item.peek(mode) in ("any", "all") and not meaning.is_negated:
+            meaning = meaning._replace(takes_any=item.get(mode) == "any")
     key, operands = _operands(item)
+    if key == "any_of":
+        meaning = meaning._replace(takes_any=True)
     if meaning.kind is CheckKind.FILE_EXISTS:
         if path and operands:
             return None

@@ -82,7 +82,7 @@ def _left_over(fields: Fields, key: str, *, holds_cases: bool) -> Iterator[Unuse
     is_collection = isinstance(value, list | dict)
     if fields.is_assertion:
         is_label = LABEL.fullmatch(key) and key not in NARROW_AN_ASSERTION and not is_check
-        if key not in ASSERTION_REMARKS and not is_label:
+        if not is_label and (is_collection or key not in ASSERTION_REMARKS):
             yield Unused(place, f"{what} in an assertion", IN_AN_ASSERTION, is_check=True)
     elif is_check and holds_cases:  # a number here is the author's own threshold
         if isinstance(value, str | list | dict):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 import yaml
-from hypothesis import given, seed, settings
+from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
 from caliper_ci.jobs.validate import validate
@@ -98,6 +98,8 @@ def test_a_renamed_key_loses_nothing_in_silence(place, draws, name, suffix):
     data = sample()
     mapping = mappings(data)[place]
     key = draws.draw(st.sampled_from([key for key in mapping if key not in ("id", "skill_name")]))
+    # In an assertion, `expected: true` is the default, and `message` a remark.
+    assume(key not in ("negate", "flags") or name not in ("expect", "expected", "message"))
     value = mapping.pop(key)
     mapping[name if name not in mapping else key] = value
 
@@ -189,6 +191,7 @@ def test_validate_names_unused_parts_and_files(repo):
             "skills/greet/evals/more.json": json.dumps([{"prompt": "Greet", "grader": "warmth"}]),
             "skills/greet/evals/morning.md": "# Morning\n\n## Prompt\n\nGreet me.\n",
             "skills/greet/evals/rows.csv": "ask,should_trigger\nGreet,true\n",
+            "skills/greet/evals/smoke.yaml": "prompts: [Greet me]",
             "skills/greet/evals/README.md": "## Prompt\n",
         }
     )
@@ -196,7 +199,13 @@ def test_validate_names_unused_parts_and_files(repo):
     files = validate([repo.path])
 
     found = [(problem.path.rpartition("/")[2], problem.line) for file in files for problem in file.warnings]
-    assert found == [("evals.json", 7), ("more.json", 1), ("rows.csv", 2), ("morning.md", 3)]
+    assert found == [
+        ("evals.json", 7),
+        ("more.json", 1),
+        ("rows.csv", 2),
+        ("smoke.yaml", 1),
+        ("morning.md", 3),
+    ]
     assert not any(file.errors for file in files)
 
 

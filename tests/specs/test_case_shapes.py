@@ -73,6 +73,21 @@ def test_a_caliper_task_may_be_named_like_a_number():
         ({"type": "outputDoesNotContain", "substring": "a"}, "lacks", ["a"], {}),
         ({"type": "contains", "expected": "a", "negate": True}, "lacks", ["a"], {}),
         ({"type": "contains", "value": "a", "expected": False}, "lacks", ["a"], {}),
+        ({"type": "contains", "values": ["a", "b"], "match": "any"}, "contains_any", ["a", "b"], {}),
+        ({"type": "contains", "any_of": ["a", "b"], "target": "output"}, "contains_any", ["a", "b"], {}),
+        (
+            {"type": "file_contains", "config": {"target": "b", "value": "a"}},
+            "contains",
+            ["a"],
+            {"file": "b"},
+        ),
+        ({"type": "equals", "value": "a"}, "judged", ["Assertion of type equals, with value a"], {}),
+        (
+            {"text": "Is rude", "negate": True},
+            "judged",
+            ["Assertion of type untyped, negated. This must not hold: Is rude"],
+            {},
+        ),
         ({"kind": "icontains", "needle": "a"}, "matches", ["(?i)a"], {}),
         ({"not_contains": "a", "description": "No a"}, "lacks", ["a"], {}),
         ({"type": "regex", "pattern": "^a", "flags": "gim"}, "matches", ["(?im)^a"], {}),
@@ -102,7 +117,7 @@ def test_an_assertion_keeps_its_operand_and_its_negation(assertion, kind, operan
 def test_the_judge_is_told_of_a_negation_that_only_the_type_has():
     [(_, statement)] = checks_of(assertions=[{"type": "not_contains", "text": "good bye"}])
 
-    assert statement.endswith("a text that must not be there: good bye")
+    assert statement.endswith("what must not be there: good bye")
 
 
 @pytest.mark.parametrize("text", ["19.90", "12:30", "007", "1_000", "1e3", "0x1F", "No", "true", "None", "7"])
@@ -160,6 +175,7 @@ USER, AGENT = ({"role": role, "content": text} for role, text in (("user", "One"
     [
         ({"prompt": "One", "follow_ups": ["Two"]}, [], ["One", "Two"]),
         ({"prompt": "One", "followUp": "Two"}, [], ["One", "Two"]),
+        ({"input": [USER]}, [], ["One"]),
         ({"turns": ["One", {"user": "Two"}]}, [], ["One", "Two"]),
         ({"prompt": "One", "turns": [USER, {"prompt": "Two"}]}, [], ["One", "Two"]),
         ({"messages": [USER, AGENT, USER | {"content": "Two"}]}, ["One", "Yes?"], ["Two"]),
@@ -191,6 +207,7 @@ def test_a_check_on_one_turn_says_which():
         ({"expected": {"should_trigger": False}}, {GREET}),
         ({"expected_skills": []}, {GREET}),
         ({"expected_skill": "N/A"}, {GREET}),
+        ({"expected_skill": "None (a general question)"}, {GREET}),
         ({"kind": "negative"}, set()),
         ({"id": "greet-neg-01"}, set()),
         ({"expected_output": "The skill should NOT be triggered."}, set()),
