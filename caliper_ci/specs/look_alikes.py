@@ -4,12 +4,20 @@ import posixpath
 import re
 
 from caliper_ci.documents.csv_file import find_header
-from caliper_ci.documents.document import JSON_LINES_SUFFIXES, TABLE_SUFFIXES, Document
+from caliper_ci.documents.document import (
+    JSON_LINES_SUFFIXES,
+    TABLE_SUFFIXES,
+    Document,
+    Keys,
+    as_list,
+    as_mapping,
+    as_text,
+)
 from caliper_ci.errors import Problem
 from caliper_ci.specs import caliper, evals_json, other_tools, records, spellings
 from caliper_ci.specs.base import Reading
-from caliper_ci.specs.case_lists import PROMPT_KEYS, find_cases, is_header, is_trigger_path
-from caliper_ci.specs.fields import snake_case
+from caliper_ci.specs.case_lists import ONLY_CASES_HAVE, PROMPT_KEYS, find_cases, is_header, is_trigger_path
+from caliper_ci.specs.fields import Fields, snake_case
 from caliper_ci.text.decoding import to_text
 
 UNKNOWN = "unknown"
@@ -21,6 +29,7 @@ PROMPT_FILE = re.compile(r"(^|/)(prompt|query|task)s?\.(md|txt)$")
 PROMPT_LABEL = re.compile(
     r"^[#*> -]{0,12}(user |test |eval )?(prompt|query)[ \d*]{0,8}(:|$)", re.IGNORECASE | re.MULTILINE
 )
+LIST_OF_PROMPTS = re.compile(r"prompts|queries|questions", re.IGNORECASE)
 TRIGGER_SHAPE = '[{"query": …, "should_trigger": true}]'
 EVALS_SHAPE = '{"evals": [{"prompt": …, "expectations": […]}]}'
 
@@ -37,12 +46,35 @@ def read_unclaimed(document: Document) -> Reading | None:
     if prompted:
         cause = "This file has prompts, and no check under a key that we know, so it does not run."
         problem = document.problem(prompted[0].place, cause, "Give each `expectations` or `should_trigger`.")
-    elif is_trigger_path(path) or EVALS_BY_NAME.search(path):
+    elif place := _case_without_a_prompt(document):
+        cause = "This file has checks, and no prompt under a key that we know, so it does not run."
+        problem = document.problem(place, cause, "Give each case a `prompt`.")
+    elif is_trigger_path(path) or _lists_bare_prompts(document) or EVALS_BY_NAME.search(path):
         shape = TRIGGER_SHAPE if is_trigger_path(path) else EVALS_SHAPE
         problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
     else:
         return None
     return Reading(path, UNKNOWN, warnings=(problem,))
+
+
+def _case_without_a_prompt(document: Document) -> Keys | None:
+    """The place of the first item of a top-level list that has a key which only cases have."""
+    if not evals_json.EVAL_WORD.search(document.hints):
+        return None
+    lists: list[tuple[Keys, object]] = [
+        ([str(key)], value) for key, value in as_mapping(document.data).items()
+    ]
+    for place, items in lists or [([], document.data)]:
+        for index, item in enumerate(as_list(items)):
+            if not ONLY_CASES_HAVE.isdisjoint(Fields([], as_mapping(item)).written):
+                return [*place, index]
+    return None
+
+
+def _lists_bare_prompts(document: Document) -> bool:
+    lists = (items for key, items in as_mapping(document.data).items() if LIST_OF_PROMPTS.search(str(key)))
+    has_texts = any(isinstance(items, list) and any(map(as_text, items)) for items in lists)
+    return has_texts and bool(evals_json.EVAL_WORD.search(document.hints))
 
 
 def read_prose(path: str, content: bytes) -> Reading | None:

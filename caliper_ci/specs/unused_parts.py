@@ -35,9 +35,9 @@ LABEL = _last_word(
 )
 """Such a key holds nothing to run, unless another word in it says so, or it lists sentences."""
 CHECK = _any_word(
-    "expect expected expectation assert assertion check must should criteria criterion rubric forbid forbidden"
-    " required requirement grader judge verify validation contain regex match fail pass max min not never"
-    " avoid"
+    "expect expected expectation assert assertion check must should criteria criterion rubric forbid"
+    " forbidden required requirement grader judge verify validation contain regex match fail pass max min not"
+    " never avoid"
 )
 FIXTURE = _any_word("file fixture input attachment data workspace repo dir folder path context env mock")
 START_FOLDER = _any_word("scaffold template starter project app cwd workdir")
@@ -82,7 +82,7 @@ def _left_over(fields: Fields, key: str, *, holds_cases: bool) -> Iterator[Unuse
     is_collection = isinstance(value, list | dict)
     if fields.is_assertion:
         is_label = LABEL.fullmatch(key) and key not in NARROW_AN_ASSERTION and not is_check
-        if key not in ASSERTION_REMARKS and not is_label:
+        if not is_label and (is_collection or key not in ASSERTION_REMARKS):
             yield Unused(place, f"{what} in an assertion", IN_AN_ASSERTION, is_check=True)
     elif is_check and holds_cases:  # a number here is the author's own threshold
         if isinstance(value, str | list | dict):
@@ -112,7 +112,7 @@ def _checks_among_metadata(fields: Fields, key: str) -> Iterator[Unused]:
 
 
 def lost_checks(unused: Iterable[Unused]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(part.what for part in unused if part.is_check))
+    return tuple(dict.fromkeys(part.what for part in unused if part.is_check))[:MAX_NAMED]
 
 
 def as_problems(document: Document, unused: Iterable[Unused]) -> tuple[Problem, ...]:
