@@ -372,7 +372,7 @@ class Transcript:
     plugins_found: frozenset[str] | None = None
     """Names of the plugins that the CLI says it has loaded, if it says."""
     plugin_errors: tuple[str, ...] = ()
-    """Why a plugin, or a part of one, did not load."""
+    """Why a plugin did not load, or a part of one did not work."""
     events: tuple[str, ...] | None = ()
     """The CLI's own output lines, where graders will need them. None if there were too many to keep."""
     usage: Usage | None = None
@@ -433,7 +433,7 @@ class Attempt:
     not_found: tuple[str, ...] = ()
     """Folders of installed skills that the CLI did not offer."""
     plugin_errors: tuple[str, ...] = ()
-    """The parts of its plugins that did not load, in the CLI's words."""
+    """The parts of its plugins that did not load or could not run, in the CLI's words."""
     reason: str = ""
     excerpt: str = ""
     fault: Fault | None = None

@@ -38,6 +38,8 @@ def launch(call: Call) -> Launch:
     if not call.plugin_servers:  # which it would drop too
         arguments.append("--strict-mcp-config")
     arguments += (f"--plugin-dir={folder}" for folder in call.plugins)
+    if call.plugins:  # so that a hook which cannot run shows
+        arguments.append("--include-hook-events")
     if call.engine.model:
         arguments += ["--model", call.engine.model]
     if call.engine.effort:

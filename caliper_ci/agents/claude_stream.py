@@ -6,13 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from caliper_ci.agents.reading import EventReader
-from caliper_ci.documents.loose_json import count, mapping, mappings, text
+from caliper_ci.documents.loose_json import count, json_object, mapping, mappings, text
 from caliper_ci.faults import CliError, Mishap
 from caliper_ci.model import Transcript, Usage
 from caliper_ci.system.process import Finished
+from caliper_ci.text.shorten import clip
 
 USAGE_KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 MODEL_USAGE_KEYS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+HOOK_BLOCKS = 2
+"""The exit code by which a hook blocks an action. Any other but 0 is a failure."""
 MAX_EVENTS_SIZE = 16_000_000
 REJECTED_CALL = "<tool_use_error>"
 """Starts the result of a call that the CLI turned down, as opposed to one whose skill then failed."""
@@ -31,13 +34,16 @@ class StreamReader(EventReader):
         self._had_subagents = self._subagent_failed = self._may_switch = False
         self._events: list[str] = []
         self._size_of_events = 0
+        self._failed_hooks: dict[str, str] = {}
 
     def feed(self, line: str) -> None:
-        if self.keeps_events:
+        event = json_object(line)
+        # Other hooks' events are there only since we ask, and graders do not expect them.
+        if self.keeps_events and event.get("hook_event") in (None, "SessionStart", "Setup"):
             self._size_of_events += len(line)
             if self._size_of_events <= MAX_EVENTS_SIZE:
                 self._events.append(line)
-        super().feed(line)
+        self.read(event)
 
     def follow_up(self, prompt: str) -> None:
         super().follow_up(prompt)
@@ -48,6 +54,10 @@ class StreamReader(EventReader):
         match event.get("type"), event.get("subtype"):
             case "system", "init":
                 self._init, self.turn_ended = event, False
+            case "system", "hook_response" if event.get("exit_code") not in (None, 0, HOOK_BLOCKS):
+                said = clip(" ".join(text(event.get("stderr")).split()), 200)
+                failure = f"A {text(event.get('hook_event'))} hook exited with {event['exit_code']}. {said}"
+                self._failed_hooks.setdefault(text(event.get("hook_event")), failure.strip())
             case "system", "api_retry":
                 self._retrying = event
                 self._retry_seconds += min(count(event.get("retry_delay_ms")), 3_600_000) / 1000
@@ -109,6 +119,7 @@ class StreamReader(EventReader):
 
     def _plugin_errors(self) -> Iterator[str]:
         yield from (text(error.get("message")) for error in mappings(self._init.get("plugin_errors")))
+        yield from self._failed_hooks.values()
         for server in mappings(self._init.get("mcp_servers")):
             if server.get("source") == "plugin" and server.get("status") != "connected":
                 name, status = text(server.get("name")), text(server.get("status"))

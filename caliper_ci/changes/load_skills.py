@@ -13,6 +13,7 @@ from caliper_ci.changes.installed import installed_files, is_shareable, too_larg
 from caliper_ci.changes.plugin_versions import load_plugin
 from caliper_ci.model import MAX_FILE_MIB, Baseline, File, Skill, Suite
 from caliper_ci.repo.tree import parents, relative_to
+from caliper_ci.specs.base import PART_MARK
 from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.text.patterns import search
 from caliper_ci.text.shorten import listed
@@ -37,7 +38,7 @@ class ArmLoader:
         name = posixpath.basename(suite.path).partition(".")[0]
         moved_from = None
         if suite.skills:
-            name = self._history.head.skills[suite.skills[0]].name
+            name = title_of(suite, self._history.head)
             moved_from = self._history.origins.get(suite.skills[0])
         return AffectedSuite(suite, name, why, baseline, base, tuple(head.values()), moved_from=moved_from)
 
@@ -55,6 +56,17 @@ class ArmLoader:
         files = [file for file in old.files if file.path in change.files]
         files += [file for file in new.files if file.path not in change.files]
         return replace(old, files=tuple(sorted(files, key=lambda file: file.path)))
+
+
+def title_of(suite: Suite, catalog: Catalog) -> str:
+    """What reports call a suite's subject. A plugin is marked as one if it has a skill of its own name."""
+    name = catalog.skills[suite.skills[0]].name
+    if not is_plugin(suite.skills[0]):
+        return name
+    if PART_MARK in suite.path:  # its cases name their plugins
+        return "+".join(catalog.skills[folder].name for folder in suite.plugin_parts if is_plugin(folder))
+    members = (catalog.skills[folder] for folder in suite.plugin_parts if not is_plugin(folder))
+    return f"{name} (plugin)" if any(member.name == name for member in members) else name
 
 
 def load_fixtures(source: Catalog, head: Catalog, suite: Suite) -> tuple[File, ...]:

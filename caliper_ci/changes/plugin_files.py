@@ -46,7 +46,7 @@ def plugin_files(catalog: Catalog, plugin: Plugin) -> PluginFiles:
     files = {path: real for path, real in allowed.items() if tree.size(real) <= MAX_FILE_BYTES}
     parts = {path for path in files if any(is_under(path, place) for place in plugin.places)}
     pages = {*plugin.commands.values(), *plugin.agents.values()}
-    started = {path: files[path] for path in parts - pages if not is_under(path, "bin")}
+    started = {path: files[path] for path in parts - pages if not path.startswith(("bin/", "workflows/"))}
     run_by_the_cli = _Reach(catalog, files).starting_at(started, [str(plugin.manifest)])
     in_skills = {
         posixpath.normpath(posixpath.join(member.path, path)): real
@@ -139,7 +139,8 @@ class _Reach:
         relative = (posixpath.join(start, link) for link in OUT_OF_A_FOLDER.findall(text) for start in starts)
         for written in (*filter(None, from_root), *relative):
             place = posixpath.normpath(written.rstrip("."))
-            if place not in self._under:  # the last name may be cut off by a variable or a glob
+            is_whole_name = "." in posixpath.basename(place)
+            if place not in self._under and not is_whole_name:  # a variable or a glob may have cut it off
                 place = posixpath.dirname(place)
             if place.endswith(CODE_SUFFIXES):
                 place = place.partition("/")[0]
@@ -156,4 +157,6 @@ class _Reach:
 
 
 def _can_refer(path: str) -> bool:
+    if path.endswith(".md") and PAPERWORK.fullmatch(path.partition("/")[0]):  # its links are for people
+        return False
     return path.endswith((".md", ".json", *CODE_SUFFIXES)) or "." not in posixpath.basename(path)

@@ -22,7 +22,12 @@ INERT_KEYS = frozenset(
     {"$schema", "version", "description", "displayName", "author", "homepage", "repository", "license"}
     | {"keywords", "metadata", "experimental"}
 )
-KINDS_OF_PARTS = {"hooks": "hooks", "output-styles": "output styles", "bin": "programs in bin/"}
+KINDS_OF_PARTS = {
+    "hooks": "hooks",
+    "workflows": "workflows",
+    "output-styles": "output styles",
+    "bin": "programs in bin/",
+}
 
 
 def load_plugin(

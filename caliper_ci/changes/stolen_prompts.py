@@ -102,13 +102,17 @@ def _skill_wanted(task: Task, suite: Suite, head: Catalog) -> str | None:
     if task.rules is None:
         return suite.skills[0]
     members = [folder for folder in suite.plugin_parts if not is_plugin(folder)]
+    own = members if is_plugin(suite.skills[0]) else suite.skills[:1]
+    only_skill = own[0] if len(own) == 1 else None
     graders = (check.grader for check in task.checks if isinstance(check.grader, ToolUsedGrader))
-    for grader in graders:
-        if grader.call.tool == "Skill" and grader.least:
+    on_skills = [grader for grader in graders if grader.call.tool == "Skill"]
+    for grader in on_skills:
+        if grader.least:
             names = set(re.findall(r"[\w-]+", grader.call.input_match))
-            called = (f for f in members if {head.skills[f].name, f.rpartition("/")[2]} & names)
-            return next(called, members[0] if len(members) == 1 else None)
-    return None
+            return next(
+                (f for f in members if {head.skills[f].name, f.rpartition("/")[2]} & names), only_skill
+            )
+    return None if on_skills else only_skill
 
 
 def _can_lose_to(change: SkillChange, prompt: Prompt, head: Catalog) -> bool:

@@ -10,6 +10,7 @@ from caliper_ci.documents.document import LFS_POINTER
 from caliper_ci.errors import Problem
 from caliper_ci.model import MAX_FILE_BYTES, MAX_FILE_MIB
 from caliper_ci.repo.tree import is_under, parents
+from caliper_ci.specs.plugin_references import plugin_around
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.decoding import to_text
 
@@ -70,6 +71,8 @@ def links_out_of_reach(head: Catalog, changed: Set[str], skills: Iterable[str]) 
 def _targets(head: Catalog, folder: str, files: dict[str, str]) -> Iterator[str]:
     """Every path that the skill's Markdown may point to outside its folder, from the repository's root."""
     yield from (posixpath.normpath(posixpath.join(folder, link)) for link in linked_paths(head, files))
+    if plugin_around(head.skills, folder):  # whose files its suites get
+        return
     for page in (real for real in files.values() if real.endswith(".md")):
         for link in IN_PLUGIN.findall(to_text(head.tree.read(page))):
             yield from (posixpath.normpath(posixpath.join(root, link)) for root in parents(folder))

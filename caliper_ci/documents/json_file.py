@@ -40,6 +40,14 @@ def load_json(path: str, content: bytes) -> Document:
     return Document(path, data, partial(_line_finder(text), len(text) - len(text.lstrip())))
 
 
+def load_settings(path: str, content: bytes) -> Document:
+    """Reads another program's file as that program does: the last of a repeated key wins."""
+    text = decode(path, content)
+    with _reporting_flaws(path):
+        data = _cleaned(path, json.loads(text))
+    return Document(path, data, partial(_line_finder(text), len(text) - len(text.lstrip())))
+
+
 def load_json_lines(path: str, content: bytes) -> Document:
     """The data is the list of the file's records. One may take several lines, and comments are skipped."""
     text = decode(path, content)

@@ -51,7 +51,10 @@ def measure(plan: Plan, use: CacheUse, out: OutFolder, world: OutsideWorld) -> M
     meter = Meter(spend.budget.dollars)
 
     with open_session_for(plan, our_folders, world, meter) as session, world.cancellation.deferred():
-        trial = try_the_judge(plan, Judge(session), cache, spend, world.environ, fresh=use.fresh)
+        # The judge is tried in the way that it will be asked.
+        judged = (task for planned in plan.suites for task in planned.suite.tasks if task.is_judged)
+        judge = Judge(session, directly=all(task.rules for task in judged))
+        trial = try_the_judge(plan, judge, cache, spend, world.environ, fresh=use.fresh)
         runner = AttemptRunner(plan, session, out, world.progress)
         usual = sum(usual_attempts(plan, planned) for planned in plan.suites)
         world.progress.expect(int(min(usual, spend.budget.attempts)))

@@ -85,7 +85,7 @@ class _Run:
         return replace(attempt, cost=cost, judge_model=self.judge.model, judge_throttled=self.judge.throttled)
 
     def perform(self, box: Box) -> Attempt:
-        if fault := self.run_hook(box, "setup", self.task.setup):
+        if fault := self.run_hook(box, "the scaffold" if self.task.rules else "setup", self.task.setup):
             return self.voided(fault)
         if answers := self.assignment.left_by_setup():
             box.remove(answers)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from caliper_ci.documents.document import as_list, as_mapping, decode
-from caliper_ci.documents.json_file import load_json
+from caliper_ci.documents.json_file import load_settings
 from caliper_ci.documents.schema import Strict, validated
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.plugin_types import Mock
@@ -106,7 +106,7 @@ def _read_mock(tree: Tree, path: str, server: str, tool: str, beside: dict[str, 
 
 def _listings(tree: Tree, path: str, server: str) -> dict[str, str]:
     """Reads a saved reply to `tools/list`: the whole reply, its result, or the bare list."""
-    data = load_json(path, tree.peek(path)).data
+    data = load_settings(path, tree.peek(path)).data
     if isinstance(data, dict):
         data = as_mapping(data.get("result", data)).get("tools")
     return {f"mcp__{server}__{tool.get('name')}": json.dumps(tool) for tool in map(as_mapping, as_list(data))}

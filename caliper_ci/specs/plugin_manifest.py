@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from caliper_ci.documents.document import Document, as_list, as_mapping, as_text
-from caliper_ci.documents.json_file import load_json
+from caliper_ci.documents.json_file import load_settings
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.plugin_types import Member
 from caliper_ci.repo.tree import Tree, is_under, relative_to
@@ -23,12 +23,13 @@ DEFAULT_PLACES = {
     "commands": "commands",
     "agents": "agents",
     "outputStyles": "output-styles",
+    "workflows": "workflows",
     "hooks": "hooks",
     "mcpServers": SERVERS,
     "lspServers": ".lsp.json",
 }
 """Where each kind of part lies, by the manifest's key that can name other places for it."""
-OTHER_PLACES = ("bin", "settings.json")
+OTHER_PLACES = ("bin", "monitors", "settings.json")
 USABLE_NAME = re.compile(r"[^\s/\\\0]{1,128}")
 
 
@@ -137,7 +138,7 @@ class _Reader:
         if real is None:
             return None
         try:
-            document = load_json(real, self.tree.peek(real))
+            document = load_settings(real, self.tree.peek(real))
         except BadInput as error:
             self.errors += error.problems
             return None

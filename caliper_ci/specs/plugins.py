@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from caliper_ci.documents.document import as_list, as_mapping, as_text
-from caliper_ci.documents.json_file import load_json
+from caliper_ci.documents.json_file import load_settings
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.tree import Tree, is_under, parents
 from caliper_ci.specs.plugin_manifest import MANIFEST, MARKETPLACE, PLUGIN_FOLDER, Plugin, read_plugin
@@ -99,7 +99,7 @@ class Plugins:
         if path is None:
             return {}, ()
         try:
-            data = as_mapping(load_json(path, self._tree.peek(path)).data)
+            data = as_mapping(load_settings(path, self._tree.peek(path)).data)
         except BadInput as error:
             return {}, error.problems
         shared_root = as_text(as_mapping(data.get("metadata")).get("pluginRoot")) or ""

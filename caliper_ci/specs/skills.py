@@ -47,6 +47,10 @@ class Skills:
             # Some skills keep their reference pages under this name. One at the root encloses real skills.
             if skill.is_plain_page and self.enclosing(folder) not in (None, folder, self.scope):
                 skill = replace(skill, errors=(), warnings=skill.errors)
+            # In a plugin, Claude Code calls a skill by its folder, and so needs no `name`.
+            is_nameless = skill.front_matter and "name" not in skill.front_matter
+            if is_nameless and self.plugins.of_skill(folder):
+                skill = replace(skill, errors=(), warnings=skill.errors)
             self._parsed[folder] = skill
         return self._parsed[folder]
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from caliper_ci.agents.caveats import caveats, crowded_listing, hidden_descriptions, untried
 from caliper_ci.errors import Problem
 from caliper_ci.grading.judge import Trial
+from caliper_ci.model import BASE, HEAD
 from caliper_ci.report import notes, plugin_notes, problems
 from caliper_ci.results.result import Cause, Result, SuiteResult
 from caliper_ci.stages import Measurement, Plan
 from caliper_ci.verdict.build_result import Findings, build_result
-from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read
+from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read, plugin_errors
 from caliper_ci.verdict.exit_code import still_matter
 from caliper_ci.verdict.lift import calibration_of, judge_lift
 from caliper_ci.verdict.power import sights_of_run
@@ -95,7 +96,7 @@ def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]
         *measurement.notes,
         *map(notes.body_not_tested, [name for name in unread_bodies if name not in plan.impact.untested]),
         *notes.unseen_evidence(measurement.attempts()),
-        *plugin_notes.parts_not_loaded(measurement.attempts()),
+        *plugin_notes.failed_parts(*(plugin_errors(measurement.suites, arm) for arm in (BASE, HEAD))),
         *_agents_caveats(plan, suites),
     ]
     logs = [log for _, gate in measurement.suites for log in gate.logs]

@@ -75,7 +75,11 @@ def _least_rate(logs: Sequence[TaskLog], metric: Metric) -> float | None:
 
 
 def _passed(log: TaskLog, arm: str) -> float | None:
-    return mean_of_known(attempt.passed for attempt in log.sample(arm))
+    """For the lift, which leaves out the checks that an arm without the plugin could only fail."""
+    fair = [index for index, check in enumerate(log.task.checks) if not check.needs_plugin]
+    if len(fair) in (0, len(log.task.checks)):
+        return mean_of_known(attempt.passed for attempt in log.sample(arm))
+    return mean_of_known(all(check_passes([each], index) for index in fair) for each in log.sample(arm))
 
 
 def sampled_rates(logs: Sequence[TaskLog], arm: str, skill: str) -> Rates:

@@ -25,7 +25,7 @@ def place_of(task: Task, planned: PlannedSuite) -> TaskPlace:
     """How a problem may refer to a task."""
     if task.name in planned.held_out:
         return TaskPlace(planned.suite.path)
-    return TaskPlace(planned.suite.path, task.name, task.line)
+    return TaskPlace(task.file or planned.suite.path, task.name, task.line)
 
 
 def removed_task_names(planned: PlannedSuite) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ PARTS = {
     "hooks/hooks.json": hook(f"node {ROOT}/scripts/start.js"),
     "scripts/start.js": "require('../lib/words')",
     "lib/words.js": "module.exports = 1",
+    "workflows/tour.js": "export default 1",
     "bin/doorbell": Executable("#!/bin/sh\necho ring"),
     ".mcp.json": json.dumps(
         {"mcpServers": {"guests": {"command": "python3", "args": [f"{ROOT}/server.py"]}}}
@@ -256,6 +257,14 @@ def test_a_change_that_mends_one_has_no_baseline(plan, broken):
     assert (runs(made), made.errors) == ([("evals", Baseline.BROKEN)], ())
 
 
+def test_what_claude_code_accepts_is_no_flaw(plan):
+    nameless = {"skills/nod/SKILL.md": page("Nod.", description="Nods.")}
+
+    made = plan(WHOLE | case(), nameless | {MANIFEST: '{"name": "old", "name": "demo"}'})
+
+    assert (made.errors, made.suites[0].skill) == ((), "demo")
+
+
 def test_a_flaw_that_the_base_had_only_warns(plan):
     made = plan(WHOLE | case() | {"hooks/hooks.json": "{"}, {"agents/usher.md": "New."})
 
@@ -284,6 +293,13 @@ def test_against_the_base_every_grader_counts_and_the_control_has_no_plugin(prep
 
 
 @pytest.mark.parametrize(
+    "script",
+    [
+        'cp "$(dirname "$0")/../../tests/data/guests.csv" .',
+        'to=$PWD; cd "${0%/*}/../.."; cp tests/data/* "$to"',
+    ],
+)
+@pytest.mark.parametrize(
     "change",
     [
         case("b", graders=[regex("other")], context={"scaffold_script": "make.sh"}),
@@ -293,8 +309,8 @@ def test_against_the_base_every_grader_counts_and_the_control_has_no_plugin(prep
         {"tests/data/guests.csv": "Ann,Bo"},
     ],
 )
-def test_an_edit_to_one_case_runs_that_case_alone(prepared, change):
-    scaffold = {"evals/b/make.sh": 'cp "$(dirname "$0")/../../tests/data/guests.csv" .'}
+def test_an_edit_to_one_case_runs_that_case_alone(prepared, change, script):
+    scaffold = {"evals/b/make.sh": script}
     cases = case("a") | case("b", context={"scaffold_script": "make.sh"}) | {"tests/data/guests.csv": "Ann"}
 
     [planned] = prepared(WHOLE | scaffold | cases, change).suites

@@ -79,6 +79,14 @@ def test_a_pattern_and_a_name_keep_their_text(suite, written):
     assert (task.name, task.checks[0].grader.pattern, task.checks[0].weight) == (written, written, 1.5)
 
 
+def test_a_flat_case_from_before_the_public_format_keeps_its_settings(suite):
+    files = {"evals/a/case.yaml": "prompt: Go.\nmax_turns: 50\nscaffold_script: s.sh", "evals/a/s.sh": ""}
+
+    [task] = suite(files | {"evals/a/graders/criteria.md": "Is kind."}).tasks
+
+    assert (task.prompt, task.rules.max_turns, "evals/a/s.sh" in task.support) == ("Go.", 50, True)
+
+
 def test_a_bare_rubric_is_an_llm_grader_with_a_warning(suite):
     made = suite({"evals/a/prompt.md": "Go.", "evals/a/graders/criteria.md": "# Rubric\nIs kind.\n"})
 

@@ -107,6 +107,41 @@ def test_a_server_that_does_not_start_is_named(run_all):
     assert "did not start" in ran.comment
 
 
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("event", ["SessionStart", "PreToolUse"])
+def test_a_hook_that_can_no_longer_run_is_named_and_gets_no_tick(repo, diff, event):
+    files = {
+        "hooks/hooks.json": hook(f"{PLUGIN_ROOT}/hooks/a.sh", event),
+        "hooks/a.sh": Executable("#!/bin/sh"),
+    }
+    repo.change(plugin() | files | case(), {"hooks/a.sh": None})
+
+    ran = diff()
+
+    assert f"On the head, a part of the plugin failed. A {event} hook exited with 127" in ran.comment
+    assert (ran.result["unread_files"], "✅" in ran.comment) == (["hooks/a.sh"], False)
+
+
+@pytest.mark.parametrize("serves_only_the_cli", [False, True])
+def test_the_judges_model_is_asked_directly_unless_its_server_refuses(run_all, model, serves_only_the_cli):
+    reply_to = model.reply_to
+
+    def reply_to_the_cli_alone(path, request):
+        return reply_to(path, request if "system" in request else {})
+
+    if serves_only_the_cli:
+        model.reply_to = reply_to_the_cli_alone
+    graders = [{"type": "llm", "criteria": f'Says "{word}".'} for word in ("spoken", "sung")]
+
+    _, attempts = run_all(case("a", dictated("spoken"), graders) | {CONFIG: "{k: 1, judge_model: haiku}"})
+
+    asked = [request for request in model.requests if "<checks>" in json.dumps(request)]
+    assert verdicts(attempts["a"]) == [True, False]
+    assert {("system" in each, each["model"][:12]) for each in asked} == {
+        (serves_only_the_cli, "claude-haiku")
+    }
+
+
 def test_neither_a_hook_nor_the_agent_finds_the_graders_or_the_key(run_all):
     search = (
         f"grep -rlsE 'secret-[r]ubric|{KEY[:-1]}[{KEY[-1]}]' \"$HOME/..\"; env | grep '{KEY[:-1]}[{KEY[-1]}]'"
@@ -134,7 +169,7 @@ def test_tool_lists_variables_folders_and_system_prompts_reach_the_agent(run_all
     files = case("all", touch, made) | case(
         "some", touch, made, execution={"allowed_tools": ["Bash(touch:*)"]}
     )
-    files |= case("none", touch, made, execution={"allowed_tools": ["Read"]}) | {"evals/d/data/x": "given"}
+    files |= case("none", touch, made, execution={"allowed_tools": []}) | {"evals/d/data/x": "given"}
     execution = {"env": {"EVAL_MODE": "on"}, "append_system_prompt": "Speak Welsh."}
     files |= case(
         "d", look, [regex(r"on\\ngiven", target="trace")], execution=execution, context={"add_dirs": ["data"]}
@@ -181,6 +216,17 @@ def test_the_judge_sees_only_what_a_grader_looks_at(run_all, model):
 
     assert verdicts(attempts["a"]) == [True, False, True, False, True, False, True]
     assert sum("the old answer" in json.dumps(request) for request in model.requests) >= 1
+
+
+@pytest.mark.usefixtures("model")
+def test_a_grader_that_needs_the_plugin_adds_nothing_to_its_lift(repo, diff):
+    prompt = dictated(["Skill", {"skill": "greet"}], "hello")
+    files = case("a", prompt, [regex(), regex("Launching skill", target="trace", arm="with-only")])
+    repo.change(plugin() | files | {CONFIG: "{k: 1, thresholds: {min_lift: 0.5}}"}, {SKILL: skill(shell="true")})
+
+    ran = diff()
+
+    assert (ran.code, ran.result["suites"][0]["lift"], verdicts(ran.transcripts("none")[0])) == (3, 0, [True, False])
 
 
 def test_a_failing_scaffold_is_no_verdict_on_the_plugin(run_all):

@@ -12,6 +12,7 @@ from caliper_ci.model import BASE, HEAD, NO_ANSWER, Outcome, Role
 from caliper_ci.report.escape import one_line, printable
 from caliper_ci.report.page.chart import charted_suites
 from caliper_ci.results.result import Result
+from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.store.out_folder import SavedAttempt
 
 Saved = Mapping[str, Any]
@@ -66,7 +67,8 @@ def grading(saved: Saved) -> list[Step]:
     reason = saved["fault"]["detail"] if saved["fault"] else saved["reason"]
     if reason and all(reason not in step.text for step in steps):
         steps.append(Step("Reason", reason))
-    return [*steps, Step("Skills loaded", ", ".join(saved["loaded"]) or "none")]
+    skills = (folder for folder in saved["loaded"] if not is_plugin(folder))
+    return [*steps, Step("Skills loaded", ", ".join(skills) or "none")]
 
 
 def conversation(saved: Saved) -> list[Step]:

@@ -62,6 +62,7 @@ class CaseReader:
             self._header = schema.with_text_as_written(header or self._header)
         if case_file:
             self._case = schema.with_text_as_written(load_yaml(case_file, self.tree.peek(case_file)))
+            self._case = _in_sections(self._case)
 
     @property
     def ignored_keys(self) -> list[str]:
@@ -97,7 +98,7 @@ class CaseReader:
         rules = RunRules(
             max_turns=execution.max_turns,
             seconds=float(execution.timeout_seconds),
-            tools=tuple(execution.allowed_tools) or None,
+            tools=None if execution.allowed_tools is None else tuple(execution.allowed_tools),
             denied_tools=tuple(execution.disallowed_tools),
             system_prompt=execution.append_system_prompt,
             env=tuple(execution.env.items()),
@@ -209,3 +210,14 @@ class CaseReader:
         real = self._named_file(document, [key], written)
         self.answer_key.add(real)
         return decode(real, self.tree.peek(real))
+
+
+def _in_sections(case: Document) -> Document:
+    """Moves the keys of a flat case.yaml, as those from before `schema_version` are, to their sections."""
+    if not isinstance(case.data, dict) or "schema_version" in case.data:
+        return case
+    data = dict(case.data)
+    for section, model in SECTIONS.items():
+        if section not in data:
+            data[section] = {key: data.pop(key) for key in model.model_fields if key in data}
+    return replace(case, data=data)

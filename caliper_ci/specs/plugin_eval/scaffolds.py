@@ -10,6 +10,8 @@ from caliper_ci.text.decoding import to_text
 
 AFTER_A_VARIABLE = re.compile(r"""(?:\$\w+|[})])["']?/([\w.@+-][\w./@+-]{0,255})""")
 QUOTED_NAME = re.compile(r"""["']([\w.@+-][\w./@+-]{0,255})["']""")
+CHANGES_FOLDER = re.compile(r"\b(cd|pushd) [^\n]{0,200}\$")
+RELATIVE_PATH = re.compile(r"(?<![\w./@+$-])([\w.@+-]{1,255}/[\w./@+-]{0,255})")
 MOST_SCRIPTS = 50
 
 
@@ -36,6 +38,8 @@ def _places_named(script: str, tree: Tree, root: str) -> Iterator[str]:
     paths = set(AFTER_A_VARIABLE.findall(text))
     if not script.endswith((".sh", ".bash")):
         paths.update(QUOTED_NAME.findall(text))
+    if CHANGES_FOLDER.search(text):
+        paths.update(RELATIVE_PATH.findall(text))
     for path in sorted(paths):
         for folder in parents(script):
             place = posixpath.normpath(posixpath.join(folder, path))

@@ -20,7 +20,7 @@ class Execution(Strict):
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 300
     model: str | None = None
     append_system_prompt: Annotated[Text, Field(max_length=30_000)] = ""
-    allowed_tools: list[Text] = Field(default_factory=list)
+    allowed_tools: list[Text] | None = None
     disallowed_tools: list[Text] = Field(default_factory=list)
     env: dict[Annotated[str, Field(pattern=r"^EVAL_[A-Za-z0-9_]*$")], Text] = Field(default_factory=dict)
     artifact_publish: Any = None
