@@ -125,6 +125,9 @@ class StreamReader(EventReader):
                 name, status = text(server.get("name")), text(server.get("status"))
                 yield f"The MCP server {name} did not start ({status})."
 
+    def has_failed(self, finished: Finished) -> bool:
+        return self._error(finished) is not None
+
     def has_answered(self) -> bool:
         return self.turn_ended and not self._running_subagents
 

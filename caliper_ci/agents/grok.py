@@ -12,7 +12,7 @@ NAME = "grok"
 EXECUTABLE = "grok"
 PACKAGE = Package("@xai-official/grok", "1.0.41")
 SKILLS_FOLDER = ".grok/skills"
-FEATURES: tuple[Feature, ...] = ()
+FEATURES: tuple[Feature, ...] = (Feature.FOLLOW_UPS,)
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 DEFAULT_MODEL = "grok-4.6"
@@ -43,6 +43,8 @@ def launch(call: Call) -> Launch:
     arguments += ["--prompt-file", f"{call.home}/{PROMPT_FILE}"]
     if call.engine.effort:
         arguments += ["--reasoning-effort", call.engine.effort]
+    if call.continues:
+        arguments.append("--continue")
     if call.judging:
         # An empty list would allow every tool, so one is allowed and then taken away.
         arguments += ["--verbatim", "--tools", "read_file"]

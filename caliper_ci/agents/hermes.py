@@ -16,7 +16,7 @@ NAME = "hermes"
 EXECUTABLE = "hermes"
 PACKAGE = Package("hermes-agent[mcp,anthropic]", "0.19.0", installer="pip")
 SKILLS_FOLDER = ".hermes/skills"
-FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP)
+FEATURES: tuple[Feature, ...] = (Feature.STDIO_MCP, Feature.HTTP_MCP, Feature.FOLLOW_UPS)
 EFFORTS: tuple[str, ...] = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 RECORD = ".hermes/record.jsonl"
@@ -65,8 +65,9 @@ def launch(call: Call) -> Launch:
     }
     # The toolset `context_engine` has no tools in it.
     access = "--toolsets=context_engine" if call.judging else "--yolo"
+    resume = ["--continue"] if call.continues else []
     return Launch(
-        ("chat", "--quiet", access, f"--query={as_argument(call)}"),
+        ("chat", "--quiet", *resume, access, f"--query={as_argument(call)}"),
         {"HERMES_DISABLE_LAZY_INSTALLS": "1"},
         home_files=(json_file(".hermes/config.yaml", settings),),
         export=EXPORT,
@@ -77,6 +78,11 @@ def launch(call: Call) -> Launch:
 
 class Reader(EventReader):
     _printed = ""
+    _follow_ups: tuple[str, ...] = ()
+
+    def follow_up(self, prompt: str) -> None:
+        """The whole conversation is read at its end, and the prompt is logged where it stands in that."""
+        self._follow_ups += (prompt,)
 
     def feed(self, line: str) -> None:
         self._printed = clip(f"{self._printed}\n{line}".strip(), MAX_PRINTED)
@@ -86,6 +92,8 @@ class Reader(EventReader):
             self.add_usage(*map(event.get, USAGE_KEYS), cost=event.get("estimated_cost_usd"))
             if not event.get("parent_session_id"):
                 self.note_model(text(event.get("model")))
+        if event.get("role") == "user" and event.get("content") in self._follow_ups:
+            self.log.user_says(text(event.get("content")))
         # The database holds a message's tool calls as JSON text.
         message = {**event, **json_object(f'{{"tool_calls": {event.get("tool_calls")}}}')}
         for _, tool, arguments in self.read_chat_message(message):

@@ -14,7 +14,7 @@ NAME = "kimi"
 EXECUTABLE = "kimi"
 PACKAGE = Package("@moonshot-ai/kimi-code", "2.1.0", least_node=(22, 19))
 SKILLS_FOLDER = ".agents/skills"
-FEATURES: tuple[Feature, ...] = ()
+FEATURES: tuple[Feature, ...] = (Feature.FOLLOW_UPS,)
 EFFORTS: tuple[str, ...] = ()
 """Empty, because it sends no effort to an OpenAI-style server."""
 
@@ -42,6 +42,8 @@ def launch(call: Call) -> Launch:
         "KIMI_DISABLE_TELEMETRY": "1",
     }
     arguments = ["--output-format", "stream-json", f"--prompt={as_argument(call)}"]
+    if call.continues:
+        arguments.append("--continue")
     files: tuple[File, ...] = ()
     if call.judging:
         files = (JUDGE,)

@@ -54,6 +54,10 @@ class EventReader:
         self.log.user_says(prompt)
         self.turn_ended = False
 
+    def has_failed(self, finished: Finished) -> bool:
+        """Whether a run that exited with 0 ended on an error, so that no follow-up is worth sending."""
+        return self.error is not None
+
     def has_answered(self) -> bool:
         """Whether the agent has ended its turn. A CLI can live on while a background shell does."""
         return self.turn_ended

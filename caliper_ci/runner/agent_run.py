@@ -150,11 +150,7 @@ def run_agent(
             finished = box.run(Command(argv, timeout, variables, stdin, follower.on_line, until=is_over))
             seconds += follower.answered_at - started if follower.answered_at else finished.seconds
             has_answered = finished.exit_code == 0 or follower.has_lingered()
-            if (
-                not has_answered
-                or follower.cut_short
-                or (given.follow_ups and reader.transcript(finished, {}).error)
-            ):
+            if not has_answered or follower.cut_short or reader.has_failed(finished):
                 break
         calls, upstream = Calls(), None
         if proxy:

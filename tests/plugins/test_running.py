@@ -9,7 +9,7 @@ from tests.support.agents import PYTHON_IN_A_BOX
 from tests.support.cli import ROOT
 from tests.support.plugin_oracle import DictatedModel, dictated
 from tests.support.plugins import MANIFEST, case, hook, page, plugin, regex, tool_used
-from tests.support.repos import CONFIG, EVALS, GATED, SKILL, Executable, evals
+from tests.support.repos import CONFIG, EVALS, GATED, SKILL, Executable, evals, skill
 
 PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 ONCE = {CONFIG: "k: 1"}
@@ -222,11 +222,17 @@ def test_the_judge_sees_only_what_a_grader_looks_at(run_all, model):
 def test_a_grader_that_needs_the_plugin_adds_nothing_to_its_lift(repo, diff):
     prompt = dictated(["Skill", {"skill": "greet"}], "hello")
     files = case("a", prompt, [regex(), regex("Launching skill", target="trace", arm="with-only")])
-    repo.change(plugin() | files | {CONFIG: "{k: 1, thresholds: {min_lift: 0.5}}"}, {SKILL: skill(shell="true")})
+    repo.change(
+        plugin() | files | {CONFIG: "{k: 1, thresholds: {min_lift: 0.5}}"}, {SKILL: skill(shell="true")}
+    )
 
     ran = diff()
 
-    assert (ran.code, ran.result["suites"][0]["lift"], verdicts(ran.transcripts("none")[0])) == (3, 0, [True, False])
+    assert (ran.code, ran.result["suites"][0]["lift"], verdicts(ran.transcripts("none")[0])) == (
+        3,
+        0,
+        [True, False],
+    )
 
 
 def test_a_failing_scaffold_is_no_verdict_on_the_plugin(run_all):
