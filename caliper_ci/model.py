@@ -373,6 +373,8 @@ class Transcript:
     """Names of the plugins that the CLI says it has loaded, if it says."""
     plugin_errors: tuple[str, ...] = ()
     """Why a plugin did not load, or a part of one did not work."""
+    hooks_fired: tuple[str, ...] = ()
+    """As `EVENT:SUBJECT`, such as `PreToolUse:Write`."""
     events: tuple[str, ...] | None = ()
     """The CLI's own output lines, where graders will need them. None if there were too many to keep."""
     usage: Usage | None = None
@@ -434,6 +436,8 @@ class Attempt:
     """Folders of installed skills that the CLI did not offer."""
     plugin_errors: tuple[str, ...] = ()
     """The parts of its plugins that did not load or could not run, in the CLI's words."""
+    plugin_events: tuple[str, ...] = ()
+    """The hooks that fired and the plugins' MCP tools that were called, as `EVENT:SUBJECT`."""
     reason: str = ""
     excerpt: str = ""
     fault: Fault | None = None

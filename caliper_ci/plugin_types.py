@@ -16,6 +16,21 @@ class Member:
     """What follows `PLUGIN:` when it is called. This is often not the name in its front matter."""
 
 
+MCP_CALL = "mcp"
+
+
+@dataclass(frozen=True)
+class Starter:
+    """A hook or an MCP server: code that the CLI runs, without the agent naming its files."""
+
+    event: str
+    """A hook's event, or MCP_CALL."""
+    matcher: str
+    """What the event has to be about: for a server, the start of its tools' names."""
+    settings: str
+    files: frozenset[str] = field(default=frozenset(), compare=False)
+
+
 @dataclass(frozen=True)
 class PluginParts:
     """What a plugin offers. Its paths are as in its `Skill`: they start with `../`."""
@@ -28,8 +43,9 @@ class PluginParts:
     """Each MCP server's name, with its settings as JSON."""
     beyond_skills: tuple[str, ...] = ()
     """The kinds of parts, in words, that an agent without plugins does not get."""
-    run_by_the_cli: frozenset[str] = frozenset()
-    """The files that take effect without the agent naming them: the manifest, hooks and servers."""
+    starters: tuple[Starter, ...] = ()
+    settings_files: frozenset[str] = frozenset()
+    """The manifest, and the files that declare hooks and servers."""
 
 
 class Source(StrEnum):

@@ -14,6 +14,7 @@ from caliper_ci.text.shorten import clip
 
 USAGE_KEYS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 MODEL_USAGE_KEYS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+MOST_HOOKS = 200
 HOOK_BLOCKS = 2
 """The exit code by which a hook blocks an action. Any other but 0 is a failure."""
 MAX_EVENTS_SIZE = 16_000_000
@@ -34,6 +35,7 @@ class StreamReader(EventReader):
         self._had_subagents = self._subagent_failed = self._may_switch = False
         self._events: list[str] = []
         self._size_of_events = 0
+        self._hooks_fired: dict[str, None] = {}
         self._failed_hooks: dict[str, str] = {}
 
     def feed(self, line: str) -> None:
@@ -54,6 +56,8 @@ class StreamReader(EventReader):
         match event.get("type"), event.get("subtype"):
             case "system", "init":
                 self._init, self.turn_ended = event, False
+            case "system", "hook_started":
+                self._hooks_fired[text(event.get("hook_name"))[:200]] = None
             case "system", "hook_response" if event.get("exit_code") not in (None, 0, HOOK_BLOCKS):
                 said = clip(" ".join(text(event.get("stderr")).split()), 200)
                 failure = f"A {text(event.get('hook_event'))} hook exited with {event['exit_code']}. {said}"
@@ -144,6 +148,7 @@ class StreamReader(EventReader):
             skill_calls=frozenset({*self.loaded, *self._open_skill_calls.values()}),
             skills_found=frozenset(map(text, commands)) or None,
             plugin_errors=tuple(self._plugin_errors()),
+            hooks_fired=tuple(self._hooks_fired)[:MOST_HOOKS],
             events=tuple(self._events) if self._size_of_events <= MAX_EVENTS_SIZE else None,
             usage=usage,
             cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,

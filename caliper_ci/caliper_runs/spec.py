@@ -36,7 +36,10 @@ class Spec:
 
     @property
     def installed(self) -> tuple[Skill, ...]:
-        return tuple(skill for skill in self.planned.head if skill.name not in self.ablated)
+        ablated = [skill for skill in self.planned.head if skill.name in self.ablated]
+        gone = {skill.folder for skill in ablated}
+        gone.update(member.folder for skill in ablated if skill.plugin for member in skill.plugin.members)
+        return tuple(skill for skill in self.planned.head if skill.folder not in gone)
 
     @property
     def has_every_skill(self) -> bool:
@@ -80,7 +83,10 @@ def _name(path: Path, suite: Suite, skills: Sequence[Skill]) -> str:
 
 
 def _ablated(given: Sequence[str], skills: Sequence[Skill], suite: Suite) -> tuple[str, ...]:
-    known = [*(f"skill:{skill.name}" for skill in skills), *(f"mcp:{s.name}" for s in suite.mcp_servers)]
+    known = [
+        *dict.fromkeys(f"skill:{skill.name}" for skill in skills),
+        *(f"mcp:{s.name}" for s in suite.mcp_servers),
+    ]
     found = set()
     for name in given:
         meant = [each for each in known if name in (each, each.partition(":")[2])]

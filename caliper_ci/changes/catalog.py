@@ -15,10 +15,11 @@ from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import PART_MARK, Context, Reading
 from caliper_ci.specs.binding import names_in
-from caliper_ci.specs.formats import read_eval_file, read_eval_folder, read_pages, read_scenarios
+from caliper_ci.specs.formats import read_eval_file, read_pages, read_plugin_cases, read_scenarios
 from caliper_ci.specs.inputs import start_folder_globs
 from caliper_ci.specs.places import may_be_eval_file
-from caliper_ci.specs.plugin_eval.discovery import find_cases
+from caliper_ci.specs.plugin_manifest import Plugin
+from caliper_ci.specs.plugin_references import is_needed_by_skill
 from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
@@ -81,9 +82,7 @@ class Catalog:
     @cached_property
     def _folder_readings(self) -> dict[str, Reading]:
         """The suites whose cases are folders, by path. A case may load any plugin, so all are read."""
-        cases = find_cases(self.tree.entries, self.context)
-        found = (read_eval_folder(folder, own, self.context) for folder, own in cases.items())
-        by_path = {reading.path: reading for readings in found for reading in readings}
+        by_path = {reading.path: reading for reading in read_plugin_cases(self.tree.entries, self.context)}
         for reading in read_scenarios(self._data_files, self.context):
             if reading.path in by_path:  # the folder has cases of both kinds
                 path = f"{reading.path}{PART_MARK}{reading.format}"
@@ -91,7 +90,8 @@ class Catalog:
                     reading, path=path, suite=reading.suite and replace(reading.suite, path=path)
                 )
             by_path[reading.path] = reading
-        return by_path | {reading.path: reading for reading in read_pages(self.tree.entries, self.context)}
+        pages = read_pages(self.tree.entries, self.context, beside=by_path.values())
+        return by_path | {reading.path: reading for reading in pages}
 
     def folder_readings(self) -> list[Reading]:
         return list(self._folder_readings.values())
@@ -112,8 +112,30 @@ class Catalog:
             paths.update(self._outside_skills[""])
             for name in names:
                 paths.update(self._specs_naming(name), self._outside_skills.get(name.lower(), ()))
-            self._about[folder] = [*self._read(sorted(paths)), *self.folder_readings()]
+            self._about[folder] = [*self._read(sorted(paths)), *self._folder_readings_about(folder)]
         return self._about[folder]
+
+    def _folder_readings_about(self, folder: str) -> list[Reading]:
+        return [*self._folder_readings_by_owner[folder], *self._folder_readings_by_owner[None]]
+
+    @cached_property
+    def _folder_readings_by_owner(self) -> defaultdict[str | None, list[Reading]]:
+        """Those that are a plugin's, or nobody's, may concern any skill, and are under None."""
+        found = defaultdict(list)
+        for reading in self.folder_readings():
+            owner = reading.suite.skills[0] if reading.suite else self.skills.enclosing(reading.path)
+            found[None if owner is None or is_plugin(owner) else owner].append(reading)
+        return found
+
+    def readings_that_may_load(self, plugin: Plugin) -> list[Reading]:
+        """The eval files of the plugin's skills that refer to it, and those whose prompts may."""
+        needy = (
+            folder for folder in plugin.member_folders if is_needed_by_skill(self.skills, plugin, folder)
+        )
+        readings = [reading for folder in needy for reading in self.readings_about(folder)]
+        return readings + self.readings_naming(
+            {f"{plugin.name}:", *plugin.commands, *plugin.agents, *plugin.servers}
+        )
 
     def readings_near(self, changed: Collection[str]) -> list[Reading]:
         """Every eval file that is one of these files, or could use one."""

@@ -12,10 +12,10 @@ from caliper_ci.model import Suite
 from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import parents
 from caliper_ci.specs.copies import edited_copies
-from caliper_ci.specs.plugin_manifest import MANIFEST, MARKETPLACE, Plugin
+from caliper_ci.specs.plugin_manifest import MANIFEST, MARKETPLACE, PLUGIN_FOLDER, Plugin
 from caliper_ci.specs.plugin_references import PLUGIN_ROOT, plugin_around
 from caliper_ci.specs.skill_md import SKILL_FILE
-from caliper_ci.specs.skills import Skills
+from caliper_ci.specs.skills import NEVER_SEARCHED, Skills
 
 
 class ChangeSet:
@@ -27,13 +27,16 @@ class ChangeSet:
         self.head = Catalog(head, config, edited_copies=self.copies)
         self.history = History(self.base, self.head)
         lists = (path for path in sorted(paths) if f"/{path}".endswith(f"/{MARKETPLACE}"))
-        self.marketplaces = [path.removesuffix(MARKETPLACE).rstrip("/") for path in lists]
+        roots = (path.removesuffix(MARKETPLACE).rstrip("/") for path in lists)
+        self.marketplaces = [root for root in roots if self._is_real(root)]
         """The root of each one whose list of plugins changed."""
         around = self._folders_around(head)
+        has_a_list = (folder for folder in sorted(around) if head.find_file(folder, MARKETPLACE))
+        self.marketplaces_around = [folder for folder in has_a_list if self._is_real(folder)]
         self.touched = [self.history.change_of(folder) for folder in sorted(around & self.head.skill_folders)]
         """Skills only, and also those to which the change makes no difference."""
         self.plugins = self._touched_plugins(head, around)
-        of_plugins = [self.history.change_of(plugin.folder) for plugin in self.plugins]
+        of_plugins = [self.history.change_of(p.folder) for p in self.plugins if not self._is_within_skills(p)]
         self.changes = {change.folder: change for change in (*self.touched, *of_plugins) if change.files}
         self.redescribed = {f: change for f, change in self.changes.items() if change.description_changed}
         self.watchers = self.head.watchers(paths)
@@ -59,6 +62,13 @@ class ChangeSet:
             ):
                 return plugin.is_declared
         return False
+
+    def _is_within_skills(self, plugin: Plugin) -> bool:
+        """Whether the change only edits skills that the plugin has on both sides, which is the usual case."""
+        origin = self.history.plugin_origin(plugin.folder)
+        if origin is None or self.base.skills.plugins[origin].members != plugin.members:
+            return False
+        return all(not plugin.member_folders.isdisjoint(parents(path)) for path in self.paths)
 
     def _folders_around(self, tree: GitTree) -> set[str]:
         """The folders that hold a changed file, or a symlink or a Markdown link that may lead to one."""
@@ -88,4 +98,13 @@ class ChangeSet:
         )
         found = [plugin for plugin in found if plugin.root in around]
         found += [plugin for folder in self.marketplaces for plugin in plugins.listed_around(folder)]
-        return [plugin for plugin in dict.fromkeys(found) if not self.head.config.ignores(plugin.folder)]
+        return [plugin for plugin in dict.fromkeys(found) if self._is_real(plugin.root)]
+
+    def _is_real(self, root: str) -> bool:
+        """Whether a plugin or a marketplace is neither ignored, nor some test's sample or a template."""
+        is_ignored = self.head.config.ignores(posixpath.join(root, PLUGIN_FOLDER))
+        return (
+            not is_ignored
+            and NEVER_SEARCHED.isdisjoint(root.split("/"))
+            and not self.head.skills.is_mock(root)
+        )

@@ -16,6 +16,7 @@ from caliper_ci.model import Skip, Suite
 from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import parents
 from caliper_ci.specs.base import PART_MARK, Reading
+from caliper_ci.specs.plugin_eval.suites import NAME as PLUGIN_EVAL
 from caliper_ci.specs.plugins import is_plugin
 
 FetchEvals = Callable[[], GitTree] | None
@@ -78,9 +79,9 @@ class _ImpactFinder:
         for each in change.changes.values():
             self.note_flaws(each.after.errors, each.before.errors if each.before else ())
             self.warnings += each.after.warnings
-        for folder in change.marketplaces:
+        for folder in change.marketplaces_around:
             was, now = (side.skills.plugins.marketplace_flaws(folder) for side in (self.base, self.head))
-            self.note_flaws(now, was)
+            self.note_flaws(now, was, relevant=folder in change.marketplaces)
         self.warnings += unread_changes(self.base, self.head, change.paths)
         self.warnings += unusable_files(self.head, (each.folder for each in change.touched if each.files))
 
@@ -90,13 +91,13 @@ class _ImpactFinder:
         if change.redescribed and self.head.config.has_neighbours():
             return self.head.all_readings()
         folders = {*(each.folder for each in change.touched), *self.history.gone, *change.watchers}
-        folders.update(plugin.folder for plugin in change.plugins)
+        readings = [reading for folder in folders for reading in self.head.readings_about(folder)]
         # A suite also loads the plugins that its own depends on.
-        others = (
+        listed = (
             other for each in change.plugins for other in self.head.skills.plugins.listed_around(each.root)
         )
-        folders.update(other.folder for other in others if other.dependencies)
-        readings = [reading for folder in folders for reading in self.head.readings_about(folder)]
+        for plugin in {*change.plugins, *(other for other in listed if other.dependencies)}:
+            readings += self.head.readings_that_may_load(plugin)
         readings += self.head.readings_near(change.paths)
         names = {
             name for f, c in change.redescribed.items() for name in (c.after.name, posixpath.basename(f))
@@ -133,7 +134,7 @@ class _ImpactFinder:
                 self.skipped += [skip.problem for skip in reading.suite.skipped]
                 if reading.suite.tasks:
                     self.suites.append(self.planner.plan(evals, reading.suite, None, evals_changed=False))
-            elif not reading.unbound:
+            elif not reading.unbound or reading.format == PLUGIN_EVAL:
                 self.warnings += reading.errors
 
     def note_unrunnable(self, reading: Reading, before: Reading | None) -> None:

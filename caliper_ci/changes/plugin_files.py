@@ -3,16 +3,18 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.installed import REPOSITORY_FILES, installed_files, is_shareable
 from caliper_ci.model import MAX_FILE_BYTES
+from caliper_ci.plugin_types import Starter
 from caliper_ci.repo.tree import is_under, parents, relative_to
 from caliper_ci.specs.base import PART_MARK
 from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES
-from caliper_ci.specs.plugin_manifest import MANIFEST, PLUGIN_FOLDER, Plugin
+from caliper_ci.specs.plugin_eval.discovery import NAMED_FOR_EVALS
+from caliper_ci.specs.plugin_manifest import PLUGIN_FOLDER, Plugin
 from caliper_ci.specs.plugin_references import FROM_PLUGIN_ROOT, OUT_OF_A_FOLDER
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import EVALS_FOLDER
@@ -35,7 +37,7 @@ class PluginFiles:
     """Each file's real path."""
     live: frozenset[str]
     """The plugin's parts, and all that they or its skills refer to."""
-    run_by_the_cli: frozenset[str]
+    starters: tuple[Starter, ...]
     too_large: tuple[str, ...]
 
 
@@ -45,22 +47,29 @@ def plugin_files(catalog: Catalog, plugin: Plugin) -> PluginFiles:
     allowed = dict(_allowed(catalog, plugin))
     files = {path: real for path, real in allowed.items() if tree.size(real) <= MAX_FILE_BYTES}
     parts = {path for path in files if any(is_under(path, place) for place in plugin.places)}
-    pages = {*plugin.commands.values(), *plugin.agents.values()}
-    started = {path: files[path] for path in parts - pages if not path.startswith(("bin/", "workflows/"))}
-    run_by_the_cli = _Reach(catalog, files).starting_at(started, [str(plugin.manifest)])
+    reach = _Reach(catalog, files)
+    starters = [
+        replace(each, files=frozenset(reach.starting_at({}, [each.settings]))) for each in plugin.starters
+    ]
     in_skills = {
         posixpath.normpath(posixpath.join(member.path, path)): real
         for member in plugin.members
         for path, real in installed_files(catalog, member.folder).items()
     }
-    reached = _Reach(catalog, files).starting_at(in_skills | {path: files[path] for path in parts})
-    live = (reached | run_by_the_cli) & files.keys()
+    start = in_skills | {path: files[path] for path in parts}
+    live = reach.starting_at(start, [str(plugin.manifest)]) & files.keys()
     # What evals use is kept from the agent, unless the plugin uses it too.
     suites = [reading.suite for reading in catalog.readings_about(plugin.folder) if reading.suite]
     answers = {path for suite in suites for path in suite.answer_key}.union(catalog.answer_key)
     fixtures = {path for suite in suites for path in suite.fixtures}
     live = {path for path in live if files[path] not in answers}
     rest = {path for path, real in files.items() if real not in answers and real not in fixtures} - live
+    # What lies beside evals may be their expected output, or the report of a run.
+    beside = {posixpath.dirname(suite.path) for suite in suites if tree.entry(suite.path)}
+    beside -= {plugin.root, *parents(plugin.root)}
+    rest = {
+        path for path in rest if beside.isdisjoint(parents(files[path])) and not _is_named_for_evals(path)
+    }
     if sum(tree.size(files[path]) for path in rest) > MAX_UNREACHED_BYTES:
         rest = {
             path for path in rest if "/" not in path and tree.size(files[path]) < MAX_UNREACHED_BYTES / 10
@@ -68,7 +77,7 @@ def plugin_files(catalog: Catalog, plugin: Plugin) -> PluginFiles:
     return PluginFiles(
         installed={path: files[path] for path in sorted(live | rest)},
         live=frozenset(live),
-        run_by_the_cli=frozenset({MANIFEST, *(run_by_the_cli & live)}),
+        starters=tuple(starters),
         too_large=tuple(sorted(allowed.keys() - files.keys())),
     )
 
@@ -154,6 +163,10 @@ class _Reach:
                     yield name
                 elif top := self._tops_by_stem.get(name.partition(".")[0]):
                     yield top
+
+
+def _is_named_for_evals(path: str) -> bool:
+    return NAMED_FOR_EVALS.search(posixpath.dirname(path)) is not None
 
 
 def _can_refer(path: str) -> bool:

@@ -51,7 +51,8 @@ def load_plugin(
         agents=tuple((name, UP + path) for name, path in plugin.agents.items()),
         servers=tuple((name, json.dumps(settings)) for name, settings in plugin.servers.items()),
         beyond_skills=tuple(_kinds_beyond_skills(plugin, found.live)),
-        run_by_the_cli=frozenset(UP + path for path in found.run_by_the_cli),
+        starters=tuple(replace(s, files=frozenset(UP + path for path in s.files)) for s in found.starters),
+        settings_files=frozenset(UP + path for path in plugin.settings_files),
     )
     live = [file for file in files if (path := file.path.removeprefix(UP)) in found.live or path in dropped]
     return Skill(

@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.probes import probe_for
 from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.model import Suite, Task
-from caliper_ci.plugin_types import ToolUsedGrader
+from caliper_ci.specs.plugin_eval.subjects import graders_of_skill_calls, is_named_by, skills_of
 from caliper_ci.specs.plugins import is_plugin
 
 MOST_SKILLS = 3
@@ -101,18 +102,15 @@ def _skill_wanted(task: Task, suite: Suite, head: Catalog) -> str | None:
         return min(task.trigger.required, default=None)
     if task.rules is None:
         return suite.skills[0]
-    members = [folder for folder in suite.plugin_parts if not is_plugin(folder)]
-    own = members if is_plugin(suite.skills[0]) else suite.skills[:1]
-    only_skill = own[0] if len(own) == 1 else None
-    graders = (check.grader for check in task.checks if isinstance(check.grader, ToolUsedGrader))
-    on_skills = [grader for grader in graders if grader.call.tool == "Skill"]
-    for grader in on_skills:
-        if grader.least:
-            names = set(re.findall(r"[\w-]+", grader.call.input_match))
-            return next(
-                (f for f in members if {head.skills[f].name, f.rpartition("/")[2]} & names), only_skill
-            )
-    return None if on_skills else only_skill
+    own, graders = skills_of(suite), graders_of_skill_calls(task)
+    wanted = [grader for grader in graders if grader.least]
+    if graders and not wanted:  # it asks for silence
+        return None
+    named = (folder for grader in wanted for folder in own if is_named_by(grader, folder, head.skills))
+    words = _words(task.prompt)
+    # If this guess is wrong, the probe fails on both arms alike.
+    likeliest = max(own, key=lambda f: len(words & _words(head.skills[f].offered_description)), default=None)
+    return next(named, likeliest)
 
 
 def _can_lose_to(change: SkillChange, prompt: Prompt, head: Catalog) -> bool:
@@ -143,6 +141,7 @@ def _most_alike(
     return [prompt for own in list(by_skill.values())[:MOST_SKILLS] for prompt in own[:MOST_PROMPTS]]
 
 
+@lru_cache(maxsize=4096)
 def _words(text: str) -> frozenset[str]:
     found = (match[0] + (match[1] or "") for match in WORD.finditer(text.lower()))
     return frozenset(

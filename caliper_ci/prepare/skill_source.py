@@ -17,6 +17,8 @@ from caliper_ci.repo.folders import ListedFolder
 from caliper_ci.repo.git import Repo, find_root, open_repo
 from caliper_ci.repo.tree import FolderTree, ListedTree, Tree
 from caliper_ci.report.withheld import withheld_in, withheld_notes
+from caliper_ci.specs.plugin_eval.subjects import as_a_skills_own
+from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
 from caliper_ci.specs.skills import Skills
 
@@ -80,10 +82,13 @@ def suites_of(evals: Catalog, home: Catalog, folder: str) -> Iterator[Suite]:
         raise BadInput(*errors)
     readings = home.readings_about(folder) if evals is home else evals.all_readings()
     for reading in readings:
-        if reading.suite and reading.suite.skills[:1] == (folder,):
-            if errors := tuple(flaw for own in reading.suite.skills for flaw in home.skills[own].errors):
+        suite = reading.suite
+        if suite and any(map(is_plugin, suite.skills[:1])):
+            suite = as_a_skills_own(suite, folder, home.skills)
+        if suite and suite.skills[:1] == (folder,):
+            if errors := tuple(flaw for own in suite.skills for flaw in home.skills[own].errors):
                 raise BadInput(*errors)
-            yield reading.suite
+            yield suite
         elif reading.errors and not reading.unbound and concerns(reading, folder):
             raise BadInput(*reading.errors)
 

@@ -152,8 +152,8 @@ class Assignment:
         if SPEC_DIR not in setup:
             return []
         sources = [path for path in self._by_path(self.head) if not self._agent_uses(path)]
-        # A scaffold may link to its fixtures, and none of them says how the case is graded.
-        kept = self.task.support or lasting_fixtures(self.suite, setup, sources)
+        # In `claude plugin eval` too, the agent cannot read what the scaffold could.
+        kept = set() if self.task.rules else lasting_fixtures(self.suite, setup, sources)
         return [posixpath.join(SUPPORT, path) for path in sources if path not in kept]
 
     def support_files(self) -> list[File]:

@@ -155,8 +155,10 @@ class _Run:
         )
         self.transcript = transcript = run.transcript
         errors = (error.replace(f"{box.path(PLUGINS)}/", "") for error in transcript.plugin_errors)
+        attempt = use.recorded_in(self.so_far, transcript)
         self.so_far = replace(
-            use.recorded_in(self.so_far, transcript),
+            attempt,
+            plugin_events=tuple(map(self.redact, attempt.plugin_events)),
             plugin_errors=tuple(clip(self.redact(error), EXCERPT_CHARACTERS) for error in errors),
             excerpt=clip(self.redact(transcript.answer).strip(), EXCERPT_CHARACTERS),
             seconds=round(run.seconds, 3),

@@ -8,6 +8,7 @@ from caliper_ci.faults import Fault, FaultKind
 from caliper_ci.grading.activation import BoxFolders, activation_passed, files_read, is_certain, loaded_skills
 from caliper_ci.grading.graders import ToolCall
 from caliper_ci.model import Attempt, Role, Skill, Transcript
+from caliper_ci.plugin_types import MCP_CALL
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.sandbox.base import HOME, WORK, Box
 
@@ -57,6 +58,7 @@ class SkillUse:
             files_read=(*files_read(transcript, skills), *self._plugin_files_used(transcript)),
             not_found=tuple(s.folder for s in absent if s.user_invocable and s.folder not in loaded),
             activation_passed=activation,
+            plugin_events=(*transcript.hooks_fired, *self._calls_of_real_servers(transcript)),
         )
 
     def failure_to_load(self, attempt: Attempt, transcript: Transcript) -> Fault | None:
@@ -99,6 +101,11 @@ class SkillUse:
         loaded = loaded_skills(transcript, skills, places)
         called = (skill.folder for skill in skills if skill.name in transcript.failed_skill_calls)
         return loaded, tuple(folder for folder in called if folder not in loaded)
+
+    def _calls_of_real_servers(self, transcript: Transcript) -> list[str]:
+        servers = self.assignment.installation.real_servers(self.assignment.mocked_servers)
+        tools = "\n".join(turn.tool_name for turn in transcript.turns if turn.tool_name)
+        return [f"{MCP_CALL}:{server}" for server in servers if f"mcp__{server}__" in tools]
 
     def _plugin_files_used(self, transcript: Transcript) -> list[str]:
         """The plugins' files that a tool call names, with the pages of the commands and agents that ran."""

@@ -1,7 +1,7 @@
 """The table of eval formats. A file's content decides which it is."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -25,7 +25,7 @@ from caliper_ci.specs.base import Context, Format, Reading
 from caliper_ci.specs.by_skill import joined
 from caliper_ci.specs.case_lists import is_header
 from caliper_ci.specs.places import hints_of, is_searched, may_be_eval_file
-from caliper_ci.specs.plugin_eval.discovery import PROMPT_FILE, find_cases, has_own_keys, is_part_of_a_case
+from caliper_ci.specs.plugin_eval.discovery import find_case_folders, has_own_keys, is_part_of_a_case
 from caliper_ci.specs.plugin_eval.suites import read_suites
 from caliper_ci.specs.plugin_references import with_plugin
 from caliper_ci.specs.skill_settings import with_settings
@@ -89,15 +89,16 @@ def read_scenarios(paths: Iterable[str], context: Context) -> list[Reading]:
     return [_completed(tessl.read_scenarios(folder, own, context), context) for folder, own in found.items()]
 
 
-def read_pages(paths: Iterable[str], context: Context) -> list[Reading]:
-    """Warns of the cases in prose among these files, other than those of a format."""
+def read_pages(paths: Iterable[str], context: Context, beside: Iterable[Reading]) -> list[Reading]:
+    """Warns of the cases in prose among these files, other than those that a suite `beside` them has."""
+    taken = {path for reading in beside if reading.suite for path in reading.suite.answer_key}
     pages = (path for path in paths if path.endswith(look_alikes.PROSE_SUFFIXES) and "eval" in path)
     found = []
     for path in pages:
         is_among_evals = EVALS_FOLDER in hints_of(path, context).split("/") and is_searched(path, context)
         if not is_among_evals or context.config.ignores(path) or not context.tree.find_file(path):
             continue
-        is_taken = path.endswith(f"/{PROMPT_FILE}") or _is_part_of_another(path, context)
+        is_taken = path in taken or _is_part_of_another(path, context)
         if not is_taken and (reading := look_alikes.read_prose(path, context.tree.peek(path))):
             found.append(reading)
     return found
@@ -107,17 +108,22 @@ def read_cases_at(path: str, context: Context) -> list[Reading]:
     """Reads the cases that are folders: those below a folder, or the one that a path is part of."""
     tree = context.tree
     case = next((folder for folder in (path, *parents(path)) if has_own_keys(folder, context)), path)
-    found = find_cases([case, *tree.under(case)], context)
-    readings = [
-        reading for folder, own in found.items() for reading in read_eval_folder(folder, own, context)
-    ]
     below = tree.under(tessl.scenario_around(path, context) or path)
-    return [*readings, *read_scenarios(below, context), *read_pages(below, context)]
+    readings = [*read_plugin_cases(tree.under(case), context), *read_scenarios(below, context)]
+    return [*readings, *read_pages(below, context, beside=readings)]
 
 
-def read_eval_folder(folder: str, case_folders: Sequence[str], context: Context) -> list[Reading]:
-    """Reads the `claude plugin eval` cases of one eval folder."""
-    return [_completed(reading, context) for reading in read_suites(folder, case_folders, context)]
+def read_plugin_cases(paths: Iterable[str], context: Context) -> list[Reading]:
+    """Reads the `claude plugin eval` cases among these files."""
+
+    def is_free(path: str) -> bool:
+        if not is_searched(path, context) or _is_part_of_another(path, context):
+            return False
+        return not may_be_eval_file(path, context) or read_eval_file(path, context) is None
+
+    found = find_case_folders(paths, context, is_free)
+    readings = (reading for folder, own in found.items() for reading in read_suites(folder, own, context))
+    return [_completed(reading, context) for reading in readings]
 
 
 def _completed(reading: Reading, context: Context) -> Reading:
@@ -131,10 +137,7 @@ def _completed(reading: Reading, context: Context) -> Reading:
         )
     if reading.suite is None:
         return reading
-    try:
-        suite = with_tools(with_plugin(with_settings(reading.suite, context), context), context)
-    except BadInput as error:
-        return replace(reading, suite=None, errors=(*reading.errors, *error.problems))
+    suite = with_tools(with_plugin(with_settings(reading.suite, context), context), context)
     if dead := sorted(path for path in suite.fixtures if context.tree.find_file(path) is None):
         note = "these links were left out, since they loop or lead to nothing in the repository"
         suite = replace(suite, notes=(*suite.notes, f"{note}: {listed(dead)}."))

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from caliper_ci.documents.document import as_list, as_mapping, decode
+from caliper_ci.documents.document import DATA_SUFFIXES, as_list, as_mapping, decode
 from caliper_ci.documents.json_file import load_settings
 from caliper_ci.documents.schema import Strict, validated
 from caliper_ci.errors import BadInput, Problem
@@ -41,6 +41,7 @@ class MockFolder:
     mocks: dict[str, Mock] = field(default_factory=dict)
     unusable: dict[str, Unrunnable] = field(default_factory=dict)
     listings: dict[str, str] = field(default_factory=dict)
+    unused: list[Problem] = field(default_factory=list)
 
     def over(self, other: "MockFolder") -> "MockFolder":
         unusable = {name: why for name, why in other.unusable.items() if name not in self.mocks}
@@ -79,6 +80,14 @@ def read_mocks(tree: Tree, folder: str, plugins: Sequence[Plugin]) -> MockFolder
             found.unusable[f"mcp__{server}__{tool}"] = Unrunnable.because_of(error.problems[0])
         except Unrunnable as error:
             found.unusable[f"mcp__{server}__{tool}"] = error
+    inserted = {name for mock in found.mocks.values() for name, _ in mock.files}
+    for path, real in sorted(files.items()):
+        name = path.partition("/")[2]
+        is_beside_the_tools = "/" not in name and name not in (TOOL_LIST, *inserted)
+        if is_beside_the_tools and path.endswith(DATA_SUFFIXES) and not found.unusable:
+            found.unused.append(
+                Problem("This is not read as a mock.", "Write it as SERVER/TOOL.md.", real, 1)
+            )
     return found
 
 

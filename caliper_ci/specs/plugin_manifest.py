@@ -1,15 +1,17 @@
 """Reads one Claude Code plugin: what it offers, and the flaws for which Claude Code would not load it."""
 
+import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from caliper_ci.documents.document import Document, as_list, as_mapping, as_text
 from caliper_ci.documents.json_file import load_settings
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.plugin_types import Member
+from caliper_ci.plugin_types import MCP_CALL, Member, Starter
 from caliper_ci.repo.tree import Tree, is_under, relative_to
 from caliper_ci.specs.skill_md import SKILL_FILE, read_skill_md
 
@@ -51,9 +53,16 @@ class Plugin:
     agents: Mapping[str, str]
     """Like `commands`, paths by name."""
     servers: Mapping[str, Any]
+    starters: tuple[Starter, ...]
+    """Without their files."""
+    settings_files: tuple[str, ...]
     places: tuple[str, ...]
     """The files and folders, other than skills, that Claude Code itself loads."""
     errors: tuple[Problem, ...]
+
+    @cached_property
+    def member_folders(self) -> frozenset[str]:
+        return frozenset(member.folder for member in self.members)
 
     @property
     def dependencies(self) -> list[str]:
@@ -97,8 +106,11 @@ class _Reader:
         from_entry = (entry or {}).keys() - self.manifest.keys()
         self.manifest = {**(entry or {}), **self.manifest, "name": name}
         listed = {key: list(self.listed_places(key)) for key in DEFAULT_PLACES}
-        for path in (HOOKS, *listed["hooks"]):
-            self.json_file(path)
+        hooks = list(self.hooks(listed["hooks"]))
+        servers = self.servers(listed["mcpServers"])
+        as_starters = (
+            Starter(MCP_CALL, tool_prefix(name, n), json.dumps(each)) for n, each in servers.items()
+        )
         # Entries that share their marketplace's root each take only the skills that they list.
         shares_its_root = self.tree.find_file(self.root, MARKETPLACE) and not has_manifest
         skills = listed["skills"] if shares_its_root and listed["skills"] else ["skills", *listed["skills"]]
@@ -117,7 +129,9 @@ class _Reader:
             ),
             commands=self.pages(listed["commands"] or ["commands"]),
             agents=self.pages(listed["agents"] or ["agents"]),
-            servers=self.servers(listed["mcpServers"]),
+            servers=servers,
+            starters=(*hooks, *as_starters),
+            settings_files=(MANIFEST, HOOKS, SERVERS, *listed["hooks"], *listed["mcpServers"]),
             places=(*places, *OTHER_PLACES),
             errors=tuple(dict.fromkeys(self.errors)),
         )
@@ -197,6 +211,14 @@ class _Reader:
                 if path.endswith(".md"):
                     found[path.removesuffix(".md").replace("/", ":")] = posixpath.join(place, path)
         return found
+
+    def hooks(self, places: list[str]) -> Iterator[Starter]:
+        files = map(self.json_file, dict.fromkeys((HOOKS, *places)))
+        inline = map(as_mapping, as_list(self.manifest.get("hooks")))
+        for table in (*(file.data for file in files if file), *inline):
+            for event, groups in as_mapping(table.get("hooks", table)).items():
+                for group in filter(None, map(as_mapping, as_list(groups))):
+                    yield Starter(event, as_text(group.get("matcher")) or "", json.dumps(group))
 
     def servers(self, places: list[str]) -> dict[str, Any]:
         files = (self.json_file(path) for path in (SERVERS, *places) if path.endswith(".json"))

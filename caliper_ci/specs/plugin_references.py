@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from caliper_ci.model import Suite
-from caliper_ci.repo.tree import is_under, relative_to
+from caliper_ci.repo.tree import is_under, parents, relative_to
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.caliper_fixtures import SCRIPT_SUFFIXES
 from caliper_ci.specs.plugin_manifest import Plugin
@@ -23,6 +23,17 @@ FROM_PLUGIN_ROOT = re.compile(PLUGIN_ROOT + r"""(?::-[^}\n]{0,200})?\}?["']?(?:/
 OUT_OF_A_FOLDER = re.compile(r"""(?:(?<![\w./])|(?<=[}")]/)|(?<=_DIR/))(\.\./[\w./@+-]{0,255}\w)""")
 """A relative path that leads upwards, also after a variable that holds the skill's own folder."""
 SEE_ALSO = re.compile(r"\]\([^)\s]{0,255}/SKILL\.md(#[^)\s]{0,255})?\)")
+HANDS_OVER = re.compile(
+    r"""(?i:use|invoke|call|run|load) (?:the )?[`*"']{0,2}(?:([\w-]{1,64})[`*"']{0,2} skill|/([\w-]{1,64}))"""
+    r"""(?![\w/-]|[^.\n]{0,60}instead)|Skill\(["']?([\w-]{1,64})"""
+)
+"""An order to load another skill. "See the plot skill" and "use the plot skill instead" are none."""
+COMMAND = re.compile(r"(?<![\w./-])/([\w-]{1,64})(?![\w/-])")
+AGENT = re.compile(
+    r"""(?<![\w-])([\w-]{1,64})[`*"']{0,2} (?:sub-?)?agent\b|agent(?:s|_type)?\W{1,4}([\w-]{1,64})"""
+    r"""|(?<!\w)@(?:agent-)?([\w-]{1,64})"""
+)
+PROGRAM = re.compile(r"(?<![\w./-])[\w.-]{0,100}\w(?![\w/-])")
 
 
 def with_plugin(suite: Suite, context: Context) -> Suite:
@@ -33,7 +44,7 @@ def with_plugin(suite: Suite, context: Context) -> Suite:
     if plugin is None:
         return suite
     prompts = "\n".join(turn for task in suite.tasks for turn in (task.prompt, *task.follow_ups))
-    if _is_needed_by_skill(skills, plugin, owner) or _names_a_part(prompts, plugin, own=None):
+    if is_needed_by_skill(skills, plugin, owner) or _names_a_part(prompts, plugin, own=None):
         return loading(suite, [plugin], skills)
     return suite
 
@@ -83,18 +94,27 @@ def _undeclared_plugin(skills: Skills, folder: str) -> Plugin | None:
 
 
 @lru_cache(maxsize=4096)
-def _is_needed_by_skill(skills: Skills, plugin: Plugin, folder: str) -> bool:
+def is_needed_by_skill(skills: Skills, plugin: Plugin, folder: str) -> bool:
     texts = texts_of(skills, folder)
     whole = "\n".join(texts.values())
     if PLUGIN_VARIABLE.search(whole) or _names_a_part(whole, plugin, own=folder):
         return True
-    if any(
-        re.search(rf"(?<![\w./-]){re.escape(name)}(?![\w/-])", whole) for name in _programs(skills, plugin)
-    ):
+    called = (name for match in HANDS_OVER.findall(skills[folder].body) for name in match)
+    if any(_members_by_name(plugin).get(name, folder) != folder for name in called):
         return True
-    others = [member.folder for member in plugin.members if not is_under(folder, member.folder)]
-    others += [posixpath.join(plugin.root, place) for place in plugin.places]
-    return any(is_under(path, other) for path in _paths_outside(skills, folder, texts) for other in others)
+    if (programs := _programs(skills, plugin)) and not programs.isdisjoint(PROGRAM.findall(whole)):
+        return True
+    places = {posixpath.join(plugin.root, place) for place in plugin.places}
+    for path in _paths_outside(skills, folder, texts):
+        around = (place for place in (path, *parents(path)) if not is_under(folder, place))
+        if any(place in places or place in plugin.member_folders for place in around):
+            return True
+    return False
+
+
+@lru_cache(maxsize=256)
+def _members_by_name(plugin: Plugin) -> dict[str, str]:
+    return {member.name: member.folder for member in plugin.members}
 
 
 def _programs(skills: Skills, plugin: Plugin) -> set[str]:
@@ -118,19 +138,14 @@ def _names_a_part(text: str, plugin: Plugin, own: str | None) -> bool:
 
     A skill's page that shows its `own` full name only says how it is called.
     """
-    parts = {member.name for member in plugin.members if member.folder != own}
-    parts.update(plugin.commands, plugin.agents)
-    called = re.findall(rf"(?<![\w-]){re.escape(plugin.name)}:([\w:-]*\w)", text)
-    if not parts.isdisjoint(called):
+    for slash, name in re.findall(rf"(/?)(?<![\w-]){re.escape(plugin.name)}:([\w:-]{{0,200}}\w)", text):
+        is_another_skill = _members_by_name(plugin).get(name, own) != own
+        is_typed = own is None and slash  # perhaps by an alias
+        if is_another_skill or is_typed or name in plugin.commands or name in plugin.agents:
+            return True
+    if not plugin.commands.keys().isdisjoint(COMMAND.findall(text)):
         return True
-    if own is None and any(name for name in called if f"/{plugin.name}:{name}" in text):
-        return True  # by an alias
-    if not plugin.commands.keys().isdisjoint(re.findall(r"(?<![\w./-])/([\w-]+)(?![\w/-])", text)):
-        return True
-    agents = re.findall(
-        r"""(?:(?<![\w-])([\w-]+)[`*"']{0,2} (?:sub-?)?agent\b|agent(?:_type)?\W{1,4}([\w-]+))""", text
-    )
-    if not plugin.agents.keys().isdisjoint(name for match in agents for name in match):
+    if plugin.agents and any(name in plugin.agents for match in AGENT.findall(text) for name in match):
         return True
     lower = text.lower()
     return "mcp" in lower and any(server.lower() in lower for server in plugin.servers)

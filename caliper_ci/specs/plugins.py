@@ -54,7 +54,7 @@ class Plugins:
         """The declared plugin that offers a skill, which may link to it from elsewhere in its marketplace."""
         for plugins in (self.around(folder), self.listed_around(folder)):
             for plugin in plugins:
-                if any(member.folder == folder for member in plugin.members):
+                if folder in plugin.member_folders:
                     return plugin
         return None
 
@@ -99,12 +99,14 @@ class Plugins:
         if path is None:
             return {}, ()
         try:
-            data = as_mapping(load_settings(path, self._tree.peek(path)).data)
+            document = load_settings(path, self._tree.peek(path))
         except BadInput as error:
             return {}, error.problems
+        data = as_mapping(document.data)
         shared_root = as_text(as_mapping(data.get("metadata")).get("pluginRoot")) or ""
         entries: Entries = {}
-        for entry in map(as_mapping, as_list(data.get("plugins"))):
+        flaws = []
+        for index, entry in enumerate(map(as_mapping, as_list(data.get("plugins")))):
             source = as_text(entry.get("source"))  # an object names another repository
             if source is None:
                 continue
@@ -114,4 +116,7 @@ class Plugins:
             if root is not None and is_under(root, folder) and self._tree.is_folder(root):
                 own = {key: value for key, value in entry.items() if key not in ABOUT_THE_LISTING}
                 entries.setdefault(root, []).append(own)
-        return entries, ()
+            elif source.startswith("./") and not any(is_under(root or "", s) for s in self._tree.submodules):
+                cause, fix = f"There is no plugin at '{source}'.", "Correct the path, or remove the entry."
+                flaws.append(document.problem(["plugins", index, "source"], cause, fix))
+        return entries, tuple(flaws)

@@ -12,8 +12,10 @@ from caliper_ci.plugin_types import Mock
 from caliper_ci.specs.base import Context, Unrunnable
 from caliper_ci.specs.caliper_fixtures import files_at, read_server
 from caliper_ci.specs.mocks import read_mocks
+from caliper_ci.specs.plugin_eval.subjects import skills_of
 from caliper_ci.specs.plugin_references import plugins_of, texts_of
 from caliper_ci.specs.plugins import is_plugin
+from caliper_ci.text.decoding import to_text
 from caliper_ci.text.shorten import listed
 
 MCP_TOOL = re.compile(r"\bmcp__([A-Za-z0-9][\w-]{0,127}?)__([A-Za-z0-9][\w-]{0,127}|\*)", re.ASCII)
@@ -22,17 +24,27 @@ QUALIFIED_TOOL = re.compile(r"(?<![\w:/])([A-Z][\w-]{1,63}):([a-z]+(?:_[a-z]+){1
 
 
 def with_tools(suite: Suite, context: Context) -> Suite:
-    """Raises BadInput if the settings name a file that is not there."""
     if not suite.skills:
         return suite
     settings = context.config.for_skill(suite.skills[0])
-    if settings.mcp:
-        suite = _with_servers(suite, settings, context)
-    if settings.mocks:
-        suite = _with_mocks(suite, settings.mocks, context)
+    try:
+        if settings.mcp:
+            suite = _with_servers(suite, settings, context)
+        if settings.mocks:
+            suite = _with_mocks(suite, settings.mocks, context)
+    except BadInput as error:
+        # No flaw: a change that moves these files runs under the base's config, which has the old paths.
+        return _skipped(suite, replace(Unrunnable.because_of(error.problems[0]), is_flaw=False))
+    except Unrunnable as error:
+        return _skipped(suite, error)
     if settings.allow_tools is not None:
         suite = replace(suite, tasks=tuple(_granted(task, settings.allow_tools) for task in suite.tasks))
     return replace(suite, notes=(*suite.notes, *_lacking_tools(suite, context), *_cut_limits(suite, context)))
+
+
+def _skipped(suite: Suite, why: Unrunnable) -> Suite:
+    skipped = (why.as_skip(task.name, task.file or suite.path, task.line) for task in suite.tasks)
+    return replace(suite, tasks=(), skipped=(*suite.skipped, *skipped))
 
 
 def _with_servers(suite: Suite, settings: PerSkill, context: Context) -> Suite:
@@ -47,11 +59,7 @@ def _with_servers(suite: Suite, settings: PerSkill, context: Context) -> Suite:
 
 def _with_mocks(suite: Suite, written: str, context: Context) -> Suite:
     folder = context.tree.resolve(context.root, written) or ""
-    try:
-        mocks = read_mocks(context.tree, folder, plugins_of(suite, context.skills)).usable()
-    except Unrunnable as error:
-        skipped = (error.as_skip(task.name, task.file or suite.path, task.line) for task in suite.tasks)
-        return replace(suite, tasks=(), skipped=(*suite.skipped, *skipped))
+    mocks = read_mocks(context.tree, folder, plugins_of(suite, context.skills)).usable()
     if not mocks:
         fix = "Give a folder, from the repository's root, that holds SERVER/TOOL.md."
         raise BadInput(Problem(f"`mocks` names '{written}', which has no mocks.", fix, CONFIG_FILE))
@@ -79,22 +87,31 @@ def _lacking_tools(suite: Suite, context: Context) -> Iterator[str]:
     real.update(plugin.tool_prefix(server) for plugin in plugins for server in plugin.servers)
     real.difference_update(mocks.values())
     served = " ".join([*real, *mocks.values()]).lower()
-    folders = suite.plugin_parts if is_plugin(suite.skills[0]) else suite.skills[:1]
     lacking = []
-    for folder in (folder for folder in folders if not is_plugin(folder)):
-        pages = (text for path, text in texts_of(context.skills, folder).items() if path.endswith(".md"))
-        for page in pages:
-            for match in MCP_TOOL.finditer(page):
-                is_any_mocked = match[2] == "*" and match[1] in mocks.values()
-                if match[1] not in real and match[0] not in mocks and not is_any_mocked:
-                    lacking.append(match[0])
-            if "MCP" in page:
-                lacking += [m[0] for m in QUALIFIED_TOOL.finditer(page) if m[1].lower() not in served]
+    for page in _instructions(suite, context):
+        for match in MCP_TOOL.finditer(page):
+            is_any_mocked = match[2] == "*" and match[1] in mocks.values()
+            if match[1] not in real and match[0] not in mocks and not is_any_mocked:
+                lacking.append(match[0])
+        if "MCP" in page:
+            lacking += [match[0] for match in QUALIFIED_TOOL.finditer(page) if match[1].lower() not in served]
     if lacking:
         yield (
             f"attempts lack MCP tools that the instructions name, so what needs them is not tested: "
             f"{listed(list(dict.fromkeys(lacking)))}. Declare `mcp` or `mocks` in {CONFIG_FILE}."
         )
+
+
+def _instructions(suite: Suite, context: Context) -> Iterator[str]:
+    """The pages of the suite's skill or, for a plugin's suite, of all its skills, commands and agents."""
+    for folder in skills_of(suite):
+        yield from (text for path, text in texts_of(context.skills, folder).items() if path.endswith(".md"))
+    if is_plugin(suite.skills[0]):
+        plugin, tree = context.skills.plugins[suite.skills[0]], context.skills.tree
+        pages = (
+            tree.find_file(plugin.root, path) for path in (*plugin.commands.values(), *plugin.agents.values())
+        )
+        yield from (to_text(tree.peek(page)) for page in pages if page)
 
 
 def _cut_limits(suite: Suite, context: Context) -> Iterator[str]:

@@ -10,9 +10,10 @@ from caliper_ci.report import notes, plugin_notes, problems
 from caliper_ci.results.result import Cause, Result, SuiteResult
 from caliper_ci.stages import Measurement, Plan
 from caliper_ci.verdict.build_result import Findings, build_result
-from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read, plugin_errors
+from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read
 from caliper_ci.verdict.exit_code import still_matter
 from caliper_ci.verdict.lift import calibration_of, judge_lift
+from caliper_ci.verdict.plugin_coverage import plugin_errors
 from caliper_ci.verdict.power import sights_of_run
 from caliper_ci.verdict.suite_result import conclude_suite, judges_verdicts
 

@@ -3,15 +3,13 @@
 import posixpath
 from collections.abc import Sequence
 
-from caliper_ci.agents.base import Feature
 from caliper_ci.agents.caveats import SHOW_NO_DESCRIPTIONS
-from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.gate.suite_gate import SuiteGate
-from caliper_ci.model import BASE, HEAD, Skill
-from caliper_ci.specs.skill_md import FRONT_MATTER, SKILL_FILE
+from caliper_ci.model import BASE, HEAD
+from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.stages import MeasuredSuite
-from caliper_ci.text.decoding import to_text
+from caliper_ci.verdict.plugin_coverage import files_in_force
 
 
 def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
@@ -23,7 +21,7 @@ def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
         if not draws:
             continue
         on_head = {(skill.folder, file.path) for skill in planned.head for file in skill.files}
-        in_force = _plugin_files_in_force(measured)
+        in_force = files_in_force(measured)
         for change in planned.changes:
             for path in change.files:
                 full_path = posixpath.join(change.folder, path)
@@ -35,40 +33,6 @@ def changed_files_read(suites: Sequence[MeasuredSuite]) -> dict[str, bool]:
                 full_path = posixpath.normpath(full_path)
                 read[full_path] = seen or (change.folder, path) in in_force or read.get(full_path, False)
     return read
-
-
-def plugin_errors(suites: Sequence[MeasuredSuite], arm: str) -> list[str]:
-    attempts = (attempt for _, gate in suites for log in gate.logs for attempt in log.attempts(arm))
-    return list(dict.fromkeys(error for attempt in attempts for error in attempt.plugin_errors))
-
-
-def _plugin_files_in_force(measured: MeasuredSuite) -> set[tuple[str, str]]:
-    """The plugins' files whose change takes effect with no tool call, each with its plugin's folder.
-
-    These are the manifest, hooks and servers, unless one of them failed on the head, and the pages of
-    commands and agents of which only the front matter changed.
-    """
-    planned, gate = measured
-    has_graded = any(not log.task.is_probe and log.attempts(HEAD) for log in gate.logs)
-    if not has_graded or Feature.PLUGINS not in agent_for(planned.engine).FEATURES:
-        return set()
-    is_sound = not plugin_errors([measured], HEAD)
-    found = set()
-    for skill in (*planned.base, *planned.head):
-        if skill.plugin and is_sound:
-            found |= {(skill.folder, path) for path in skill.plugin.run_by_the_cli}
-    before, after = _bodies_of_pages(planned.base), _bodies_of_pages(planned.head)
-    return found | {page for page, body in after.items() if before.get(page) == body}
-
-
-def _bodies_of_pages(skills: Sequence[Skill]) -> dict[tuple[str, str], str]:
-    bodies = {}
-    for skill in skills:
-        pages = {path for _, path in (*skill.plugin.commands, *skill.plugin.agents)} if skill.plugin else ()
-        for file in skill.files:
-            if file.path in pages:
-                bodies[skill.folder, file.path] = FRONT_MATTER.sub("", to_text(file.content), count=1)
-    return bodies
 
 
 def bodies_not_tested(suites: Sequence[MeasuredSuite]) -> list[str]:

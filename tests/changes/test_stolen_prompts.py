@@ -54,6 +54,10 @@ def test_only_the_prompts_that_it_resembles_run_beside_each_version(repo):
         inside("other", plugin() | with_evals("tide", TIDES)),
         inside(
             "other",
+            plugin() | {"skills/tide/SKILL.md": skill("tide", description="Tides.")} | case("a", TIDES),
+        ),
+        inside(
+            "other",
             plugin()
             | {"skills/tide/SKILL.md": skill("tide")}
             | case("a", TIDES, [tool_used("Skill", input_match='"(?:demo:)?tide"')]),

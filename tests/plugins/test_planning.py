@@ -8,7 +8,18 @@ from caliper_ci.changes.fingerprint import skills_key, task_key
 from caliper_ci.changes.unrelated import is_unrelated
 from caliper_ci.model import Baseline
 from caliper_ci.repo.git import open_repo
-from tests.support.plugins import MANIFEST, case, hook, inside, marketplace, page, plugin, regex, tool_used
+from tests.support.plugins import (
+    MANIFEST,
+    MARKETPLACE,
+    case,
+    hook,
+    inside,
+    marketplace,
+    page,
+    plugin,
+    regex,
+    tool_used,
+)
 from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, Executable, Link, Repo, evals, skill, spec, task
 from tests.support.results import plan_diff
 
@@ -84,7 +95,7 @@ def test_each_arm_has_its_own_plugin_whole_and_without_its_evals(plan):
     made = plan(WHOLE | case() | hidden, {"lib/words.js": "2", "skills/wave/SKILL.md": None})
 
     base, head = (files_of(arm) for arm in (made.suites[0].base, made.suites[0].head))
-    assert head.keys() == WHOLE.keys() - {SKILL, "skills/wave/SKILL.md"}
+    assert head.keys() == WHOLE.keys() - {SKILL, "skills/wave/SKILL.md", "tests/a.py"}
     assert base == head | {path: PARTS[path] for path in ("lib/words.js", "skills/wave/SKILL.md")}
 
 
@@ -121,6 +132,10 @@ def test_a_large_project_around_a_plugin_is_left_out(plan):
         ("Run `doorbell --loud`.", True),
         ("sh ${CLAUDE_SKILL_DIR}/../wave/scripts/arm.sh", True),
         ("Read ../../agents/usher.md", True),
+        ("When done, use the `wave` skill.", True),
+        ("Then run /wave.", True),
+        ("Ask @usher.", True),
+        ("To leave, use the wave skill instead, or see the wave skill.", False),
         ("Call me as /demo:greet.", False),
         ("See also [wave](../wave/SKILL.md), and be kind to guests.", False),
     ],
@@ -255,6 +270,28 @@ def test_a_change_that_mends_one_has_no_baseline(plan, broken):
     made = plan(WHOLE | case() | broken, WHOLE)
 
     assert (runs(made), made.errors) == ([("evals", Baseline.BROKEN)], ())
+
+
+@pytest.mark.parametrize("folder", ["tests/fixtures/bad", "skills/greet/assets/template", "node_modules/x"])
+def test_a_sample_plugin_is_not_ours_to_judge(plan, folder):
+    assert plan(WHOLE, inside(folder, {MANIFEST: '{"name": "{{ name }}"}', MARKETPLACE: "{"})).errors == ()
+
+
+def test_an_entry_whose_plugin_is_gone_is_an_error(plan):
+    made = plan(SHOP, dict.fromkeys(path for path in SHOP if path.startswith("plugins/b/")))
+
+    assert [(error.path, error.cause) for error in made.errors] == [
+        (MARKETPLACE, "There is no plugin at './plugins/b'.")
+    ]
+
+
+def test_a_change_can_move_the_mocks_that_the_bases_config_names(plan):
+    base = {SKILL: skill(), EVALS: evals(), CONFIG: "mocks: old", "old/s/t.md": "Hi."}
+
+    made = plan(base, {CONFIG: "mocks: new", "old/s/t.md": None, "new/s/t.md": "Hi."})
+
+    assert made.errors == ()
+    assert "`mocks` names 'old'" in made.skipped[0].cause
 
 
 def test_what_claude_code_accepts_is_no_flaw(plan):

@@ -11,7 +11,7 @@ from caliper_ci.model import CheckKind
 from caliper_ci.repo.folders import ListedFolder
 from tests.support.cli import ROOT
 from tests.support.plugins import MANIFEST, case, inside, page, plugin, regex, tool_used
-from tests.support.repos import SKILL, skill, write_files
+from tests.support.repos import SKILL, Link, evals, skill, write_files
 
 CORPUS = ROOT.parent / "shared/corpus-plugins"
 PROSE = {
@@ -47,6 +47,7 @@ def suite(read):
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("---\n", "---  \n").rstrip().encode(),
     ],
@@ -101,6 +102,9 @@ def test_a_bare_rubric_is_an_llm_grader_with_a_warning(suite):
     [
         ({"evals/a/prompt.md": "Go."}, "no grader", True),
         (case("a", ""), "no prompt", True),
+        ({"evals/a/case.yaml": ""}, "no prompt", True),
+        ({"evals/a/case.yml": "graders: []"}, "no prompt", True),
+        ({"evals/a/graders/g.md": "Is kind."}, "no prompt", True),
         (
             case("a") | {"evals/a/prompt.md": page("Go.", max_turn=3)},
             "prompt.md:2: Unknown key 'max_turn'",
@@ -160,6 +164,12 @@ def test_a_case_that_cannot_run_is_skipped_by_name_and_the_rest_runs(suite, file
             True,
         ),
         (case("a") | {"evals/a/graders/check.py": ""}, "evals/a/graders/check.py:1", True),
+        (case("a") | {"evals/a/grader/b.md": "Is kind."}, "evals/a/grader/b.md:1", True),
+        (case("a") | {"evals/a/criteria.md": "Is kind."}, "evals/a/criteria.md:1", True),
+        (case("a") | {"evals/a/scaffold.sh": ""}, "evals/a/scaffold.sh:1", False),
+        (case("a") | {"evals/a/b/graders/c.md": ""}, "evals/a/b/graders/c.md:1", False),
+        (case("a") | {"evals/mocks/s/create.json": "{}"}, "evals/mocks/s/create.json:1", False),
+        (case("a") | case("b", folder="shared") | {"evals/b": Link("../shared/b")}, "evals/b", False),
         (case("a") | {"evals/a/case.yml": "graders: []"}, "evals/a/case.yml:1", True),
         (case("a", graders=[tool_used("Bash", max=0)]), "evals/a/case.yaml:9", False),
         (case("a", graders=[regex("(?i)x")]), "evals/a/case.yaml:8", False),
@@ -199,6 +209,18 @@ def test_with_no_manifest_the_cases_still_get_the_skills(read, folder):
     [reading] = read({SKILL: skill()} | case(folder=folder))
 
     assert "skills/greet" in reading.suite.installed
+
+
+def test_a_prompt_file_that_is_no_case_neither_fails_nor_hides_one(read):
+    other = {"evals/evals.json": evals({"prompt_file": "p/prompt.md", "expectations": ["Is kind."]})}
+    prompts = dict.fromkeys(("evals/prompt.md", "evals/p/prompt.md", "evals/files/q/prompt.md"), "Go.")
+
+    suites = {each.path: each.suite for each in read(plugin() | case() | other | prompts) if each.suite}
+
+    assert {path: (len(each.tasks), each.skipped) for path, each in suites.items()} == {
+        "evals": (1, ()),
+        "evals/evals.json": (1, ()),
+    }
 
 
 def test_cases_with_nothing_to_test_are_named(read):

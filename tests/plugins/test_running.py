@@ -142,6 +142,21 @@ def test_the_judges_model_is_asked_directly_unless_its_server_refuses(run_all, m
     }
 
 
+@pytest.mark.usefixtures("model")
+@pytest.mark.parametrize("edited", ["hooks/hooks.json", "hooks/a.sh"])
+@pytest.mark.parametrize(("matcher", "is_tested"), [("Bash|Edit", True), ("Write", False)])
+def test_an_edit_to_a_hook_is_tested_only_if_the_hook_fired(repo, diff, matcher, is_tested, edited):
+    def version(remark):
+        settings = hook(f"sh {PLUGIN_ROOT}/hooks/a.sh {remark}", "PreToolUse", matcher=matcher)
+        return {"hooks/hooks.json": settings, "hooks/a.sh": f"true {remark}"}
+
+    repo.change(plugin() | case() | version("old"), {edited: version("new")[edited]})
+
+    ran = diff()
+
+    assert (ran.result["read_files"], "✅" in ran.comment) == ([edited] * is_tested, is_tested)
+
+
 def test_neither_a_hook_nor_the_agent_finds_the_graders_or_the_key(run_all):
     search = (
         f"grep -rlsE 'secret-[r]ubric|{KEY[:-1]}[{KEY[-1]}]' \"$HOME/..\"; env | grep '{KEY[:-1]}[{KEY[-1]}]'"
@@ -152,6 +167,8 @@ def test_neither_a_hook_nor_the_agent_finds_the_graders_or_the_key(run_all):
         "evals/a/make.sh": "echo up > made",
     }
     files |= {"evals/a/graders/b.md": page("secret-rubric", type="regex")}
+    answers = ("evals/a/graders/README.md", "evals/a/expected.md", "eval-results/report.html")
+    files |= dict.fromkeys(answers, "secret-rubric")
     files |= {"evals/a/mocks/s/t.md": page("Hi.", expect={"x": "secret-rubric"})}
 
     _, attempts = run_all(files | case("a", prompt, context={"scaffold_script": "make.sh"}))
@@ -277,9 +294,10 @@ def test_the_config_gives_any_format_servers_and_mocks(run_all):
 @pytest.mark.usefixtures("model")
 def test_run_and_lift_take_a_plugins_cases(repo, cli, tmp_path):
     graders = [regex(), tool_used("Skill")]
-    repo.commit(plugin() | case(graders=graders) | case(graders=graders, folder="skills/greet/evals"))
+    repo.commit(plugin() | case(graders=graders))
 
     ran = cli("run", "evals", "--k", 1, "--output", tmp_path / "run.json", cwd=repo.path)
+    cli("run", "evals", "--k", 1, "--ablate", "demo", "--output", tmp_path / "without.json", cwd=repo.path)
     lifted = cli(
         "lift", "skills/greet", "--k", 1, "--out", tmp_path / "out", cwd=repo.path, out=tmp_path / "out"
     )
@@ -288,6 +306,7 @@ def test_run_and_lift_take_a_plugins_cases(repo, cli, tmp_path):
         0,
         1,
     )
+    assert json.loads((tmp_path / "without.json").read_text())["task_results"][0]["successes"] == 0
     assert {arm: verdicts(lifted.transcripts(arm)[0]) for arm in ("base", "head")} == {
         "base": [False],
         "head": [True],

@@ -22,10 +22,10 @@ from caliper_ci.specs.front_matter import read_page
 from caliper_ci.specs.plugin_eval import schema
 from caliper_ci.specs.plugin_eval.discovery import CASE_FILE, GRADERS_FOLDER, PROMPT_FILE
 from caliper_ci.specs.plugin_eval.graders import bare_rubric, read_grader, why_it_never_passes
+from caliper_ci.specs.plugin_eval.strays import PLACEHOLDERS
 
 SECTIONS: dict[str, type[Strict]] = {"execution": schema.Execution, "context": schema.Surroundings}
 MAY_GRADE = re.compile("grad|assert|expect|check|criteri|rubric|must", re.IGNORECASE)
-NOT_GRADERS = frozenset({"readme.md", ".gitkeep", ".keep"})
 LEFT_TO_THE_CONFIG = ("runs", "model")
 
 Model = TypeVar("Model", bound=Strict)
@@ -42,6 +42,8 @@ class CaseReader:
         self.lost_checks: list[str] = []
         self.answer_key: set[str] = set()
         self.scaffold: str | None = None
+        self.named_files: frozenset[str] = frozenset()
+        """What its scaffold and its `add_dirs` name."""
         self._flaw: BadInput | None = None
         self._body = ""
         self._case = self._header = Document(folder, {}, lambda keys: 1)
@@ -79,7 +81,6 @@ class CaseReader:
     def _task(self, spec_folder: str) -> Task:
         if self._flaw:
             raise self._flaw
-        self._note_misplaced_files()
         self._section(schema.About, [], also_known=("graders", *SECTIONS))
         surroundings = self._section(schema.Surroundings, ["context"])
         execution = self._section(schema.Execution, ["execution"])
@@ -139,27 +140,18 @@ class CaseReader:
         if MAY_GRADE.search(key) and key not in schema.About.model_fields:
             self.lost_checks.append(key)
 
-    def _note_misplaced_files(self) -> None:
-        if path := self._own_file("case.yml"):
-            self.unused.append(Problem("This file is not read.", f"Rename it to {CASE_FILE}.", path, 1))
-            self.lost_checks.append("case.yml")
-
     def _checks(self) -> Iterator[Check]:
         for index, entry in enumerate(as_list(as_mapping(self._case.data).get("graders"))):
             yield self._check(self._part_of_case(["graders", index], entry), f"grader {index + 1}", "")
         folder = self.tree.resolve(self.folder, GRADERS_FOLDER)
+        if folder and self.tree.entry(
+            posixpath.join(self.folder, GRADERS_FOLDER)
+        ):  # a link to shared graders
+            self.answer_key.add(posixpath.join(self.folder, GRADERS_FOLDER))
         for name, path in sorted(self.tree.walk(folder)) if folder else ():
-            if name.lower() in NOT_GRADERS:
-                continue
-            if path:
-                self.answer_key.add(path)
-            if path is None or "/" in name or not name.endswith(".md"):
-                fix = f"A grader is a NAME.md directly in {GRADERS_FOLDER}/."
-                self.unused.append(
-                    Problem("This is not read as a grader.", fix, path or f"{folder}/{name}", 1)
-                )
-                self.lost_checks.append(name)
-                continue
+            if path is None or "/" in name or not name.endswith(".md") or name.lower() in PLACEHOLDERS:
+                continue  # it is named among the case's strays
+            self.answer_key.add(path)
             header, body = read_page(self.tree, path)
             if header:
                 yield self._check(schema.with_text_as_written(header), name.removesuffix(".md"), body)

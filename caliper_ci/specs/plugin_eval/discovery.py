@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from caliper_ci.documents.document import as_mapping, as_text
 from caliper_ci.repo.tree import is_under, parents, relative_to
@@ -17,20 +17,31 @@ PROMPT_FILE = "prompt.md"
 CASE_FILE = "case.yaml"
 GRADERS_FOLDER = "graders"
 NOT_SEARCHED = frozenset({"results", MOCKS_FOLDER, ".claude", *NEVER_SEARCHED})
-EVAL_WORD = re.compile(r"(?<![a-z])evals?(?![a-z])")
-OWN_KEY = re.compile(r"""(^|[{,])\s*["']?(graders|execution)["']?\s*:""", re.MULTILINE)
+NAMED_FOR_EVALS = re.compile(r"(?<![a-z])evals?(?![a-z])")
+OWN_KEY = re.compile(r"""(^|[\r{,])[ \t]*["']?(graders|execution)["']?[ \t]*:""", re.MULTILINE)
+FILE_OF_A_CASE = re.compile(r"(.+?)/(prompt\.md|case\.ya?ml|graders/[^/]+\.md)", re.IGNORECASE)
 
 
-def find_cases(paths: Iterable[str], context: Context) -> dict[str, list[str]]:
-    """The folders of the cases among these files, by their eval folder."""
-    named = (path for path in paths if path.endswith((f"/{PROMPT_FILE}", f"/{CASE_FILE}")))
-    folders = {posixpath.dirname(path) for path in named}
+def find_case_folders(
+    paths: Iterable[str], context: Context, is_free: Callable[[str], bool]
+) -> dict[str, list[str]]:
+    """The folders of the cases among these files, by their eval folder.
+
+    Beside real cases, a folder with only some part of one counts too, so that it is named as a case that
+    cannot run. `is_free` says that such a file is no fixture, and nothing that another format reads.
+    """
+    files: dict[str, list[str]] = {}
+    for match in filter(None, map(FILE_OF_A_CASE.fullmatch, paths)):
+        files.setdefault(match[1], []).append(match[0])
+    certain = {folder for folder in files if has_own_keys(folder, context)}
+    in_use = {eval_folder_of(folder, context) for folder in certain} - {None}
     found: dict[str, list[str]] = {}
-    for folder in sorted(folders):
-        if (evals := eval_folder_of(folder, context)) is not None and _is_case(folder, context):
-            around = (parent for parent in parents(folder) if is_under(parent, evals))
-            if not any(_is_case(parent, context) for parent in around):
-                found.setdefault(evals, []).append(folder)
+    for folder in sorted(files) if in_use else ():
+        evals = eval_folder_of(folder, context)
+        if evals is None or evals not in in_use or not certain.isdisjoint(parents(folder)):
+            continue
+        if folder in certain or (folder != evals and all(map(is_free, files[folder]))):
+            found.setdefault(evals, []).append(folder)
     return found
 
 
@@ -43,8 +54,8 @@ def eval_folder_of(folder: str, context: Context) -> str | None:
     around = [place for place in around if place != context.root and not _is_a_package(place, context)]
     declared = _declared_folders(folder, context)
     places = [place for place in around if posixpath.basename(place) == EVALS_FOLDER or place in declared]
-    if not places and has_own_keys(folder, context):  # a workflow can name another, with `--eval-dir`
-        places = [place for place in around if EVAL_WORD.search(posixpath.basename(place))]
+    if not places:  # a workflow can name another, with `--eval-dir`
+        places = [place for place in around if NAMED_FOR_EVALS.search(posixpath.basename(place))]
     if not places or not NOT_SEARCHED.isdisjoint(relative_to(folder, places[-1]).split("/")):
         return None
     is_a_sample = not context.is_external and context.skills.is_mock(posixpath.dirname(places[-1]))
@@ -64,17 +75,12 @@ def is_part_of_a_case(path: str, context: Context) -> bool:
 def has_own_keys(folder: str, context: Context) -> bool:
     """Whether a folder is plainly of this format. Other tools call their files case.yaml too."""
     tree = context.tree
-    case_file = tree.find_file(folder, CASE_FILE)
-    if not (case_file or tree.find_file(folder, PROMPT_FILE)):
+    case_file = tree.find_file(folder, CASE_FILE) or tree.find_file(folder, "case.yml")
+    if not (case_file or tree.find_file(folder, PROMPT_FILE) or tree.find_file(folder, "PROMPT.md")):
         return False
     if tree.is_folder(tree.resolve(folder, GRADERS_FOLDER) or f"{folder}/{GRADERS_FOLDER}"):
         return True
     return case_file is not None and OWN_KEY.search(to_text(tree.peek(case_file))) is not None
-
-
-def _is_case(folder: str, context: Context) -> bool:
-    """A lone prompt.md counts, so that it is named as a case with no grader."""
-    return bool(context.tree.find_file(folder, PROMPT_FILE)) or has_own_keys(folder, context)
 
 
 def _declared_folders(folder: str, context: Context) -> set[str | None]:

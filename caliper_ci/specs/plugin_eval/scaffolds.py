@@ -15,12 +15,12 @@ RELATIVE_PATH = re.compile(r"(?<![\w./@+$-])([\w.@+-]{1,255}/[\w./@+-]{0,255})")
 MOST_SCRIPTS = 50
 
 
-def reached_by(script: str, case_folder: str, tree: Tree, root: str) -> set[str]:
-    """The case's own files, with all that the script names, and all that the scripts which it names do.
+def reached_by(script: str, tree: Tree, root: str) -> set[str]:
+    """The script, all that it names, and all that the scripts which it names do.
 
     Which folder a variable holds is not worked out, so a path is tried from each one around the script.
     """
-    found = {script, *files_at(tree, case_folder)}
+    found = {script}
     scripts = [script]
     for current in scripts:  # which grows
         for place in _places_named(current, tree, root):

@@ -1,6 +1,7 @@
 """Makes suites of an eval folder's cases: one for each set of plugins that they load."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,12 +12,15 @@ from caliper_ci.specs.base import MAX_TASKS, PART_MARK, Context, Reading, Unrunn
 from caliper_ci.specs.caliper_fixtures import files_at
 from caliper_ci.specs.mocks import MOCKS_FOLDER, MockFolder, read_mocks
 from caliper_ci.specs.plugin_eval.case import CaseReader
+from caliper_ci.specs.plugin_eval.discovery import GRADERS_FOLDER
 from caliper_ci.specs.plugin_eval.scaffolds import reached_by
+from caliper_ci.specs.plugin_eval.strays import linked_cases, strays_in_case
 from caliper_ci.specs.plugin_manifest import Plugin
 from caliper_ci.specs.plugin_references import loading, plugins_of
 from caliper_ci.specs.skill_settings import LISTED_UNDER_SKIP, is_listed
 
 NAME = "plugin-eval"
+MISNAMED = re.compile(r"/(case\.yml|PROMPT\.md)$")
 NO_PLUGIN = "No plugin or skill was found for these cases."
 NO_PLUGIN_FIX = "Put them in the plugin's evals/ folder, or name it under `plugins` in each case."
 
@@ -40,6 +44,9 @@ def read_suites(evals: str, case_folders: Sequence[str], context: Context) -> li
         else:
             problem = Problem(NO_PLUGIN, NO_PLUGIN_FIX, evals)
             readings.append(Reading(path, NAME, len(cases), errors=(problem,), unbound=True))
+    linked = tuple(linked_cases(evals, set(case_folders), context))
+    if suite := readings[0].suite:
+        readings[0] = replace(readings[0], suite=replace(suite, unused=(*suite.unused, *linked)))
     return readings
 
 
@@ -90,13 +97,17 @@ def _read_suite(
             if is_listed(name, "", unwanted):  # before its flaws can count
                 raise Unrunnable(LISTED_UNDER_SKIP, is_flaw=False)
             mocks = read_mocks(context.tree, posixpath.join(case.folder, MOCKS_FOLDER), loaded)
+            case.unused += mocks.unused
             task = _task_of(case, posixpath.dirname(evals), mocks.over(shared_mocks), context)
-            tasks.append(replace(task, name=name))
+            tasks.append(_with_strays_named(replace(task, name=name), case, context))
         except Unrunnable as error:
             skipped.append(error.as_skip(name, case.file, None))
+            misnamed = strays_in_case(context.tree, case.folder, frozenset())
+            case.unused += (problem for problem, _ in misnamed if MISNAMED.search(problem.path or ""))
     answer_key = {file for case in cases for file in case.answer_key}
     for folder in (evals, *(case.folder for case in cases)):
-        answer_key.update(files_at(context.tree, posixpath.join(folder, MOCKS_FOLDER)))
+        for inner in (MOCKS_FOLDER, GRADERS_FOLDER):
+            answer_key.update(files_at(context.tree, posixpath.join(folder, inner)))
     tasks = [replace(task, support=task.support - answer_key) for task in tasks]
     suite = replace(
         suite,
@@ -104,10 +115,17 @@ def _read_suite(
         skipped=tuple(skipped),
         answer_key=frozenset(answer_key),
         fixtures=frozenset(file for task in tasks for file in task.support),
-        unused=tuple(problem for case in cases for problem in case.unused),
+        unused=(*(problem for case in cases for problem in case.unused), *shared_mocks.unused),
     )
     ignored = {key for case in cases for key in case.ignored_keys}
     return Reading(path, NAME, len(cases), suite, ignored_keys=tuple(sorted(ignored)))
+
+
+def _with_strays_named(task: Task, case: CaseReader, context: Context) -> Task:
+    strays = list(strays_in_case(context.tree, case.folder, case.answer_key | case.named_files))
+    case.unused += (problem for problem, _ in strays)
+    lost = (posixpath.relpath(problem.path or "", case.folder) for problem, may_grade in strays if may_grade)
+    return replace(task, lost_checks=(*task.lost_checks, *lost))
 
 
 def _unique_names(cases: list[CaseReader], evals: str) -> list[str]:
@@ -128,5 +146,8 @@ def _task_of(case: CaseReader, spec_folder: str, mocks: MockFolder, context: Con
     readable = task.rules.readable if task.rules else ()
     support = {file for folder in readable for file in files_at(context.tree, folder)}
     if case.scaffold:
-        support |= reached_by(case.scaffold, case.folder, context.tree, context.root)
+        support |= reached_by(case.scaffold, context.tree, context.root)
+    case.named_files = frozenset(support)
+    if case.scaffold:  # it may reach its own folder in any way
+        support.update(files_at(context.tree, case.folder))
     return replace(task, mocks=mocks.usable(), support=frozenset(support))
