@@ -135,7 +135,7 @@ def test_a_large_project_around_a_plugin_is_left_out(plan):
         ("When done, use the `wave` skill.", True),
         ("Then run /wave.", True),
         ("Ask @usher.", True),
-        ("To leave, use the wave skill instead, or see the wave skill.", False),
+        ("To leave, use the wave skill instead. Not for leaving (use the wave skill).", False),
         ("Call me as /demo:greet.", False),
         ("See also [wave](../wave/SKILL.md), and be kind to guests.", False),
     ],
