@@ -13,7 +13,7 @@ from caliper_ci.rehearsal.server import RehearsalServer
 from tests.support.cli import ROOT, run_cli
 from tests.support.repos import Executable, Repo, write_files
 from tests.support.requirements import unavailable
-from tests.support.results import scripted_run
+from tests.support.results import plan_diff, scripted_run
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,6 +33,7 @@ SLOW = (
     "jobs/test_shards.py::test_shards_together",
     "network/test_boxes",
     "onboarding/",
+    "plugins/test_planning.py::test_an_edit_to_any_part",
     "proxy/test_clouds",
     "report/test_comment.py::test_a_huge_report",
     "sandbox/test_contract.py::test_the_contract_holds_for_an_ordinary_user",
@@ -97,6 +98,20 @@ def cli(env):
 def diff(cli, repo, tmp_path):
     out = tmp_path / "out"
     return lambda *flags: cli("diff", "--repo", repo.path, "--base", "main", "--out", out, *flags, out=out)
+
+
+@pytest.fixture
+def prepared(repo):
+    def prepare_change(base, head, **flags):
+        repo.change(base, head)
+        return plan_diff(repo, flags)
+
+    return prepare_change
+
+
+@pytest.fixture
+def plan(prepared):
+    return lambda base, head: prepared(base, head).impact
 
 
 @pytest.fixture

@@ -24,10 +24,11 @@ OUT_OF_A_FOLDER = re.compile(r"""(?:(?<![\w./])|(?<=[}")]/)|(?<=_DIR/))(\.\./[\w
 """A relative path that leads upwards, also after a variable that holds the skill's own folder."""
 SEE_ALSO = re.compile(r"\]\([^)\s]{0,255}/SKILL\.md(#[^)\s]{0,255})?\)")
 HANDS_OVER = re.compile(
-    r"""(?<![(\w])(?i:use|invoke|call|run|load) (?:the )?[`*"']{0,2}(?:([\w-]{1,64})[`*"']{0,2} skill|/([\w-]{1,64}))"""
+    r"""(?<![(\w])(?i:use|invoke|call|run|load) (?:the )?[`*"']{0,2}"""
+    r"""(?:([\w-]{1,64})[`*"']{0,2} skill|/([\w-]{1,64}))"""
     r"""(?![\w/-]|[^.\n]{0,60}instead)|Skill\(["']?([\w-]{1,64})"""
 )
-"""An order to load another skill. One in brackets, or with "instead", only says what this one is not for."""
+"""An order to load another skill. One in brackets, or with "instead", is only a pointer."""
 COMMAND = re.compile(r"(?<![\w./-])/([\w-]{1,64})(?![\w/-])")
 AGENT = re.compile(
     r"""(?<![\w-])([\w-]{1,64})[`*"']{0,2} (?:sub-?)?agent\b|agent(?:s|_type)?\W{1,4}([\w-]{1,64})"""

@@ -64,7 +64,7 @@ def test_a_run_that_cannot_start_still_reports(repo, action, github, head, input
 
 
 def test_failing_to_post_keeps_the_verdicts_code(repo, action, github):
-    repo.change(GREET, {"new/SKILL.md": skill("new")})
+    repo.change(GREET, {"new/SKILL.md": skill("new", description="Bake bread.")})
     github.read_only = True
 
     run = action()
@@ -90,7 +90,7 @@ def test_every_setting_input_is_a_config_key():
     assert keys <= Config.model_fields.keys() | Thresholds.model_fields.keys()
 
 
-UNTESTED = {"new/SKILL.md": skill("new")}
+UNTESTED = {"new/SKILL.md": skill("new", description="Bake bread.")}
 
 
 def test_an_older_run_never_overwrites_a_newer_one(repo, jobs):

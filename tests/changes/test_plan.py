@@ -15,20 +15,6 @@ NEIGHBOUR = {
 }
 
 
-@pytest.fixture
-def prepared(repo):
-    def prepare_change(base, head, **flags):
-        repo.change(base, head)
-        return plan_diff(repo, flags)
-
-    return prepare_change
-
-
-@pytest.fixture
-def plan(prepared):
-    return lambda base, head: prepared(base, head).impact
-
-
 def runs(plan):
     return [(planned.skill, planned.baseline) for planned in plan.suites]
 

@@ -1,7 +1,5 @@
 """Every agent, as installed by our image, in the sandboxes that the action uses."""
 
-import json
-
 import pytest
 
 from caliper_ci.agents.registry import TESTED
@@ -49,9 +47,9 @@ def test_a_plugin_runs_in_docker_with_its_hook_its_scaffold_and_a_mock(engine, i
 
     done = engine.docker(
         *("run", "--rm", "--pull", "never", "--network", "none", "--env", "CI=true", *options, image),
-        *("diff", "--all", "--repo", "/repo", "--rehearse", "--k", "1", "--min-success", "1", "--json"),
+        *("diff", "--all", "--repo", "/repo", "--rehearse", "--k", "1", "--min-success", "1"),
         check=False,
     )
 
     assert done.returncode == 0, done.stdout + done.stderr
-    assert json.loads(done.stdout)["setup"]["isolation"] == "docker"
+    assert "isolation: docker" in done.stdout

@@ -285,6 +285,16 @@ def test_an_entry_whose_plugin_is_gone_is_an_error(plan):
     ]
 
 
+@pytest.mark.parametrize("is_on_the_base", [True, False])
+def test_only_the_bases_config_declares_a_server_that_attempts_may_reach(prepared, is_on_the_base):
+    url = "http://tickets.internal/mcp"
+    config = {CONFIG: json.dumps({"skills": {"skills/greet": {"mcp": {"t": {"type": "http", "url": url}}}}})}
+
+    made = prepared({SKILL: skill()} | (config if is_on_the_base else {}), {EVALS: evals()} | config)
+
+    assert made.declared_urls == [*made.suites[0].suite.server_urls] == [url] * is_on_the_base
+
+
 def test_a_change_can_move_the_mocks_that_the_bases_config_names(plan):
     base = {SKILL: skill(), EVALS: evals(), CONFIG: "mocks: old", "old/s/t.md": "Hi."}
 

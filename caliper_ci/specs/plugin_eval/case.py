@@ -47,7 +47,7 @@ class CaseReader:
         self._flaw: BadInput | None = None
         self._body = ""
         self._case = self._header = Document(folder, {}, lambda keys: 1)
-        self.file = posixpath.join(folder, CASE_FILE)
+        self.file = folder
         try:
             self._load()
         except BadInput as error:
@@ -57,7 +57,8 @@ class CaseReader:
         self.plugins = [str(path) for path in as_list(self.written.get("plugins"))]
 
     def _load(self) -> None:
-        case_file = self._own_file(CASE_FILE)
+        if case_file := self._own_file(CASE_FILE):
+            self.file = posixpath.join(self.folder, CASE_FILE)
         if self._own_file(PROMPT_FILE):
             self.file = posixpath.join(self.folder, PROMPT_FILE)
             header, self._body = read_page(self.tree, self.file)
