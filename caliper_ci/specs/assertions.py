@@ -11,10 +11,10 @@ from caliper_ci.specs.assertion_types import DOCUMENTED, JUDGED, PLAIN_TO_A_JUDG
 from caliper_ci.specs.base import Unrunnable
 from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
 from caliper_ci.specs.typed_checks import (
-    FILE_KEYS,
+    CHECKED_FILE_KEYS,
     PATTERN_KEYS,
-    TEXT_KEYS,
     TOOL_KEYS,
+    VALUE_KEYS,
     BadPattern,
     is_turned_round,
     typed_check,
@@ -22,14 +22,14 @@ from caliper_ci.specs.typed_checks import (
 from caliper_ci.specs.unused_parts import quoted
 from caliper_ci.text.shorten import clip
 
-STATEMENT_KEYS = (
+WORDING_KEYS = (
     *("text", "description", "check", "rubric", "assertion", "criteria", "criterion", "statement"),
     *("expectation", "behavior", "requirement", "question"),
 )
 TYPE_KEYS = ("type", "kind", "op", "operator")
 WEIGHT_KEYS = ("weight", "max_score", "points")
 MAX_WEIGHT = 1_000_000
-OPERAND_KEYS = (*FILE_KEYS, *PATTERN_KEYS, *TEXT_KEYS, *TOOL_KEYS, "min", "max", "count")
+OPERAND_KEYS = (*CHECKED_FILE_KEYS, *PATTERN_KEYS, *VALUE_KEYS, *TOOL_KEYS, "min", "max", "count")
 UNTYPED = "untyped"
 DESCRIBE_IT = "Describe it in `text`, or use a type that needs no judge."
 EITHER_WAY = "What follows says either what has to hold, or what must not be there"
@@ -94,7 +94,7 @@ def _in_full(item: dict[Any, Any]) -> dict[Any, Any]:
         rest = {other: value for other, value in item.items() if other != key}
         operand = item[key]
         return {"type": key, **rest, **(operand if isinstance(operand, dict) else {"value": operand})}
-    if len(item) == 1 and keys.keys().isdisjoint(("id", "name", *STATEMENT_KEYS)):
+    if len(item) == 1 and keys.keys().isdisjoint(("id", "name", *WORDING_KEYS)):
         [(key, value)] = item.items()
         return {"text": f"{key}: {value}"} if as_text(value) else {"type": key}
     return item
@@ -112,7 +112,7 @@ def _type_of(item: Fields) -> str:
 
 
 def _statement(item: Fields) -> str | None:
-    return item.text(*(key for key in STATEMENT_KEYS if key not in item.used))
+    return item.text(*(key for key in WORDING_KEYS if key not in item.used))
 
 
 def _without_judge(item: Fields, type_name: str) -> Check | None:

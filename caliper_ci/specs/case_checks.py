@@ -7,7 +7,7 @@ from caliper_ci.documents.document import as_mapping, as_text
 from caliper_ci.model import Check, CheckKind
 from caliper_ci.specs import spellings
 from caliper_ci.specs.assertion_types import meaning_of
-from caliper_ci.specs.assertions import DESCRIBE_IT, STATEMENT_KEYS, judged, prose, read_assertion
+from caliper_ci.specs.assertions import DESCRIBE_IT, WORDING_KEYS, judged, prose, read_assertion
 from caliper_ci.specs.fields import Fields, Unused, is_nothing, names_nothing, snake_case
 from caliper_ci.specs.typed_checks import ONE_TOKEN
 from caliper_ci.specs.unused_parts import quoted
@@ -25,7 +25,7 @@ def is_graded(case: Fields) -> bool:
 
 def _only_labels(key: str, value: object) -> bool:
     if isinstance(value, dict):
-        return all(snake_case(str(name)) in spellings.FLAG_KEYS for name in value)
+        return all(snake_case(str(name)) in spellings.TRIGGER_KEYS for name in value)
     if isinstance(value, list):
         return False
     text = str(value).strip()
@@ -102,7 +102,7 @@ def _statements(case: Fields, key: str, *, is_strict: bool = False) -> Iterator[
     if key in case.used:
         return
     value = case.peek(key)
-    if isinstance(value, dict) and value.keys().isdisjoint(("type", *STATEMENT_KEYS)):
+    if isinstance(value, dict) and value.keys().isdisjoint(("type", *WORDING_KEYS)):
         yield from _by_kind(case.part(case.place_of(key), case.get(key)), is_strict=is_strict)
         return
     for place, item in case.items(key):
@@ -112,7 +112,7 @@ def _statements(case: Fields, key: str, *, is_strict: bool = False) -> Iterator[
 
 def _by_kind(kinds: Fields, *, is_strict: bool) -> Iterator[Check]:
     """Reads `{contains: [a, b], must_not: [c]}`."""
-    kinds.used.update(key for key in kinds.written if key in spellings.FLAG_KEYS)  # read as the trigger
+    kinds.used.update(key for key in kinds.written if key in spellings.TRIGGER_KEYS)  # read as the trigger
     for key in kinds.left_over():
         if meaning_of(key) and key not in spellings.LEAD_INS and not is_nothing(kinds.peek(key)):
             assertion = {"type": key, "value": kinds.get(key)}

@@ -10,14 +10,20 @@ from caliper_ci.specs import caliper, spellings
 from caliper_ci.specs.fields import Case, Fields, Unused, snake_case
 from caliper_ci.specs.unused_parts import quoted
 
-PROMPT_KEYS = (*spellings.PROMPT_KEYS, *spellings.MORE_PROMPT_KEYS)
-LOADING_KEYS = frozenset({*spellings.FLAG_KEYS, *spellings.MORE_FLAG_KEYS, spellings.EXPECTED_SKILL_KEY})
+LOADING_KEYS = frozenset(
+    {*spellings.TRIGGER_KEYS, *spellings.MORE_TRIGGER_KEYS, spellings.EXPECTED_SKILL_KEY}
+)
 KEYS_WITH_PROMPTS = frozenset(
-    {*PROMPT_KEYS, *spellings.PROMPT_FILE_KEYS, *spellings.PROMPT_HOLDERS, *spellings.CONVERSATION_KEYS}
+    {
+        *spellings.PROMPT_KEYS,
+        *spellings.PROMPT_FILE_KEYS,
+        *spellings.PROMPT_HOLDERS,
+        *spellings.CONVERSATION_KEYS,
+    }
     | LOADING_KEYS
 )
 ONLY_CASES_HAVE = frozenset(
-    {*spellings.FLAG_KEYS, "expectations", "assertions", "expected_behavior", "expected_output"}
+    {*spellings.TRIGGER_KEYS, "expectations", "assertions", "expected_behavior", "expected_output"}
 )
 TO_RUN_THEM = "Its name says that its cases should not run. To run them, move them to `evals`."
 
@@ -48,7 +54,7 @@ def holds_a_chat(fields: Fields) -> bool:
 def has_prompt(fields: Fields) -> bool:
     if KEYS_WITH_PROMPTS.isdisjoint(fields.written):  # as for most data, which is searched too
         return False
-    if fields.has_text(*PROMPT_KEYS, *spellings.PROMPT_FILE_KEYS):
+    if fields.has_text(*spellings.PROMPT_KEYS, *spellings.PROMPT_FILE_KEYS):
         return True
     if fields.has_text(*spellings.PROBE_TEXT_KEYS) and not LOADING_KEYS.isdisjoint(fields.written):
         return True
@@ -56,10 +62,12 @@ def has_prompt(fields: Fields) -> bool:
         return True
     holders = (Fields([], as_mapping(fields.peek(key))) for key in spellings.PROMPT_HOLDERS)
     turns = (fields.peek(key) for key in spellings.CONVERSATION_KEYS)
-    return any(holder.has_text(*PROMPT_KEYS) for holder in holders) or any(isinstance(t, list) for t in turns)
+    return any(holder.has_text(*spellings.PROMPT_KEYS) for holder in holders) or any(
+        isinstance(t, list) for t in turns
+    )
 
 
-def find_cases(document: Document) -> CaseList | None:
+def find_case_list(document: Document) -> CaseList | None:
     """Returns None if the file has neither a case nor an empty list of them."""
     search = _Search(document)
     top = Fields([], as_mapping(document.data))

@@ -14,7 +14,7 @@ from caliper_ci.specs.base import Context, Reading, Unrunnable
 from caliper_ci.specs.binding import bind
 from caliper_ci.specs.by_skill import read_by_skill
 from caliper_ci.specs.case_checks import read_checks, shared_checks
-from caliper_ci.specs.case_lists import PROMPT_KEYS, find_cases, has_prompt
+from caliper_ci.specs.case_lists import find_case_list, has_prompt
 from caliper_ci.specs.cases import assemble, prompt_as_name
 from caliper_ci.specs.fields import Case, Fields
 from caliper_ci.specs.inputs import InputFinder
@@ -25,12 +25,12 @@ from caliper_ci.specs.unused_parts import lost_checks, unused_in
 NAME = "evals-json"
 STRICT_NAME = "skill-eval"
 STRICT_CASE_TYPES = ("primary", "edge", "scope_preservation")
-EVAL_WORD = re.compile(r"(?<![a-z])eval", re.IGNORECASE)
+SAYS_EVAL = re.compile(r"(?<![a-z])eval", re.IGNORECASE)
 TEST_WORD = re.compile(r"(?<![a-z])(tests?|cases)(?![a-z])", re.IGNORECASE)
 
 
 def claims(document: Document) -> bool:
-    found = find_cases(document)
+    found = find_case_list(document)
     if found is None:
         return False
     # Rubrics and results are listed under `evals` too, but have no prompts.
@@ -45,7 +45,7 @@ def claims(document: Document) -> bool:
 def _is_an_eval(case: Case, hints: str) -> bool:
     if (
         case.is_listed
-        and case.has_text(*spellings.PROMPT_KEYS)
+        and case.has_text(*spellings.USUAL_PROMPT_KEYS)
         and spellings.TELLING_KEYS & case.written.keys()
     ):
         return True
@@ -56,19 +56,21 @@ def _is_an_eval(case: Case, hints: str) -> bool:
         for turn in case.peek(key)
     )
     keys = [*case.written, *(key for turn in turns for key in Fields([], as_mapping(turn)).written)]
-    states_a_trigger = case.should_load is not None or not case.written.keys().isdisjoint(spellings.FLAG_KEYS)
+    states_a_trigger = case.should_load is not None or not case.written.keys().isdisjoint(
+        spellings.TRIGGER_KEYS
+    )
     return any(map(spellings.is_check_key, keys)) and (states_a_trigger or may_be_an_eval(case, hints))
 
 
 def may_be_an_eval(case: Case, hints: str) -> bool:
     """A script's tests have an `input` and an `expected` too, but no `prompt` and no `eval` in their path."""
-    if EVAL_WORD.search(hints):
+    if SAYS_EVAL.search(hints):
         return has_prompt(case)
     return bool(TEST_WORD.search(hints)) and case.has_text("prompt", "user_prompt", "user_message")
 
 
 def read(document: Document, context: Context) -> Reading:
-    found = find_cases(document)
+    found = find_case_list(document)
     assert found is not None  # the file was claimed
     if _is_copy_of_a_case(document, found.top, context):
         return Reading(document.path, NAME, 1)
@@ -134,12 +136,12 @@ class _Reader:
         )
 
     def prompt_of(self, case: Case, skill: str) -> str | None:
-        if prompt := prompt_holder(case).text(*PROMPT_KEYS):
+        if prompt := prompt_holder(case).text(*spellings.PROMPT_KEYS):
             return prompt
         if file := prompt_from_file(case, self.document.path, skill, self.context):
             self.prompt_files.add(file[0])
             return file[1]
-        if case.should_load is not None or not case.written.keys().isdisjoint(spellings.FLAG_KEYS):
+        if case.should_load is not None or not case.written.keys().isdisjoint(spellings.TRIGGER_KEYS):
             return case.text(*spellings.PROBE_TEXT_KEYS)
         return None
 
@@ -162,7 +164,7 @@ def _name(case: Case) -> str:
         return name
     if case.place and isinstance(case.place[-1], str):  # the cases are a mapping, by name
         return case.place[-1]
-    return prompt_as_name(case.text(*PROMPT_KEYS) or "unnamed")
+    return prompt_as_name(case.text(*spellings.PROMPT_KEYS) or "unnamed")
 
 
 def _metadata(case: Case) -> dict[str, object]:

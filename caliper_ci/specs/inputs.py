@@ -13,7 +13,7 @@ from caliper_ci.specs.base import Context, Unrunnable
 from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
 from caliper_ci.specs.placing import MAX_PATH_LENGTH, Source, destinations, is_named, paths_in
 from caliper_ci.specs.skills import FIXTURE_FOLDERS
-from caliper_ci.specs.spellings import FILE_KEYS, MORE_FILE_KEYS, PROMPT_KEYS
+from caliper_ci.specs.spellings import FIXTURE_KEYS, MORE_FIXTURE_KEYS, USUAL_PROMPT_KEYS
 from caliper_ci.specs.unused_parts import quoted
 
 MAX_INPUT_BYTES = 50 * 1024 * 1024
@@ -40,12 +40,14 @@ class InputFinder:
         """Returns the case's inputs, and its prompt with a list of the files that no turn names."""
         said = "\n".join([prompt, *later])
         start = self._start_files(case)
-        holders = [case, *(part for part in case.parts if part.has_text(*PROMPT_KEYS))]
-        listed = dict(file for holder in holders for key in FILE_KEYS for file in self._listed(holder, key))
+        holders = [case, *(part for part in case.parts if part.has_text(*USUAL_PROMPT_KEYS))]
+        listed = dict(
+            file for holder in holders for key in FIXTURE_KEYS for file in self._listed(holder, key)
+        )
         inputs, places = self._placed(start, listed, said)
         # A vaguer key may hold something else than files, so the case runs whatever is wrong with it.
         for key in (
-            key for key in MORE_FILE_KEYS if key in case.left_over() and _may_list_files(case.peek(key))
+            key for key in MORE_FIXTURE_KEYS if key in case.left_over() and _may_list_files(case.peek(key))
         ):
             try:
                 more = dict(self._listed(case, key))

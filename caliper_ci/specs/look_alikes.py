@@ -16,7 +16,7 @@ from caliper_ci.documents.document import (
 from caliper_ci.errors import Problem
 from caliper_ci.specs import caliper, evals_json, other_tools, records, spellings
 from caliper_ci.specs.base import Reading
-from caliper_ci.specs.case_lists import ONLY_CASES_HAVE, PROMPT_KEYS, find_cases, is_header, is_trigger_path
+from caliper_ci.specs.case_lists import ONLY_CASES_HAVE, find_case_list, is_header, is_trigger_path
 from caliper_ci.specs.fields import Fields, snake_case
 from caliper_ci.text.decoding import to_text
 
@@ -39,7 +39,7 @@ def read_unclaimed(document: Document) -> Reading | None:
     path = document.path
     if records.is_named_as_one(path) and not EVALS_BY_NAME.search(path):
         return None
-    found = find_cases(document)
+    found = find_case_list(document)
     prompted = (
         [case for case in found.cases if evals_json.may_be_an_eval(case, document.hints)] if found else []
     )
@@ -59,7 +59,7 @@ def read_unclaimed(document: Document) -> Reading | None:
 
 def _case_without_a_prompt(document: Document) -> Keys | None:
     """The place of the first item of a top-level list that has a key which only cases have."""
-    if not evals_json.EVAL_WORD.search(document.hints):
+    if not evals_json.SAYS_EVAL.search(document.hints):
         return None
     lists: list[tuple[Keys, object]] = [
         ([str(key)], value) for key, value in as_mapping(document.data).items()
@@ -74,7 +74,7 @@ def _case_without_a_prompt(document: Document) -> Keys | None:
 def _lists_bare_prompts(document: Document) -> bool:
     lists = (items for key, items in as_mapping(document.data).items() if LIST_OF_PROMPTS.search(str(key)))
     has_texts = any(isinstance(items, list) and any(map(as_text, items)) for items in lists)
-    return has_texts and bool(evals_json.EVAL_WORD.search(document.hints))
+    return has_texts and bool(evals_json.SAYS_EVAL.search(document.hints))
 
 
 def read_prose(path: str, content: bytes) -> Reading | None:
@@ -111,7 +111,9 @@ def _has_cases(path: str, hints: str, text: str) -> bool:
         return True
     if keys & {"prompt", "query", "question"} and keys & {"evals", *spellings.TELLING_KEYS}:
         return True
-    is_named_as_evals = evals_json.EVAL_WORD.search(hints) or "prompt" in posixpath.basename(path)
+    is_named_as_evals = evals_json.SAYS_EVAL.search(hints) or "prompt" in posixpath.basename(path)
     return bool(
-        is_named_as_evals and keys.intersection(PROMPT_KEYS) and any(map(spellings.is_check_key, keys))
+        is_named_as_evals
+        and keys.intersection(spellings.PROMPT_KEYS)
+        and any(map(spellings.is_check_key, keys))
     )

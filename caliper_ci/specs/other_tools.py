@@ -5,7 +5,7 @@ import re
 
 from caliper_ci.documents.document import Document, as_list, as_mapping, first
 from caliper_ci.specs.base import Context, Reading
-from caliper_ci.specs.spellings import PROMPT_KEYS
+from caliper_ci.specs.spellings import USUAL_PROMPT_KEYS
 
 CASE_KEYS = {
     "tests": "agentv",
@@ -33,7 +33,7 @@ def _tool(document: Document) -> str | None:
     # A skill's own data may list `tests` or `scenarios` too, and the agent needs that file.
     is_named_as_evals = "eval" in posixpath.basename(document.path).lower()
     for key, tool in CASE_KEYS.items():
-        has_prompts = any(as_mapping(case).keys() & PROMPT_KEYS for case in as_list(data.get(key)))
+        has_prompts = any(as_mapping(case).keys() & USUAL_PROMPT_KEYS for case in as_list(data.get(key)))
         if key in data and (is_named_as_evals or has_prompts):
             return tool
     return "waza" if "id" in data and "prompt" in as_mapping(data.get("inputs")) else None

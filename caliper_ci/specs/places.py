@@ -7,7 +7,7 @@ from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.skills import CONTENT_FOLDERS, EVALS_FOLDER, FIXTURE_FOLDERS, NEVER_SEARCHED
 
-EVAL_WORD = re.compile(r"(?<![a-z])eval|trigger|test|(?<![a-z])cases|(?<![a-z])targets/")
+SEARCHED_PATH = re.compile(r"(?<![a-z])eval|trigger|test|(?<![a-z])cases|(?<![a-z])targets/")
 TABLE_WORD = re.compile(r"(?<![a-z])(eval|trigger|tests/|test[-_ ]?(prompts|cases|queries))")
 DATA_FOLDERS = frozenset({"data", "datasets", "examples", "resources", "samples", "templates"})
 RUN_OUTPUT = re.compile(r"iteration-\d+|results?|outputs?|runs|baselines|with(out)?_skill|deferred-cases")
@@ -27,7 +27,7 @@ def may_be_eval_file(path: str, context: Context) -> bool:
         if top in DATA_FOLDERS or not TABLE_WORD.search(within):
             return False
         return skill is None or top == EVALS_FOLDER or within not in context.skills[skill].body.lower()
-    return (skill is not None and "/" not in within) or bool(EVAL_WORD.search(within))
+    return (skill is not None and "/" not in within) or bool(SEARCHED_PATH.search(within))
 
 
 def is_searched(path: str, context: Context) -> bool:

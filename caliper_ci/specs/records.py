@@ -6,7 +6,7 @@ import re
 from caliper_ci.documents.document import Document, as_list, as_mapping
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.case_checks import is_graded
-from caliper_ci.specs.case_lists import find_cases, has_prompt
+from caliper_ci.specs.case_lists import find_case_list, has_prompt
 from caliper_ci.specs.fields import Case
 
 NAME = "results"
@@ -21,7 +21,7 @@ OUTCOME_KEYS = frozenset(
 
 
 def claims(document: Document) -> bool:
-    found = find_cases(document)
+    found = find_case_list(document)
     if found is None or document.path.endswith("evals.json"):
         return False
     cases = [case for case in found.cases if has_prompt(case)]

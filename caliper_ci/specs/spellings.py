@@ -13,8 +13,11 @@ RESTING_LIST = re.compile(
     r"(^|_)(skip(ped)?|disabled|deferred|archived?|retired|deprecated|removed|todo|drafts?|manual|results?)(_|$)"
 )
 
-PROMPT_KEYS = _words("prompt question query input task user_prompt user_message")
-MORE_PROMPT_KEYS = _words("user_input user_query user_request test_prompt initial_prompt request utterance")
+USUAL_PROMPT_KEYS = _words("prompt question query input task user_prompt user_message")
+PROMPT_KEYS = (
+    *USUAL_PROMPT_KEYS,
+    *_words("user_input user_query user_request test_prompt initial_prompt request utterance"),
+)
 PROMPT_FILE_KEYS = _words("prompt_file prompt_path task_file")
 PROBE_TEXT_KEYS = _words("text q message phrase")
 """These hold a prompt only in a case that says whether the skill should load."""
@@ -33,8 +36,8 @@ ID_KEYS = _words("id case_id eval_id")
 NAME_KEYS = (*_words("name eval_name slug title"), *ID_KEYS, *_words("test_id test_name case_name"))
 SKILL_KEYS = _words("skill_name skill target_skill skills")
 
-FILE_KEYS = _words("files input_files")
-MORE_FILE_KEYS = _words(
+FIXTURE_KEYS = _words("files input_files")
+MORE_FIXTURE_KEYS = _words(
     "fixture fixtures fixture_file fixture_files fixture_path fixture_dir fixtures_dir input_file inputs"
     " attachments attachment setup_files context_files seed_files workspace_files workspace"
 )
@@ -84,8 +87,8 @@ ADDED_LEAD_INS = {
     re.compile(rf"{_WANTED}+not_{_MENTIONS}|{_UNWANTED}_{_TEXTS}|(must|should)_exclude"): NOT_INCLUDED,
 }
 
-FLAG_KEYS = _words("should_trigger skill_should_trigger should_activate")
-MORE_FLAG_KEYS = {
+TRIGGER_KEYS = _words("should_trigger skill_should_trigger should_activate")
+MORE_TRIGGER_KEYS = {
     **dict.fromkeys(_words("expect_trigger expected_trigger trigger_expected trigger triggers"), True),
     **dict.fromkeys(_words("should_load should_invoke should_fire should_use_skill"), True),
     **dict.fromkeys(_words("expect_activation expected_activation activate"), True),

@@ -78,15 +78,15 @@ def skill_called(name: str, usual: str, context: Context) -> str | None:
 def wants_loading(case: Case) -> bool | None:
     """Returns None if the case does not say. Raises Unrunnable for a flag that is neither a yes nor a no."""
     if case.should_load is not None:
-        case.used.update(spellings.FLAG_KEYS)
+        case.used.update(spellings.TRIGGER_KEYS)
         return case.should_load
-    for key in spellings.FLAG_KEYS:
+    for key in spellings.TRIGGER_KEYS:
         if not is_nothing(case.get(key)):
             if (flag := as_flag(case.peek(key))) is None:
                 raise Unrunnable(f"'{key}' is neither true nor false", "Write true or false.")
             _labelled(case)
             return flag
-    for key, asks_for_skill in spellings.MORE_FLAG_KEYS.items():
+    for key, asks_for_skill in spellings.MORE_TRIGGER_KEYS.items():
         if (flag := as_flag(case.peek(key))) is not None:
             case.used.add(key)
             return flag is asks_for_skill
@@ -96,7 +96,7 @@ def wants_loading(case: Case) -> bool | None:
 def _nested_flag(case: Case) -> bool | None:
     for holder in FLAG_HOLDERS:
         inner = Fields([], as_mapping(case.peek(holder)))
-        if (flag := first(as_flag(inner.peek(key)) for key in spellings.FLAG_KEYS)) is not None:
+        if (flag := first(as_flag(inner.peek(key)) for key in spellings.TRIGGER_KEYS)) is not None:
             if len(inner.data) == 1:
                 case.used.add(holder)
             return flag

@@ -8,16 +8,16 @@ from caliper_ci.specs.base import Context, Reading, Unrunnable
 from caliper_ci.specs.binding import bind
 from caliper_ci.specs.by_skill import read_by_skill
 from caliper_ci.specs.case_checks import is_graded
-from caliper_ci.specs.case_lists import PROMPT_KEYS, CaseList, find_cases, is_trigger_path
+from caliper_ci.specs.case_lists import CaseList, find_case_list, is_trigger_path
 from caliper_ci.specs.cases import assemble, prompt_as_name
 from caliper_ci.specs.fields import Case
 from caliper_ci.specs.skill_settings import LOADS_ONLY_WHEN_NAMED
-from caliper_ci.specs.spellings import EXPECTED_SKILL_KEY, PROBE_TEXT_KEYS, SKILL_KEYS
+from caliper_ci.specs.spellings import EXPECTED_SKILL_KEY, PROBE_TEXT_KEYS, PROMPT_KEYS, SKILL_KEYS
 from caliper_ci.specs.stated_triggers import EXPECT_KEYS, SKILL_LIST_KEYS, stated_trigger, wants_loading
 from caliper_ci.specs.turns import prompt_holder, read_conversation
 
 NAME = "trigger"
-TEXT_KEYS = (*PROMPT_KEYS, *PROBE_TEXT_KEYS)
+QUERY_KEYS = (*PROMPT_KEYS, *PROBE_TEXT_KEYS)
 
 
 def claims(document: Document) -> bool:
@@ -30,7 +30,7 @@ def claims(document: Document) -> bool:
 
 
 def _states_a_trigger(case: Case) -> bool:
-    if case.should_load is None and not prompt_holder(case).has_text(*TEXT_KEYS):
+    if case.should_load is None and not prompt_holder(case).has_text(*QUERY_KEYS):
         return False
     try:
         return (
@@ -43,7 +43,7 @@ def _states_a_trigger(case: Case) -> bool:
 
 def _find(document: Document) -> CaseList | None:
     """In a file that is named as a trigger set, a yes or a no under `expect` says whether to load."""
-    found = find_cases(document)
+    found = find_case_list(document)
     if found is None or not is_trigger_path(document.path):
         return found
     for key in EXPECT_KEYS:
@@ -60,7 +60,7 @@ def _routing_key(cases: list[Case]) -> str | None:
     That key could hold an expected answer instead, so it counts only if some case expects null.
     """
     for key in EXPECT_KEYS:
-        if all(key in case.written and case.has_text(*TEXT_KEYS) for case in cases):
+        if all(key in case.written and case.has_text(*QUERY_KEYS) for case in cases):
             values = [case.peek(key) for case in cases]
             if None in values and all(v is None or (isinstance(v, str) and " " not in v) for v in values):
                 return key
@@ -74,7 +74,7 @@ def read(document: Document, context: Context) -> Reading:
     explicit_only = found.top.text("activation_mode") == "explicit_only"
 
     def task_of(case: Case, folder: str) -> Task:
-        prompt = prompt_holder(case).text(*TEXT_KEYS)
+        prompt = prompt_holder(case).text(*QUERY_KEYS)
         trigger = stated_trigger(case, folder, context, name_key)
         if explicit_only:
             raise Unrunnable(LOADS_ONLY_WHEN_NAMED, is_flaw=False)
@@ -108,4 +108,4 @@ def _routed(reading: Reading) -> Reading:
 
 
 def _name(case: Case) -> str:
-    return prompt_as_name(case.text(*TEXT_KEYS, "id") or "unnamed")
+    return prompt_as_name(case.text(*QUERY_KEYS, "id") or "unnamed")

@@ -12,13 +12,13 @@ from caliper_ci.repo.tree import is_secret, is_under
 from caliper_ci.specs import spellings
 from caliper_ci.specs.base import Context, Unrunnable
 from caliper_ci.specs.case_checks import read_checks
-from caliper_ci.specs.case_lists import PROMPT_KEYS, holds_a_chat
+from caliper_ci.specs.case_lists import holds_a_chat
 from caliper_ci.specs.fields import Fields, Unused, is_nothing
 
 SPEAKERS = {**dict.fromkeys(("user", "human"), True), **dict.fromkeys(("assistant", "agent", "ai"), False)}
 """Whether each role is the user's."""
 ROLE_KEYS = ("role", "speaker", "from")
-SAID_KEYS = ("content", "text", "message", *PROMPT_KEYS)
+SAID_KEYS = ("content", "text", "message", *spellings.PROMPT_KEYS)
 AS_A_TURN = "Write a turn as text, or as `role` and `content` with the role `user` or `assistant`."
 ON_THE_CASE = "Say it in words, or move it to the case, whose checks grade the whole conversation."
 
@@ -39,10 +39,10 @@ class Conversation:
 
 def prompt_holder(case: Fields) -> Fields:
     """The mapping with the prompt: the case itself, or one such as its `input`."""
-    if not case.has_text(*PROMPT_KEYS):
+    if not case.has_text(*spellings.PROMPT_KEYS):
         for key in spellings.PROMPT_HOLDERS:
             inner = case.peek(key)
-            if isinstance(inner, dict) and Fields([], inner).has_text(*PROMPT_KEYS):
+            if isinstance(inner, dict) and Fields([], inner).has_text(*spellings.PROMPT_KEYS):
                 return case.part(case.place_of(key), case.get(key))
     return case
 

@@ -10,11 +10,11 @@ from caliper_ci.specs.fields import Fields
 from caliper_ci.text.patterns import why_unusable, without_slashes
 
 PATTERN_KEYS = ("pattern", "patterns", "regex", "regexp", "content_pattern")
-TEXT_KEYS = (
+VALUE_KEYS = (
     *("phrase", "value", "values", "phrases", "substring", "substrings", "needle", "string", "strings"),
     *("keyword", "keywords", "terms", "expected", "contains", "content", "any_of", "all_of"),
 )
-FILE_KEYS = ("path", "file", "file_path", "filename", "glob")
+CHECKED_FILE_KEYS = ("path", "file", "file_path", "filename", "glob")
 MODE_KEYS = ("match", "mode")
 THE_ANSWER = ("output", "response", "answer")
 TOOL_KEYS = ("tool", "tool_name")
@@ -25,7 +25,7 @@ NEGATING_KEYS = {
     **dict.fromkeys(("expected", "expect", "should_match", "should_exist", "exists", "present"), False),
 }
 """With each key, the answer that turns the assertion round."""
-FLAG_KEYS = {
+PATTERN_FLAG_KEYS = {
     **dict.fromkeys(("ignore_case", "ignorecase", "case_insensitive", "nocase"), ("i", True)),
     "case_sensitive": ("i", False),
     "multiline": ("m", True),
@@ -58,7 +58,7 @@ def is_turned_round(item: Fields) -> bool:
     turned = False
     for key, turning in NEGATING_KEYS.items():
         value = item.peek(key)
-        flag = as_flag(value) if isinstance(value, bool) or key not in TEXT_KEYS else None
+        flag = as_flag(value) if isinstance(value, bool) or key not in VALUE_KEYS else None
         if flag is not None:
             item.used.add(key)
             turned |= flag is turning
@@ -71,7 +71,7 @@ def typed_check(item: Fields, type_name: str, meaning: Meaning) -> Check | None:
         if meaning.is_negated:  # it may say the same thing twice, or undo it
             return None
         meaning, type_name = meaning._replace(is_negated=True), f"not {type_name}"
-    path = item.text(*FILE_KEYS) or ""
+    path = item.text(*CHECKED_FILE_KEYS) or ""
     if meaning.is_about_a_file:
         path = path or item.text("target") or ""
     elif item.peek("target") in THE_ANSWER:
@@ -103,7 +103,7 @@ def typed_check(item: Fields, type_name: str, meaning: Meaning) -> Check | None:
 
 def _operands(item: Fields) -> tuple[str, tuple[str, ...]]:
     """Returns the first key with operands, and those. `text` may be a statement, unless it is one word."""
-    for key in (*PATTERN_KEYS, *TEXT_KEYS):
+    for key in (*PATTERN_KEYS, *VALUE_KEYS):
         if key not in item.used and (operands := operands_in(item.peek(key))):
             item.used.add(key)
             return key, operands
@@ -152,7 +152,7 @@ def _patterns(written: tuple[str, ...], flags: str) -> tuple[str, ...]:
 def _flags(item: Fields) -> str:
     """Returns the letters of the pattern's flags. A key with one that we do not know stays unused."""
     letters: set[str] = set()
-    for key, (letter, asking) in FLAG_KEYS.items():
+    for key, (letter, asking) in PATTERN_FLAG_KEYS.items():
         if (flag := as_flag(item.peek(key))) is not None:
             item.used.add(key)
             letters.update(letter if flag is asking else "")
