@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from caliper_ci.documents.document import Document, Keys, as_mapping
 from caliper_ci.specs import caliper, spellings
 from caliper_ci.specs.fields import Case, Fields, Unused, snake_case
-from caliper_ci.specs.unused_parts import quoted
+from caliper_ci.specs.unused_parts import AS_CASES, quoted
 
 LOADING_KEYS = frozenset(
     {*spellings.TRIGGER_KEYS, *spellings.MORE_TRIGGER_KEYS, spellings.EXPECTED_SKILL_KEY}
@@ -25,6 +25,7 @@ KEYS_WITH_PROMPTS = frozenset(
 ONLY_CASES_HAVE = frozenset(
     {*spellings.TRIGGER_KEYS, "expectations", "assertions", "expected_behavior", "expected_output"}
 )
+PLAINLY_A_CASE = LOADING_KEYS | {"prompt", "query", *spellings.PROMPT_FILE_KEYS, *spellings.CONVERSATION_KEYS}
 TO_RUN_THEM = "Its name says that its cases should not run. To run them, move them to `evals`."
 
 
@@ -94,6 +95,14 @@ def _nests(values: Iterable[object]) -> bool:
     return any(isinstance(value, dict | list) for value in values)
 
 
+def _says_it_is_a_case(case: Case) -> bool:
+    """A changelog's entries may have a `task`, and other data an `input`."""
+    keys = case.written
+    return case.should_load is not None or any(
+        key in PLAINLY_A_CASE or spellings.is_check_key(key) for key in keys
+    )
+
+
 class _Search:
     def __init__(self, document: Document) -> None:
         self.trigger_lists = dict(spellings.TRIGGER_LISTS)
@@ -110,18 +119,35 @@ class _Search:
                     yield Case(
                         place, data, groups=groups, should_load=should_load, is_listed=len(groups) == 1
                     )
-        for key in group.left_over():
-            if not isinstance(group.peek(key), dict | list) or key.startswith("_"):
+        found = {key: cases for key in group.left_over() if (cases := self.under(key, groups))}
+        has_usual_list = any(key in found or key in group.used for key in spellings.CASE_LISTS)
+        has_others = has_usual_list or not all(map(spellings.NOT_CASES.fullmatch, found))
+        for key, cases in found.items():
+            is_beside_usual_list = has_usual_list and key not in spellings.CASE_LISTS
+            is_list = isinstance(group.peek(key), list)
+            says_so = any(map(_says_it_is_a_case, cases))
+            if has_others and spellings.NOT_CASES.fullmatch(key) and not (is_list and says_so):
+                continue  # it stays unused, and is named unless it is a remark
+            if is_beside_usual_list and is_list and not says_so:
                 continue
-            if spellings.is_check_key(key) or key in spellings.SHARED_CHECK_KEYS:
-                continue
-            cases = list(self.in_value(group.place_of(key), group.peek(key), groups))
-            if cases:
-                group.used.add(key)
-            if cases and spellings.RESTING_LIST.search(key):
-                group.unused.append(Unused(group.place_of(key), quoted(group.written[key]), TO_RUN_THEM))
+            group.used.add(key)
+            place, what = group.place_of(key), quoted(group.written[key])
+            is_lone_mapping = cases[0].place == place
+            if spellings.RESTING_LIST.search(key):
+                group.unused.append(Unused(place, what, TO_RUN_THEM))
+            elif is_beside_usual_list and (is_lone_mapping or spellings.NOT_CASES.fullmatch(key)):
+                group.unused.append(Unused(place, what, AS_CASES))
             else:
                 yield from cases
+
+    def under(self, key: str, groups: tuple[Fields, ...]) -> list[Case]:
+        """Returns what looks like cases under a key of the innermost group."""
+        group = groups[-1]
+        if not isinstance(group.peek(key), dict | list) or key.startswith("_"):
+            return []
+        if spellings.is_check_key(key) or key in spellings.SHARED_CHECK_KEYS:
+            return []
+        return list(self.in_value(group.place_of(key), group.peek(key), groups))
 
     def in_value(self, place: Keys, value: object, groups: tuple[Fields, ...]) -> Iterator[Case]:
         if isinstance(value, list) and _nests(value):

@@ -1,4 +1,4 @@
-"""The keys under which people write the parts of a case, in snake case. There is no standard."""
+"""The keys under which people write the parts of a case, in snake case. Assertions have their own."""
 
 import re
 
@@ -12,6 +12,11 @@ CASE_LISTS = _words("evals cases test_cases tests queries")
 RESTING_LIST = re.compile(
     r"(^|_)(skip(ped)?|disabled|deferred|archived?|retired|deprecated|removed|todo|drafts?|manual|results?)(_|$)"
 )
+NOT_CASES = re.compile(
+    r"(.*_)?(judge|grader|grading|scorer|scoring|evaluator|config|configuration|setting|option|default"
+    r"|metadata|meta|info|schema|note|comment|description|changelog|history|doc)s?(_prompts?)?"
+)
+"""Beside a list of cases, these hold settings and remarks, even if they have a `prompt`."""
 
 USUAL_PROMPT_KEYS = _words("prompt question query input task user_prompt user_message")
 PROMPT_KEYS = (
@@ -92,10 +97,22 @@ MORE_TRIGGER_KEYS = {
     **dict.fromkeys(_words("expect_trigger expected_trigger trigger_expected trigger triggers"), True),
     **dict.fromkeys(_words("should_load should_invoke should_fire should_use_skill"), True),
     **dict.fromkeys(_words("expect_activation expected_activation activate"), True),
+    **dict.fromkeys(_words("should_use should_be_triggered must_trigger skill_should_activate"), True),
+    **dict.fromkeys(
+        _words("expect_skill skill_expected use_skill should_invoke_skill should_load_skill"), True
+    ),
     **dict.fromkeys(_words("should_not_trigger should_not_activate must_not_trigger no_trigger"), False),
+    **dict.fromkeys(_words("should_not_load should_not_invoke should_not_fire should_not_use"), False),
+    **dict.fromkeys(_words("should_not_use_skill skill_should_not_trigger skill_not_triggered"), False),
 }
 """With each key, whether a yes there asks for the skill."""
 EXPECTED_SKILL_KEY = "expected_skill"
+UNWANTED_SKILL_KEYS = _words(
+    "forbidden_skills forbidden_skill unexpected_skills excluded_skills disallowed_skills not_expected_skills"
+    " should_not_trigger should_not_activate should_not_load should_not_invoke should_not_use"
+    " must_not_trigger must_not_activate skills_expected_not_to_activate"
+)
+"""These name skills that must not load."""
 TRIGGER_LISTS = {
     **dict.fromkeys(_words("should_trigger should_trigger_prompts"), True),
     **dict.fromkeys(_words("should_not_trigger should_not_trigger_prompts near_neighbor"), False),

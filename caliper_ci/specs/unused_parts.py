@@ -1,62 +1,69 @@
 """Names what a reader left over. Any key but a known remark may hold a case, check, fixture or turn."""
 
-import re
 from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
 
-from caliper_ci.documents.document import Document
+from caliper_ci.documents.document import Document, as_mapping
 from caliper_ci.errors import Problem
-from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
+from caliper_ci.specs import spellings
+from caliper_ci.specs.fields import Fields, Unused, is_nothing
+from caliper_ci.specs.key_roles import Role, role_of
 from caliper_ci.text.shorten import clip
 
 MAX_NAMED = 100
 KEY_CHARACTERS = 60
 
-
-def _any_word(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(^|_)({'|'.join(words.split())})s?\d*(_|$)")
-
-
-def _last_word(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(.*_)?({'|'.join(words.split())})s?")
-
-
-OWN_PREFIXES = ("_", "$", "#", "//", "x_")
-REMARK = _last_word(
-    "id type version tag note comment reason rationale description desc explanation remark changelog"
-)
-"""Such a key holds nothing to run, whatever else its name says, unless it starts like a check."""
-STARTS_LIKE_A_CHECK = ("expect", "must", "should", "required", "forbid")
-LABEL = _last_word(
-    "name title slug label summary why purpose intent goal category categories kind group family area topic"
-    " domain service theme focus scope dimension suite split tier level difficulty complexity priority"
-    " severity risk confidence status author owner source origin issue url link date created"
-    " updated at by license language lang locale model metadata meta paired_with scenario capability"
-    " trap test mode evidence keyword"
-)
-"""Such a key holds nothing to run, unless another word in it says so, or it lists sentences."""
-CHECK = _any_word(
-    "expect expected expectation assert assertion check must should criteria criterion rubric forbid"
-    " forbidden required requirement grader judge verify validation contain regex match fail pass max min not"
-    " never avoid"
-)
-FIXTURE = _any_word("file fixture input attachment data workspace repo dir folder path context env mock")
-START_FOLDER = _any_word("scaffold template starter project app cwd workdir")
-TURN = _any_word("turn follow followup reply replies message conversation history prompt user system")
-SETTING = _any_word("setup teardown cleanup config setting option timeout allowed tool max")
-LIMITS = frozenset({"max_turns", "max_tokens", "max_attempts", "max_retries", "max_budget_usd"})
-NARROW_AN_ASSERTION = frozenset({"scope", "mode", "source", "test"})
-ASSERTION_REMARKS = frozenset({"passed", "message", "grading", "required", "critical"})
-
 OWN_KEY = "If it is only a remark, start its name with `_`."
-FIXES = {
-    START_FOLDER: 'To start each case in the folder that it names, set `start_folder`: "PATH/{KEY}".',
-    SETTING: "The case runs without it. See `start_folder` and the other settings.",
-    TURN: f"Put what the user says in `prompt` and `follow_ups`. {OWN_KEY}",
-    FIXTURE: f"List the files that a case needs under `files`, or set `start_folder`. {OWN_KEY}",
-}
 AS_A_CHECK = f"If it holds checks, list them under `expectations`. {OWN_KEY}"
 AS_CASES = f"If it holds cases, give each a `prompt` and list them under `evals`. {OWN_KEY}"
+AS_A_START_FOLDER = 'To start each case in the folder that it names, set `start_folder`: "PATH/{KEY}".'
+AS_A_SETTING = "The case runs without it. See `start_folder` and the other settings."
+AS_TURNS = f"Put what the user says in `prompt` and `follow_ups`. {OWN_KEY}"
+AS_FIXTURES = f"List the files that a case needs under `files`, or set `start_folder`. {OWN_KEY}"
 IN_AN_ASSERTION = f"Say it in the assertion's `text`. {OWN_KEY}"
+
+
+class Fate(Enum):
+    IGNORED = auto()
+    NAMED = auto()
+    LOST = auto()
+    """It is named, and counts as a lost check."""
+
+
+class Fates(NamedTuple):
+    in_a_case: Fate
+    around_cases: Fate
+    fix: str = AS_A_CHECK
+
+
+IGNORED, NAMED, LOST = Fate
+FATES = {
+    Role.REMARK: Fates(IGNORED, IGNORED),
+    Role.LABEL: Fates(IGNORED, IGNORED),
+    Role.SENTENCES: Fates(NAMED, NAMED),
+    Role.CHECK: Fates(LOST, LOST),
+    Role.LIKE_A_CHECK: Fates(LOST, NAMED),
+    Role.THRESHOLD: Fates(LOST, IGNORED),  # around cases, it is a bar for the author's own runner
+    Role.KEYWORDS: Fates(LOST, IGNORED),  # around cases, they describe the file
+    Role.FIGURE: Fates(NAMED, IGNORED),
+    Role.START_FOLDER: Fates(NAMED, NAMED, AS_A_START_FOLDER),
+    Role.SETTING: Fates(NAMED, NAMED, AS_A_SETTING),
+    Role.TURN: Fates(NAMED, NAMED, AS_TURNS),
+    Role.FIXTURE: Fates(NAMED, NAMED, AS_FIXTURES),
+    Role.UNKNOWN_COLLECTION: Fates(LOST, NAMED),
+    Role.UNKNOWN_NUMBER: Fates(IGNORED, IGNORED),
+    Role.UNKNOWN_TEXT: Fates(NAMED, IGNORED),
+}
+FIXES_WITHIN = {
+    **dict.fromkeys((*spellings.FIXTURE_KEYS, "fixture", "fixtures", "attachments"), AS_FIXTURES),
+    **dict.fromkeys(spellings.FOLLOW_UP_KEYS, AS_TURNS),
+}
+"""Beside checks, the keys that are named even within a label such as `metadata`."""
+MAY_BE_A_COUNT = frozenset({*spellings.STATEMENT_KEYS, *spellings.VAGUE_STATEMENT_KEYS})
+LABEL_ROLES = (Role.REMARK, Role.LABEL, Role.SENTENCES)
+NARROW_AN_ASSERTION = frozenset({"scope", "mode", "source", "test"})
+ASSERTION_REMARKS = frozenset({"passed", "message", "grading", "required", "critical"})
 
 
 def quoted(key: object) -> str:
@@ -69,46 +76,49 @@ def unused_in(fields: Fields, *, holds_cases: bool = False) -> list[Unused]:
     for part in fields.with_parts():
         found += part.unused
         for key in part.left_over():
-            found += _left_over(part, key, holds_cases=holds_cases and part is fields)
+            if not part.is_assertion:
+                found += _left_over(part, key, holds_cases=holds_cases and part is fields)
+            elif bears_on_assertion(part, key):
+                what = f"{quoted(part.written[key])} in an assertion"
+                found.append(Unused(part.place_of(key), what, IN_AN_ASSERTION, is_check=True))
     return found
 
 
+def bears_on_assertion(assertion: Fields, key: str) -> bool:
+    """Whether a key is more than a label or a remark, and so may change what the assertion asks."""
+    value = assertion.peek(key)
+    if is_nothing(value) or (key in ASSERTION_REMARKS and not isinstance(value, list | dict)):
+        return False
+    return key in NARROW_AN_ASSERTION or role_of(key, value) not in LABEL_ROLES
+
+
 def _left_over(fields: Fields, key: str, *, holds_cases: bool) -> Iterator[Unused]:
-    value, place, what = fields.peek(key), fields.place_of(key), quoted(fields.written[key])
-    is_remark = REMARK.fullmatch(key) and not key.startswith(STARTS_LIKE_A_CHECK)
-    if is_nothing(value) or is_remark or key.startswith(OWN_PREFIXES):
+    value, written = fields.peek(key), str(fields.written[key])
+    if is_nothing(value):
         return
-    is_check = bool(CHECK.search(key)) and key not in LIMITS
-    is_collection = isinstance(value, list | dict)
-    if fields.is_assertion:
-        is_label = LABEL.fullmatch(key) and key not in NARROW_AN_ASSERTION and not is_check
-        if not is_label and (is_collection or key not in ASSERTION_REMARKS):
-            yield Unused(place, f"{what} in an assertion", IN_AN_ASSERTION, is_check=True)
-    elif is_check and holds_cases:  # a number here is the author's own threshold
-        if isinstance(value, str | list | dict):
-            yield Unused(place, what, AS_A_CHECK, is_check=isinstance(value, list))
-    elif is_check:
-        yield Unused(place, what, AS_A_CHECK, is_check=True)
-    elif fix := next((fix for words, fix in FIXES.items() if words.search(key)), None):
-        yield Unused(place, what, fix.replace("KEY", str(fields.written[key])))
-    elif LABEL.fullmatch(key):
-        yield from _checks_among_metadata(fields, key)
-        if isinstance(value, list) and any(" " in str(item) for item in value):
-            yield Unused(place, what, AS_A_CHECK)
-    elif holds_cases and is_collection:
-        yield Unused(place, what, AS_CASES)
-    elif not holds_cases and isinstance(value, str | bool | list | dict):
-        yield Unused(place, what, AS_A_CHECK, is_check=is_collection)
+    role = role_of(key, value)
+    fates = FATES[role]
+    fate = fates.around_cases if holds_cases else fates.in_a_case
+    if fate is not IGNORED:
+        fix = AS_CASES if holds_cases and role is Role.UNKNOWN_COLLECTION else fates.fix
+        yield Unused(fields.place_of(key), quoted(written), fix.replace("KEY", written), fate is LOST)
+    if fate is not LOST and role is not Role.REMARK:
+        yield from _within(Fields(fields.place_of(key), as_mapping(value)), written)
 
 
-def _checks_among_metadata(fields: Fields, key: str) -> Iterator[Unused]:
-    value = fields.peek(key)
-    if not isinstance(value, dict):
-        return
-    for name, inner in value.items():
-        if inner and isinstance(inner, list) and CHECK.search(snake_case(str(name))):
-            place = [*fields.place_of(key), str(name)]
-            yield Unused(place, quoted(f"{key}.{name}"), AS_A_CHECK, is_check=True)
+def _within(mapping: Fields, path: str) -> Iterator[Unused]:
+    """Yields the checks, fixtures and turns at any depth of an unused mapping, such as `defaults`."""
+    for key, written in mapping.written.items():
+        value, place, inner_path = mapping.peek(key), mapping.place_of(key), f"{path}.{written}"
+        if is_nothing(value) or (key in MAY_BE_A_COUNT and isinstance(value, int | float)):
+            continue
+        role = role_of(key, value)
+        if role is Role.CHECK:
+            yield Unused(place, quoted(inner_path), AS_A_CHECK, is_check=True)
+        elif key in FIXES_WITHIN and isinstance(value, str | list | dict):
+            yield Unused(place, quoted(inner_path), FIXES_WITHIN[key])
+        elif role is not Role.REMARK:
+            yield from _within(Fields(place, as_mapping(value)), inner_path)
 
 
 def lost_checks(unused: Iterable[Unused]) -> tuple[str, ...]:

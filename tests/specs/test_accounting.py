@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from caliper_ci.jobs.validate import validate
 from caliper_ci.specs import spellings
-from caliper_ci.specs.unused_parts import LABEL, MAX_NAMED, REMARK
+from caliper_ci.specs.key_roles import role_of
+from caliper_ci.specs.unused_parts import LABEL_ROLES, MAX_NAMED
 from tests.specs.test_loose_formats import EVALS, case, read
 from tests.support.repos import SKILL, skill
 
@@ -59,7 +60,7 @@ NAMES = (
     st.sampled_from(KNOWN)
     | st.from_regex(r"[a-z]{3,8}", fullmatch=True)
     | st.lists(WORDS, min_size=1, max_size=3).map("_".join)
-).filter(lambda name: not (REMARK.fullmatch(name) or LABEL.fullmatch(name)))
+).filter(lambda name: role_of(name, "a") not in LABEL_ROLES)
 SUFFIXES = st.sampled_from(["json", "yaml"])
 CONTENTS = st.sampled_from(
     [
