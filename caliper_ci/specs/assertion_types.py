@@ -13,11 +13,17 @@ class Meaning(NamedTuple):
     is_about_a_file: bool = False
     ignores_case: bool = False
     takes_any: bool = False
+    takes_all: bool = False
+    """Whether it says "all" in so many words."""
+
+    def taking(self, *, takes_any: bool) -> "Meaning":
+        return self._replace(takes_any=takes_any, takes_all=not takes_any)
 
 
 _TEXT, _PATTERN = CheckKind.CONTAINS, CheckKind.MATCHES
 DOCUMENTED = {
-    **dict.fromkeys(["contains", "contains_all", "contains_phrase", "content_includes"], Meaning(_TEXT)),
+    **dict.fromkeys(["contains", "contains_phrase", "content_includes"], Meaning(_TEXT)),
+    "contains_all": Meaning(_TEXT, takes_all=True),
     **dict.fromkeys(["must_contain", "response_contains"], Meaning(_TEXT)),
     **dict.fromkeys(["contains_any", "content_includes_any"], Meaning(_TEXT, takes_any=True)),
     **dict.fromkeys(["not_contains", "excludes_any", "must_not_contain"], Meaning(_TEXT, is_negated=True)),
@@ -27,7 +33,10 @@ DOCUMENTED = {
     "file_exists": Meaning(CheckKind.FILE_EXISTS, is_about_a_file=True),
 }
 
-NEGATIONS = frozenset({"not", "no", "never", "doesnt", "without", "forbidden", "negative"})
+NEGATIONS = frozenset(
+    {"not", "no", "never", "doesnt", "without", "forbidden", "negative"}
+    | {"prohibited", "banned", "disallowed", "unwanted", "negated", "anti", "absence"}
+)
 ABSENCES = frozenset({"exclude", "excludes", "lacks", "omits", "absent", "missing"})
 FILES = frozenset({"file", "files", "dir", "directory", "folder", "path"})
 VERBS = {
@@ -42,13 +51,25 @@ FILLERS = frozenset(
     | {"output", "response", "answer", "reply", "final", "content", "text", "phrase", "string"}
 )
 TOOL_FILLERS = frozenset({"use", "used", "call", "called", "invoked"})
+LABEL_FILLERS = frozenset(
+    {"appear", "present", "found", "happen", "occur", "do", "be", "have", "mention", "patterns"}
+    | {"test", "case", "check", "assertion", "behavior", "behaviour"}
+)
+MUST_NOT = re.compile(r"(must|should|shall|does|do)_?(not|never|avoid)(_.*)?")
+BAN = re.compile(rf"{MUST_NOT.pattern}|anti_?patterns?|fail_if|red_flags?|avoid")
 PLAIN_TO_A_JUDGE = re.compile(r"(^|_)(equals?|exact|starts|ends|mentions?|have|has|keywords?|words?)(_|$)")
 """Types that we have no check for, and that need no statement beside their operand."""
 JUDGED = re.compile("llm|judge|rubric|semantic")
 
 
 def is_negative(type_name: str) -> bool:
-    return not (NEGATIONS | ABSENCES).isdisjoint(type_name.split("_"))
+    return bool(BAN.fullmatch(type_name)) or not (NEGATIONS | ABSENCES).isdisjoint(type_name.split("_"))
+
+
+def says_not(label: str) -> bool:
+    """Whether a label is a negation and no more. `missing_data` and `negative_numbers` are topics."""
+    known = NEGATIONS.union(FILLERS, TOOL_FILLERS, LABEL_FILLERS, *VERBS.values())
+    return bool(BAN.fullmatch(label)) or (is_negative(label) and known.issuperset(label.split("_")))
 
 
 def meaning_of(type_name: str) -> Meaning | None:
@@ -72,4 +93,6 @@ def meaning_of(type_name: str) -> Meaning | None:
         return None
     if kind is CheckKind.FILE_EXISTS and not is_about_a_file:
         return None
-    return Meaning(kind, bool(negations), is_about_a_file, "icontains" in words, "any" in words)
+    return Meaning(
+        kind, bool(negations), is_about_a_file, "icontains" in words, "any" in words, "all" in words
+    )

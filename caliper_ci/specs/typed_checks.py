@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from caliper_ci.documents.document import as_flag, as_list, as_text
 from caliper_ci.model import Check, CheckKind
+from caliper_ci.specs.assertion_options import is_flag_word, with_options
 from caliper_ci.specs.assertion_types import Meaning
 from caliper_ci.specs.fields import Fields
 from caliper_ci.text.patterns import why_unusable, without_slashes
@@ -14,17 +15,13 @@ VALUE_KEYS = (
     *("phrase", "value", "values", "phrases", "substring", "substrings", "needle", "string", "strings"),
     *("keyword", "keywords", "terms", "expected", "contains", "content", "any_of", "all_of"),
 )
-CHECKED_FILE_KEYS = ("path", "file", "file_path", "filename", "glob")
-MODE_KEYS = ("match", "mode")
+CHECKED_FILE_KEYS = ("path", "file", "file_path", "filename", "file_name", "glob")
 THE_ANSWER = ("output", "response", "answer")
 TOOL_KEYS = ("tool", "tool_name")
-NEGATING_KEYS = {
-    **dict.fromkeys(
-        ("negate", "negated", "not", "invert", "inverted", "inverse", "negative", "absent"), True
-    ),
-    **dict.fromkeys(("expected", "expect", "should_match", "should_exist", "exists", "present"), False),
-}
-"""With each key, the answer that turns the assertion round."""
+QUANTIFYING_KEYS = {"any_of": True, "all_of": False}
+"""With each key, whether one of its operands is enough."""
+FLAG_BEFORE_OPERAND = ("expected", "regex", "regexp")
+"""A yes or a no under these is more likely a flag than one under `value` is."""
 PATTERN_FLAG_KEYS = {
     **dict.fromkeys(("ignore_case", "ignorecase", "case_insensitive", "nocase"), ("i", True)),
     "case_sensitive": ("i", False),
@@ -46,71 +43,74 @@ class BadPattern(Exception):
 
 def operands_in(value: object) -> tuple[str, ...]:
     """Returns each operand as it is written, or none if one of them is no text."""
-    items = [item for item in as_list(value) if item is not None]
-    if any(isinstance(item, list | dict) for item in items):
+    items = as_list(value)
+    if any(item is None or isinstance(item, list | dict) for item in items):
         return ()
     texts = (str(item).lower() if isinstance(item, bool) else str(item) for item in items)
     return tuple(text for text in texts if text.strip())
 
 
-def is_turned_round(item: Fields) -> bool:
-    """Whether a key such as `negate` asks for the opposite. Under `expected`, only a boolean counts."""
-    turned = False
-    for key, turning in NEGATING_KEYS.items():
-        value = item.peek(key)
-        flag = as_flag(value) if isinstance(value, bool) or key not in VALUE_KEYS else None
-        if flag is not None:
-            item.used.add(key)
-            turned |= flag is turning
-    return turned
-
-
 def typed_check(item: Fields, type_name: str, meaning: Meaning) -> Check | None:
-    """Returns None if that would take a guess. The check is named after its type. Raises BadPattern."""
-    if is_turned_round(item):
-        if meaning.is_negated:  # it may say the same thing twice, or undo it
-            return None
-        meaning, type_name = meaning._replace(is_negated=True), f"not {type_name}"
+    """Returns None if it takes a judge. The check is named after its type. Raises BadPattern and Unclear."""
     path = item.text(*CHECKED_FILE_KEYS) or ""
     if meaning.is_about_a_file:
         path = path or item.text("target") or ""
     elif item.peek("target") in THE_ANSWER:
         item.used.add("target")
-    for mode in MODE_KEYS:
-        if item.peek(mode) in ("any", "all") and not meaning.is_negated:
-            meaning = meaning._replace(takes_any=item.get(mode) == "any")
-    key, operands = _operands(item)
-    if key == "any_of":
-        meaning = meaning._replace(takes_any=True)
+    tool = item.text(*TOOL_KEYS) or "" if meaning.kind is CheckKind.TOOL_USE else ""
+    needs_none = bool(tool or (path and meaning.kind is CheckKind.FILE_EXISTS))
+    key, operands = _operands(item, meaning, needs_none=needs_none)
+    if not (operands or needs_none):
+        return None
+    if key in QUANTIFYING_KEYS:
+        meaning = meaning.taking(takes_any=QUANTIFYING_KEYS[key])
+    if key in PATTERN_KEYS and meaning.kind is CheckKind.CONTAINS:
+        meaning = meaning._replace(kind=CheckKind.MATCHES)
+    as_typed, meaning = meaning, with_options(item, meaning, len(operands))
+    if meaning.is_negated and not as_typed.is_negated:
+        type_name = f"not {type_name}"
     if meaning.kind is CheckKind.FILE_EXISTS:
         if path and operands:
             return None
         return _on_existence(type_name, operands or tuple(filter(None, [path])), meaning)
     if meaning.kind is CheckKind.TOOL_USE:
-        tool = item.text(*TOOL_KEYS) or ""
-        if path or not (operands or tool):
+        if path:
             return None
         name = f"{type_name}: {', '.join(filter(None, (tool, *operands)))}"
         pattern = "|".join(_patterns(operands, _flags(item) if operands else ""))
         return Check(name, CheckKind.TOOL_USE, (pattern, tool), negated=meaning.is_negated)
-    if not operands or (meaning.is_about_a_file and not path) or path.lower().endswith(READ_BY_A_JUDGE):
+    if (meaning.is_about_a_file and not path) or path.lower().endswith(READ_BY_A_JUDGE):
         return None
     name = f"{type_name}: {', '.join(operands)}" + (f", in {path}" if path else "")
-    if key in PATTERN_KEYS:
-        meaning = meaning._replace(kind=CheckKind.MATCHES)
     return Check(name, *_on_text(operands, meaning, _flags(item)), file=path)
 
 
-def _operands(item: Fields) -> tuple[str, tuple[str, ...]]:
-    """Returns the first key with operands, and those. `text` may be a statement, unless it is one word."""
-    for key in (*PATTERN_KEYS, *VALUE_KEYS):
-        if key not in item.used and (operands := operands_in(item.peek(key))):
+def _operands(item: Fields, meaning: Meaning, *, needs_none: bool) -> tuple[str, tuple[str, ...]]:
+    """Returns the likeliest key with operands, and those. A yes or a no is one only for want of another."""
+    keys = [key for key in (*PATTERN_KEYS, *VALUE_KEYS) if key not in item.used]
+    flags = [key for key in keys if is_flag_word(item.peek(key))]
+    likeliest = [key for key in keys if key not in flags]
+    if not needs_none:
+        words = [key for key in flags if isinstance(item.peek(key), str)]
+        likeliest += [key for key in words if key not in FLAG_BEFORE_OPERAND]
+    text = item.peek("text")
+    if isinstance(text, list) or ONE_TOKEN.fullmatch(as_text(text) or ""):  # any more may be a statement
+        likeliest.append("text")
+    if not needs_none:
+        likeliest += [key for key in flags if _may_be_an_operand(item, key, meaning)]
+    for key in likeliest:
+        if operands := operands_in(item.peek(key)):
             item.used.add(key)
             return key, operands
-    text = item.peek("text")
-    if isinstance(text, list) or ONE_TOKEN.fullmatch(as_text(text) or ""):
-        return "text", operands_in(item.get("text"))
     return "", ()
+
+
+def _may_be_an_operand(item: Fields, key: str, meaning: Meaning) -> bool:
+    """Whether a yes or a no with no other operand beside it is the text to look for."""
+    is_boolean = isinstance(item.peek(key), bool)
+    if key in PATTERN_KEYS:
+        return not (is_boolean or item.has_text("text")) and meaning.kind is CheckKind.MATCHES
+    return not (is_boolean and (key == "expected" or item.has_text("text")))
 
 
 def _on_existence(type_name: str, paths: tuple[str, ...], meaning: Meaning) -> Check | None:
@@ -131,10 +131,19 @@ def _on_text(operands: tuple[str, ...], meaning: Meaning, flags: str) -> tuple[C
     if kind is CheckKind.CONTAINS and "i" in flags:
         kind, operands, flags = CheckKind.MATCHES, tuple(map(re.escape, operands)), "i"
     if kind is CheckKind.MATCHES:
-        operands = _patterns(("|".join(operands),) if takes_any else operands, flags)
+        operands = _patterns((_either(operands),) if takes_any else operands, flags)
     elif takes_any:
         kind = CheckKind.CONTAINS_ANY
     return ABSENCE[kind] if meaning.is_negated else kind, operands
+
+
+def _either(patterns: tuple[str, ...]) -> str:
+    """Joins patterns so that the flags of `/a/i` hold for that one alone."""
+    parts = []
+    for pattern, flags in map(without_slashes, patterns):
+        inline = "".join(sorted(set(flags).difference(IDLE_FLAGS)))
+        parts.append(f"(?{inline}:{pattern})" if inline else pattern)
+    return "|".join(parts)
 
 
 def _patterns(written: tuple[str, ...], flags: str) -> tuple[str, ...]:
