@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +19,8 @@ ROWS_ABOVE_HEADER = 10
 HOW_TO_QUOTE = (
     "Put a cell that has a separator, a quote or a line break in quotes, and double its own quotes."
 )
+LIST_ITEM = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\['\\])*+'|[\w.+-]++""")
+LIST = re.compile(rf"\[\s*+(?:(?:{LIST_ITEM.pattern})\s*+(?:,\s*+|(?=\])))*+\]")
 
 IsHeader = Callable[[Sequence[str]], bool]
 
@@ -25,6 +28,8 @@ IsHeader = Callable[[Sequence[str]], bool]
 def load_csv(path: str, content: bytes, is_header: IsHeader) -> Document:
     """The data is a mapping for each row below the header, or None if no row is a header."""
     text = decode(path, content)
+    if not text.strip():
+        return Document(path, [], lambda keys: 1)
     found = find_header(text, is_header)
     if found is None:
         return Document(path, None, lambda keys: 1)
@@ -79,10 +84,19 @@ def _rows(path: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]
 
 
 def _value(cell: str) -> str | list[str] | None:
-    """A cell is text, unless it is empty or holds a JSON list of texts."""
-    if cell.startswith("["):
-        with suppress(ValueError, RecursionError):
-            items = json.loads(cell)
-            if all(isinstance(item, str) for item in items):
-                return [well_formed(item) for item in items]
+    """A cell is text, unless it is empty or holds a list as JSON or Python writes one."""
+    if LIST.fullmatch(cell):
+        items = LIST_ITEM.findall(cell)
+        # With nothing in quotes, it may be a text such as [TODO] or [1, 2].
+        if not items or any(item[0] in "\"'" for item in items):
+            with suppress(ValueError):
+                return [_unquoted(item) for item in items]
     return as_text(cell)
+
+
+def _unquoted(item: str) -> str:
+    if item[0] == '"':
+        return well_formed(json.loads(item, strict=False))
+    if item[0] == "'":
+        return re.sub(r"\\(.)", r"\1", item[1:-1])
+    return item

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from caliper_ci.documents.document import as_mapping, as_text
+from caliper_ci.documents.document import Keys, as_mapping, as_text
 from caliper_ci.model import Check, CheckKind
 from caliper_ci.specs import spellings
 from caliper_ci.specs.assertion_types import meaning_of
@@ -13,7 +13,11 @@ from caliper_ci.specs.typed_checks import ONE_TOKEN
 from caliper_ci.specs.unused_parts import quoted
 
 PLAINLY_A_PATTERN = re.compile(r"\\[bsdw]|\(\?[i:]|\.[*+]")
-CELL_SEPARATOR = re.compile(r"[;|\n]")
+CELL_SEPARATOR = re.compile(r"[;|\n\uff0c\u3001\uff1b]|(?<!\d),|,(?!\d{3}(?!\d))")
+"""A comma between thousands parts nothing."""
+NULL_WORDS = ("null", "nil")
+"""In a cell, these are as likely a text to look for as an export's word for nothing."""
+QUOTE_IT = 'To look for the text, write it in quotes, as in ["null"]. Otherwise remove it.'
 SEVERAL_IN_A_CELL = "The answer {} this, or {} of these if it is a list"
 
 
@@ -50,7 +54,7 @@ def read_checks(
     for key in spellings.LITERAL_KEYS:
         checks += _literals(case, key, is_strict=True, is_row=is_row)
     for key, lead_in in spellings.LEAD_INS.items():
-        checks += [judged(f"{lead_in}: {text}") for text in _texts(case, key)]
+        checks += [judged(f"{lead_in}: {text}") for text in _texts(case, key, lead_in)]
     has_others = bool(checks)
     for key in spellings.VAGUE_STATEMENT_KEYS:
         # Beside other checks, one word is more likely the name of a rubric than a statement.
@@ -128,11 +132,15 @@ def _by_kind(kinds: Fields, *, is_strict: bool) -> Iterator[Check]:
 
 
 def _literals(case: Fields, key: str, *, is_strict: bool = False, is_row: bool = False) -> Iterator[Check]:
-    """Reads `must_contain: [a, {regex: b}]` as a check for each item. Here "None" is only a text."""
+    """Reads `must_contain: [a, {regex: b}]` as a check for each item. "None" is a text, but for a cell."""
     meaning, value = meaning_of(key), case.peek(key)
     if meaning is None or key in case.used:
         return
     items = list(case.items(key))
+    if is_row and isinstance(value, str) and is_nothing(value):
+        if value.lower() in NULL_WORDS:
+            _lose_null(case, key, case.place_of(key))
+        return
     if (
         is_row
         and meaning.kind is CheckKind.CONTAINS
@@ -151,19 +159,30 @@ def _literals(case: Fields, key: str, *, is_strict: bool = False, is_row: bool =
         assertion = {"type": key, "value": item} if is_text else {**item, "type": key}
         if not is_text and "type" in item:  # two types would have to be combined
             assertion = {"type": f"{key} {item['type']}"} | {k: v for k, v in item.items() if k != "type"}
-        if item not in (None, "") and (
+        if item is None:
+            _lose_null(case, key, place)
+        elif item != "" and (
             check := read_assertion(case, place, assertion, is_strict=is_strict and is_text)
         ):
             yield check
 
 
-def _texts(case: Fields, key: str) -> Iterator[str]:
+def _lose_null(case: Fields, key: str, place: Keys) -> None:
+    case.unused.append(Unused(place, f"a null in {quoted(key)}", QUOTE_IT, is_check=True))
+
+
+def _texts(case: Fields, key: str, lead_in: str) -> Iterator[str]:
+    """In a list of things to mention, "None" beside other items is a text, and a null may be meant as one."""
     if key in case.used:
         return
-    for place, item in case.items(key):
-        if is_nothing(item):
+    items = list(case.items(key))
+    lists_mentions = lead_in != spellings.NOT_DONE and isinstance(case.peek(key), list)
+    for place, item in items:
+        if lists_mentions and item is None:
+            _lose_null(case, key, place)
+        elif is_nothing(item) and not (lists_mentions and prose(item) and (items[1:] or item in NULL_WORDS)):
             continue
-        if text := prose(item):
+        elif text := prose(item):
             yield text
         else:
             case.unused.append(Unused(place, quoted(key), DESCRIBE_IT, is_check=True))
@@ -171,7 +190,7 @@ def _texts(case: Fields, key: str) -> Iterator[str]:
 
 def _led_in(case: Fields, key: str, lead_in: str) -> Iterator[Check]:
     """An item of `must_have` may be a word or a description, so the judge decides, unless it is a pattern."""
-    for text in _texts(case, key):
+    for text in _texts(case, key, lead_in):
         if lead_in == spellings.NOT_DONE:
             yield judged(f"{lead_in}: {text}")
         elif PLAINLY_A_PATTERN.search(text):

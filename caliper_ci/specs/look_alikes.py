@@ -23,6 +23,7 @@ from caliper_ci.text.decoding import to_text
 UNKNOWN = "unknown"
 EVALS_BY_NAME = re.compile(r"(?<![a-z])evals\.(jsonl?|csv)$|\.eval\.ya?ml$")
 KEY = re.compile(r"""(?<![\w-])([\w-]{1,60})["']?[ \t]*:""")
+COLUMN = re.compile(r"\w[\w -]{0,60}")
 DECISIVE_KEYS = frozenset({*spellings.TRIGGER_LISTS, "entry_skill"})
 PROSE_SUFFIXES = (".md", ".txt")
 PROMPT_FILE = re.compile(r"(^|/)(prompt|query|task)s?\.(md|txt)$")
@@ -37,7 +38,7 @@ EVALS_SHAPE = '{"evals": [{"prompt": …, "expectations": […]}]}'
 def read_unclaimed(document: Document) -> Reading | None:
     """Returns a warning if the file's name or its prompts say that it was meant to run."""
     path = document.path
-    if records.is_named_as_one(path) and not EVALS_BY_NAME.search(path):
+    if records.is_named_as_one(path) and not (EVALS_BY_NAME.search(path) or _case_without_a_prompt(document)):
         return None
     found = find_case_list(document)
     prompted = (
@@ -49,7 +50,12 @@ def read_unclaimed(document: Document) -> Reading | None:
     elif place := _case_without_a_prompt(document):
         cause = "This file has checks, and no prompt under a key that we know, so it does not run."
         problem = document.problem(place, cause, "Give each case a `prompt`.")
-    elif is_trigger_path(path) or _lists_bare_prompts(document) or EVALS_BY_NAME.search(path):
+    elif (
+        is_trigger_path(path)
+        or _lists_bare_prompts(document)
+        or _has_no_rows(document)
+        or EVALS_BY_NAME.search(path)
+    ):
         shape = TRIGGER_SHAPE if is_trigger_path(path) else EVALS_SHAPE
         problem = document.problem([], "No cases were found in this file.", f"List them as {shape}.")
     else:
@@ -66,9 +72,15 @@ def _case_without_a_prompt(document: Document) -> Keys | None:
     ]
     for place, items in lists or [([], document.data)]:
         for index, item in enumerate(as_list(items)):
-            if not ONLY_CASES_HAVE.isdisjoint(Fields([], as_mapping(item)).written):
+            case = Fields([], as_mapping(item))
+            if not ONLY_CASES_HAVE.isdisjoint(case.written) and not records.is_a_result(case):
                 return [*place, index]
     return None
+
+
+def _has_no_rows(document: Document) -> bool:
+    has_rows = document.path.endswith((*TABLE_SUFFIXES, *JSON_LINES_SUFFIXES))
+    return has_rows and document.data == [] and bool(evals_json.SAYS_EVAL.search(document.hints))
 
 
 def _lists_bare_prompts(document: Document) -> bool:
@@ -96,17 +108,26 @@ def read_broken(path: str, hints: str, content: bytes, problems: tuple[Problem, 
         return Reading(path, tool, foreign=True)
     if path.endswith(caliper.SUFFIXES):
         return Reading(path, caliper.NAME, errors=problems)
-    if not EVALS_BY_NAME.search(path) and not _has_cases(path, hints, text):
-        return None
-    return Reading(path, UNKNOWN if is_yaml else evals_json.NAME, errors=problems)
+    name = UNKNOWN if is_yaml else evals_json.NAME
+    if EVALS_BY_NAME.search(path):
+        return Reading(path, name, errors=problems)
+    keys = _keys_in(path, text)
+    if records.is_named_as_one(path) and keys & records.ONLY_RESULTS_HAVE:
+        # It is probably a run's results, whose flaws block no change.
+        return Reading(path, UNKNOWN, warnings=problems) if keys >= {"evals", "prompt"} else None
+    return Reading(path, name, errors=problems) if _has_cases(path, hints, text, keys) else None
 
 
-def _has_cases(path: str, hints: str, text: str) -> bool:
-    if records.is_named_as_one(path):
-        return False
+def _keys_in(path: str, text: str) -> set[str]:
+    """What looks like keys in a text that does not parse. A table has them in its first line."""
+    is_table = path.endswith(TABLE_SUFFIXES)
+    found = COLUMN.findall(text.partition("\n")[0]) if is_table else KEY.findall(text)
+    return set(map(snake_case, found))
+
+
+def _has_cases(path: str, hints: str, text: str, keys: set[str]) -> bool:
     if path.endswith(TABLE_SUFFIXES):
         return find_header(text.replace("\r\n", "\n").replace("\r", "\n"), is_header) is not None
-    keys = set(map(snake_case, KEY.findall(text)))
     if keys & DECISIVE_KEYS:
         return True
     if keys & {"prompt", "query", "question"} and keys & {"evals", *spellings.TELLING_KEYS}:
