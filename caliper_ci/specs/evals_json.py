@@ -18,7 +18,8 @@ from caliper_ci.specs.case_lists import find_case_list, has_prompt
 from caliper_ci.specs.cases import assemble, prompt_as_name
 from caliper_ci.specs.fields import Case, Fields
 from caliper_ci.specs.inputs import InputFinder
-from caliper_ci.specs.stated_triggers import OPEN, may_ask_for_silence, stated_trigger
+from caliper_ci.specs.silence_hints import OPEN, may_ask_for_silence
+from caliper_ci.specs.stated_triggers import stated_trigger
 from caliper_ci.specs.turns import prompt_from_file, prompt_holder, read_conversation
 from caliper_ci.specs.unused_parts import lost_checks, unused_in
 
@@ -114,14 +115,13 @@ class _Reader:
                 raise Unrunnable(cause, "Describe them in `expectations`.", is_flaw=False)
             raise Unrunnable("it has nothing to grade", "Add `expectations` or `expected_output`.")
         header = self.context.skills[skill]
-        statements = [reference, *(check.name for check in checks)]
         if not (trigger or header.loads_only_when_named) and may_ask_for_silence(
-            case, statements, header.name
+            case, checks, reference, header.name
         ):
             trigger = OPEN
         later = [*said.follow_ups, *(turn.text for turn in said.history)]
         inputs, prompt = InputFinder(self.document.path, skill, self.context).for_case(
-            case, said.prompt, later
+            case, said.prompt, later, checks
         )
         return Task(
             "",

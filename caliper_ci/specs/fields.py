@@ -52,6 +52,8 @@ class Fields:
     parts: list["Fields"] = field(default_factory=list)
     """The mappings within it that were read in turn."""
     is_assertion: bool = False
+    taken: set[tuple[str, int]] = field(default_factory=set)
+    """The key and the index of each item that was read apart from its list. `items` leaves those out."""
 
     @cached_property
     def written(self) -> dict[str, Any]:
@@ -85,8 +87,8 @@ class Fields:
         """Yields each item of a list with its place. Any other value counts as a list of one."""
         value, place = self.get(key), self.place_of(key)
         if isinstance(value, list):
-            yield from (([*place, index], item) for index, item in enumerate(value))
-        elif value is not None:
+            yield from (([*place, at], item) for at, item in enumerate(value) if (key, at) not in self.taken)
+        elif value is not None and (key, 0) not in self.taken:
             yield place, value
 
     def place_of(self, key: str) -> Keys:

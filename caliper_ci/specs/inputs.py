@@ -2,16 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from caliper_ci.config import Config, matches_exactly
 from caliper_ci.documents.document import LFS_POINTER, as_mapping, first
-from caliper_ci.model import Input
+from caliper_ci.model import Check, Input
 from caliper_ci.repo.tree import is_secret, is_under, parents, relative_to
 from caliper_ci.specs.base import Context, Unrunnable
 from caliper_ci.specs.fields import Fields, Unused, is_nothing, snake_case
-from caliper_ci.specs.placing import MAX_PATH_LENGTH, Source, destinations, is_named, paths_in
+from caliper_ci.specs.placing import MAX_PATH_LENGTH, Source, destinations, inputs_in, is_named
 from caliper_ci.specs.skills import FIXTURE_FOLDERS
 from caliper_ci.specs.spellings import FIXTURE_KEYS, MORE_FIXTURE_KEYS, USUAL_PROMPT_KEYS
 from caliper_ci.specs.unused_parts import quoted
@@ -36,7 +36,9 @@ class InputFinder:
         if not context.is_external:
             self._search_folders.insert(0, skill)
 
-    def for_case(self, case: Fields, prompt: str, later: Iterable[str] = ()) -> tuple[tuple[Input, ...], str]:
+    def for_case(
+        self, case: Fields, prompt: str, later: Iterable[str] = (), checks: Collection[Check] = ()
+    ) -> tuple[tuple[Input, ...], str]:
         """Returns the case's inputs, and its prompt with a list of the files that no turn names."""
         said = "\n".join([prompt, *later])
         start = self._start_files(case)
@@ -44,20 +46,20 @@ class InputFinder:
         listed = dict(
             file for holder in holders for key in FIXTURE_KEYS for file in self._listed(holder, key)
         )
-        inputs, places = self._placed(start, listed, said)
+        inputs, places = self._placed(start, listed, said, checks)
         # A vaguer key may hold something else than files, so the case runs whatever is wrong with it.
         for key in (
             key for key in MORE_FIXTURE_KEYS if key in case.left_over() and _may_list_files(case.peek(key))
         ):
             try:
                 more = dict(self._listed(case, key))
-                inputs, places = self._placed(start, listed | more, said)
+                inputs, places = self._placed(start, listed | more, said, checks)
                 listed |= more
             except Unrunnable as error:
                 case.unused.append(Unused(case.place_of(key), f"{quoted(key)}, as {error.cause},", error.fix))
         if in_prompt := dict(self._named_in(said, inputs)):
             with suppress(Unrunnable):
-                inputs, places = self._placed(start, listed | in_prompt, said)
+                inputs, places = self._placed(start, listed | in_prompt, said, checks)
         if unnamed := [path for path in places if path and not is_named(path, said)]:
             prompt += f"\n\nInput files, in the working folder: {', '.join(unnamed)}"
         return inputs, prompt
@@ -71,11 +73,16 @@ class InputFinder:
         return self._placed(inputs, {}, "")[0]
 
     def _placed(
-        self, start: Iterable[Input], listed: Mapping[str, str | bytes], said: str
+        self,
+        start: Iterable[Input],
+        listed: Mapping[str, str | bytes],
+        said: str,
+        checks: Collection[Check] = (),
     ) -> tuple[tuple[Input, ...], list[str]]:
         """Returns the inputs, and where each listed file or folder went."""
         sources = {written: self._source(written, source) for written, source in listed.items()}
-        places = destinations(sources, said, homes=(self._skill, posixpath.dirname(self._eval_file)))
+        homes = (self._skill, posixpath.dirname(self._eval_file))
+        places = destinations(sources, said, homes, checks)
         inputs = list(start)
         for written, source in listed.items():
             if isinstance(source, bytes):
@@ -127,7 +134,7 @@ class InputFinder:
     def _named_in(self, said: str, inputs: Iterable[Input]) -> Iterator[tuple[str, str]]:
         """Yields the fixtures beside the eval file that only the prompt names."""
         there = {place for item in inputs for place in (item.path, *parents(item.path))}
-        for path in sorted(word.rstrip("/") for word in paths_in(said)):
+        for path in sorted(word.rstrip("/") for word in inputs_in(said)):
             if "/" not in path or path in there or FIXTURE_FOLDERS.isdisjoint(path.split("/")):
                 continue
             with suppress(Unrunnable):

@@ -5,10 +5,32 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from caliper_ci.model import Check, CheckKind
 from caliper_ci.repo.tree import is_under, parents, relative_to
 
 MAX_PATH_LENGTH = 1024
 PATH = re.compile(r"[\w.+~/-]+", re.ASCII)
+_MAKE = r"\b(save|write|output|create|generate|produce|emit)\b"
+_SEND = rf"({_MAKE}|\b(export|store|put|place|dump|copy|move|convert|render)\b)"
+_SAME_SENTENCE = r"([^.!?\n]|\.\w)*"
+_NO_DIRECTION = r"(?<!according)(?<!similar)(?<!refer)(?<!changes)(?<!such)(?<!same)"
+OUTPUT_LEADS = (
+    _MAKE,  # create out/a.csv
+    rf"{_SEND}{_SAME_SENTENCE}{_NO_DIRECTION} (to|into|as)",  # export the table to
+    rf"\b(save|store|put|place)\b{_SAME_SENTENCE} (in|at|under)",
+    rf"{_MAKE} (it|them|(an?|the|your) [\w -]{{1,30}}) (at|under)",
+    rf"{_MAKE} (it|them|the results?|the output) in",
+    r"\b(it|them|outputs?|results?)( (should|must|goes|go|be|saved|written|stored))+ (in|to|at|as)",
+    r"\b(outputs?|results?|destination)( file| path)?(:| is)",
+    "->|→",
+)
+"""The words that come before a path to write to."""
+BEFORE_AN_OUTPUT = re.compile(
+    rf"({'|'.join(OUTPUT_LEADS)})( (an?|the|new|file|folder|directory|called|named|path))*[\s:`'\"*(]*$",
+    re.IGNORECASE,
+)
+LEAD_CHARACTERS = 100
+OUTPUT_FOLDERS = frozenset({"out", "output", "outputs", "result", "results", "build", "dist"})
 
 
 class Source(NamedTuple):
@@ -30,25 +52,49 @@ def paths_in(prompt: str) -> set[str]:
     }
 
 
+def inputs_in(prompt: str) -> set[str]:
+    """The paths of a prompt, without those that it first gives as a place to write to."""
+    is_input: dict[str, bool] = {}
+    for word in PATH.finditer(prompt):
+        for path in paths_in(word[0]) - is_input.keys():
+            lead = prompt[max(0, word.start() - LEAD_CHARACTERS) : word.start()]
+            is_input[path] = not (("/" in path or "." in path) and BEFORE_AN_OUTPUT.search(lead))
+    return {path for path in is_input if is_input[path]}
+
+
 def is_named(path: str, prompt: str) -> bool:
     """Whether the prompt has the path, and not merely as the end of a longer one."""
     return path in prompt and bool(re.search(rf"(?<![\w/-])(\./)?{re.escape(path)}", prompt, re.ASCII))
 
 
-def destinations(sources: Mapping[str, Source], prompt: str, homes: Collection[str]) -> dict[str, str]:
+def destinations(
+    sources: Mapping[str, Source], prompt: str, homes: Collection[str], checks: Collection[Check] = ()
+) -> dict[str, str]:
     """Maps each path as written to its path in the working folder.
 
     `homes` are the folders around the skill and the eval file. To name one says nothing about a fixture.
     """
+    if not sources:
+        return {}
     usual = _by_base_name(sources, prompt)
-    mentioned = paths_in(prompt)
+    # A fixture in the place of an output could pass a check for the agent.
+    mentioned = inputs_in(prompt)
+    outputs = paths_in(prompt) - mentioned
+    outputs.update(
+        path.removeprefix("./")
+        for check in checks
+        if check.kind is CheckKind.FILE_EXISTS and not check.negated
+        for path in check.operands
+    )
+    mentioned -= outputs
+    checked = {check.file.removeprefix("./") for check in checks}
     said = {}
     for written, source in sources.items():
         if is_named(_plain(written), prompt):
             continue
         path = _by_its_own_path(source.path, mentioned, homes)
         if path is None and not is_named(usual[written], prompt):
-            path = _by_another_path(source, mentioned)
+            path = _by_another_path(source, mentioned, checked)
         if path is not None and path != usual[written]:
             said[written] = path
     # The files of one project stay together, also those that the prompt leaves out.
@@ -58,7 +104,7 @@ def destinations(sources: Mapping[str, Source], prompt: str, homes: Collection[s
         root = next((f"{folder}/" for folder in parents(source.path) if f"{folder}/" in roots), None)
         if root and written not in said and not is_named(usual[written], prompt):
             said[written] = source.path.removeprefix(root)
-    placed = usual | said
+    placed = usual | {written: path for written, path in said.items() if path not in outputs}
     return placed if len(set(placed.values())) == len(placed) else usual
 
 
@@ -90,10 +136,14 @@ def _by_its_own_path(source: str, mentioned: Collection[str], homes: Collection[
     return max(found)[1] if found else None
 
 
-def _by_another_path(source: Source, mentioned: Collection[str]) -> str | None:
+def _by_another_path(source: Source, mentioned: Collection[str], checked: Collection[str]) -> str | None:
     """A file goes to the one path that ends in its name. A folder is the working folder if its files are."""
     if source.inside:
         return "" if any(path in mentioned for path in source.inside if "." in path) else None
     name = posixpath.basename(source.path)
     paths = [path for path in mentioned if path.endswith(f"/{name}")]
-    return paths[0] if len(paths) == 1 and name not in mentioned else None
+    if len(paths) != 1 or name in mentioned:
+        return None
+    # Only the name ties the two together, so any sign of an output outweighs it.
+    is_output = paths[0] in checked or not OUTPUT_FOLDERS.isdisjoint(paths[0].split("/"))
+    return None if is_output else paths[0]

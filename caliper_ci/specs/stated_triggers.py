@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from caliper_ci.documents.document import as_flag, as_list, as_mapping, as_text, first
 from caliper_ci.model import Trigger
@@ -14,22 +14,53 @@ EXPECT_KEYS = ("expected", "expect")
 CATEGORY_KEYS = ("type", "kind", "category", "case_type", "test_type", "scenario_type", "label", "polarity")
 LABEL_KEYS = (*EXPECT_KEYS, "expected_behavior", "expected_result", "expectation", "trigger", *CATEGORY_KEYS)
 SKILL_LIST_KEYS = ("expected_skills", "skills_expected_to_activate")
-FLAG_HOLDERS = (*EXPECT_KEYS, "assertions", "expectations", "metadata")
-OPEN = Trigger(required=frozenset(), forbidden=frozenset())
-"""The agent chooses, and whatever it loads is right."""
-HINT_ANYWHERE = re.compile(
-    r"(^|_)((near_miss|out_of_scope|off_topic|(not?|non|anti)_?(trigger|activat)[a-z]*)(_|\d|$)"
-    r"|neg(ative)?s?[_\d]*$)"
+SKILL_STAYS_OUT = re.compile(
+    r"(skill_((should|must|does|is|was)_)?not_(be_)?|no_skill_)(trigger|activat|invo[ck]|load|fire|use|call)[a-z]*"
+    r"|((should|must|does)_)?not?_(trigger(ed)?|activat(ed?|ion))(_skill)?"
 )
-HINT_IN_A_CATEGORY = re.compile(r"negative")
-_NOT = r"(not|n't|never) (be |get )?"
-_LOAD = r"(trigger|activate|invoke|load|fire)(s|d|ed)?"
+SAY_THE_SAME = frozenset({"id", "name", "text", "description"})
+ANY_TRIGGER_KEYS = dict.fromkeys(spellings.TRIGGER_KEYS, True) | spellings.MORE_TRIGGER_KEYS
+FLAG_HOLDERS = (*EXPECT_KEYS, "assertions", "expectations", "metadata")
 
 
 def stated_trigger(
     case: Case, skill: str, context: Context, name_key: str = spellings.EXPECTED_SKILL_KEY
 ) -> Trigger | None:
     """Reads a yes or a no, and the skill under `name_key`. Null there means that none may load."""
+    is_ruled_out = _is_listed_as_unwanted(case, skill, context) | _asserts_silence(case, skill, context)
+    trigger = _by_flag_or_name(case, skill, context, name_key)
+    if not is_ruled_out:
+        return trigger
+    return Trigger(trigger.required - {skill} if trigger else frozenset(), forbidden=frozenset({skill}))
+
+
+def _is_listed_as_unwanted(case: Case, skill: str, context: Context) -> bool:
+    """Reads `forbidden_skills`. One that has other skills too stays unused."""
+    is_listed = False
+    for key in spellings.UNWANTED_SKILL_KEYS:
+        found = {skill_called(as_text(name) or "", skill, context) for name in as_list(case.peek(key))}
+        is_listed |= skill in found
+        if found == {skill}:
+            case.used.add(key)
+    return is_listed
+
+
+def _asserts_silence(case: Case, skill: str, context: Context) -> bool:
+    """Reads an assertion such as `{type: skill_not_triggered}`, and takes it out of the case's checks."""
+    for key in (*spellings.STATEMENT_KEYS, *spellings.VAGUE_STATEMENT_KEYS):
+        for index, item in enumerate(as_list(case.peek(key))):
+            assertion = Fields([], item if isinstance(item, dict) else {"type": item})
+            is_a_statement = isinstance(item, str) and " " in item
+            if is_a_statement or not SKILL_STAYS_OUT.fullmatch(snake_case(assertion.text("type") or "")):
+                continue
+            name = assertion.text(*spellings.SKILL_KEYS, "value")
+            is_about_it = name is None or skill_called(name, skill, context) == skill
+            if is_about_it and SAY_THE_SAME.issuperset(assertion.left_over()):
+                case.taken.add((key, index))
+    return bool(case.taken)
+
+
+def _by_flag_or_name(case: Case, skill: str, context: Context, name_key: str) -> Trigger | None:
     wanted = wants_loading(case)
     name = as_text(case.peek(name_key)) or ""
     names_none = names_nothing(case.peek(name_key))
@@ -80,16 +111,38 @@ def wants_loading(case: Case) -> bool | None:
     if case.should_load is not None:
         case.used.update(spellings.TRIGGER_KEYS)
         return case.should_load
+    # A group's flag counts as used even if each of its cases has one of its own.
+    around = first([_of_group(group) for group in reversed(case.groups)])
+    own = _of_case(case)
+    names_a_skill = not case.written.keys().isdisjoint((spellings.EXPECTED_SKILL_KEY, *SKILL_LIST_KEYS))
+    return own if own is not None or names_a_skill else around
+
+
+def _of_group(group: Fields) -> bool | None:
+    if spellings.EXPECTED_SKILL_KEY in group.written and names_nothing(
+        group.peek(spellings.EXPECTED_SKILL_KEY)
+    ):
+        return False
+    return first([_flag(group, ANY_TRIGGER_KEYS), _labelled(group)])
+
+
+def _flag(fields: Fields, keys: Mapping[str, bool]) -> bool | None:
+    for key, asks_for_skill in keys.items():
+        if (flag := as_flag(fields.peek(key))) is not None:
+            fields.used.add(key)
+            return flag is asks_for_skill
+    return None
+
+
+def _of_case(case: Case) -> bool | None:
     for key in spellings.TRIGGER_KEYS:
         if not is_nothing(case.get(key)):
             if (flag := as_flag(case.peek(key))) is None:
                 raise Unrunnable(f"'{key}' is neither true nor false", "Write true or false.")
             _labelled(case)
             return flag
-    for key, asks_for_skill in spellings.MORE_TRIGGER_KEYS.items():
-        if (flag := as_flag(case.peek(key))) is not None:
-            case.used.add(key)
-            return flag is asks_for_skill
+    if (flag := _flag(case, spellings.MORE_TRIGGER_KEYS)) is not None:
+        return flag
     return first([_nested_flag(case), _labelled(case)])
 
 
@@ -103,7 +156,7 @@ def _nested_flag(case: Case) -> bool | None:
     return None
 
 
-def _labelled(case: Case) -> bool | None:
+def _labelled(case: Fields) -> bool | None:
     """Reads a label such as `type: should_not_trigger`. As a category, `trigger` alone is only a topic."""
     for key in LABEL_KEYS:
         label = snake_case(as_text(case.peek(key)) or "")
@@ -112,21 +165,3 @@ def _labelled(case: Case) -> bool | None:
             case.used.add(key)
             return not word["no"]
     return None
-
-
-def may_ask_for_silence(case: Case, statements: Iterable[str], skill_name: str) -> bool:
-    """Whether a label or a check hints that the skill should not load. `negative` may also mean bad input."""
-    labels = [*case.place, *map(case.peek, CATEGORY_KEYS), *as_list(case.peek("tags"))]
-    categories = [snake_case(label) for label in labels if isinstance(label, str)]
-    names = [snake_case(as_text(case.peek(key)) or "") for key in spellings.NAME_KEYS]
-    if any(map(HINT_IN_A_CATEGORY.match, categories)) or any(map(HINT_ANYWHERE.search, categories + names)):
-        return True
-    own = rf"(the |this )?({re.escape(skill_name)}( skill)?|skill)"
-    hint = re.compile(
-        rf"\b{own} (should|must|does|is|will) ?{_NOT}{_LOAD}( for| on| here| at all|\s*[.,;:(—-]|$)"
-        rf"|{_NOT}{_LOAD} {own}(?![\w'-])|^(should|must) ?{_NOT}(trigger|activate)\s*([.,;:(—-]|$)",
-        re.IGNORECASE,
-    )
-    return as_flag(case.peek("negative")) is True or any(
-        hint.search(re.sub("[`*]", "", s)) for s in statements
-    )

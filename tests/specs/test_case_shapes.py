@@ -212,6 +212,19 @@ def test_a_check_on_one_turn_says_which():
         ({"id": "greet-neg-01"}, set()),
         ({"expected_output": "The skill should NOT be triggered."}, set()),
         ({"expected_output": "Does not load the `greet` skill"}, set()),
+        ({"expected_output": "The skill should NOT trigger because this is a sum"}, set()),
+        ({"expected_output": "The skill should not be triggered by this prompt"}, set()),
+        ({"expectations": ["The greet skill was not invoked"]}, set()),
+        ({"expectations": ["Greet isn't loaded"]}, set()),
+        ({"expectations": ["Does not use the skill"]}, set()),
+        ({"expectations": ["Answers without invoking any skill"]}, set()),
+        ({"expectations": ["No skill activation"]}, set()),
+        ({"must_not": ["Loads the greet skill"]}, set()),
+        ({"assertions": [{"type": "tool_not_called", "tool": "Skill"}]}, set()),
+        ({"assertions": [{"type": "skill_not_triggered"}]}, {GREET}),
+        ({"assertions": [{"type": "skillNotInvoked", "skill": "greet"}]}, {GREET}),
+        ({"should_use": False}, {GREET}),
+        ({"forbidden_skills": ["greet"]}, {GREET}),
     ],
 )
 def test_a_case_that_asks_for_silence_is_never_sent_with_the_skills_name(keys, forbidden):
@@ -227,10 +240,44 @@ def test_a_case_that_asks_for_silence_is_never_sent_with_the_skills_name(keys, f
         {"category": "trigger"},
         {"expected_output": "The skill does not trigger a deploy."},
         {"expected_output": "Does not load the wave skill"},
+        {"expected_output": "The wave skill was not invoked"},
+        {"expected_output": "Does not use the skill's script"},
+        {"expected_output": "Does not use greet"},
+        {"forbidden_skills": ["wave"]},
     ],
 )
 def test_other_cases_still_name_the_skill(keys):
     assert read([case(**keys)]).suite.tasks[0].names == GREET
+
+
+def test_a_groups_trigger_holds_for_cases_with_none_of_their_own():
+    group = {"should_trigger": False, "cases": [case(), case(should_trigger=True)]}
+
+    suite = read({"groups": [group, {"cases": [case()]}]}).suite
+
+    found = [(task.names, task.asks_for_silence) for task in suite.tasks]
+    assert (found, suite.unused) == ([(None, True), (None, False), (GREET, False)], ())
+
+
+@pytest.mark.parametrize(
+    ("prompt", "assertion", "path"),
+    [
+        ("Clean the attached file and save it as out/a.csv", "Is clean", "a.csv"),
+        ("Clean it. Write the result to `clean/a.csv`.", "Is clean", "a.csv"),
+        ("Clean it. Output: clean/a.csv", "Is clean", "a.csv"),
+        ("Ich brauche clean/a.csv", {"type": "file_exists", "path": "clean/a.csv"}, "a.csv"),
+        ("Ich brauche clean/a.csv", {"type": "contains", "path": "clean/a.csv", "value": "1"}, "a.csv"),
+        ("Convert data/a.csv to clean/a.csv", "Is clean", "data/a.csv"),
+        ("Read data/a.csv and save it back to data/a.csv", "Is clean", "data/a.csv"),
+        ("Create a chart from data/a.csv", "Is clean", "data/a.csv"),
+    ],
+)
+def test_a_fixture_never_takes_the_place_of_an_output(prompt, assertion, path):
+    data = [{"prompt": prompt, "files": ["evals/files/a.csv"], "assertions": [assertion]}]
+
+    [task] = read(data, files={f"{GREET}/evals/files/a.csv": "1"}).suite.tasks
+
+    assert [item.path for item in task.inputs] == [path]
 
 
 PORT = {f"{GREET}/evals/files/port/{name}": "1" for name in ("port.ini", "data/levels.txt")}
