@@ -106,7 +106,7 @@ _LABEL = _ends(
     " domain service theme focus scope dimension suite split tier level difficulty complexity priority"
     " severity risk confidence status author owner source origin issue url link date created"
     " updated at by license language lang locale model metadata meta paired_with scenario capability"
-    " trap test mode evidence keyword persona platform cover metric"
+    " trap test mode evidence keyword persona platform cover"
 )
 _FIGURE = _ends("output result response value total sum length row line word (row|line|word|item)_count")
 
@@ -114,7 +114,7 @@ RULES = (
     # Names that leave no doubt.
     _Rule(Role.REMARK, _OWN),
     _Rule(Role.SETTING, _exactly("max_turns max_tokens max_attempts max_retries max_budget_usd")),
-    _Rule(Role.LABEL, _exactly("judge_model grader_model")),
+    _Rule(Role.LABEL, _exactly("judge_model grader_model metric")),
     _Rule(Role.FIGURE, _exactly("pass_threshold"), _a_number),
     _Rule(Role.LIKE_A_CHECK, _exactly("judge graders"), _no_statement),  # a model's name, or its settings
     _Rule(Role.CHECK, spellings.is_check_key),

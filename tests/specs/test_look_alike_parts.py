@@ -39,6 +39,7 @@ def test_a_check_around_the_cases_is_lost_to_each(keys, lost):
         {"keywords": ["hi"]},
         {"banned_tags": ["script"]},
         {"tests": ["pytest"]},
+        {"metrics": ["faithfulness"]},
         {"answer": 42},
         {"exitCode": 0},
         {"metadata": {"expected_output": "Hi"}},
