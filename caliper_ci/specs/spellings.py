@@ -1,4 +1,4 @@
-"""The keys under which people write the parts of a case, in snake case. There is no standard."""
+"""The keys under which people write the parts of a case, in snake case. Assertions have their own."""
 
 import re
 
@@ -12,9 +12,17 @@ CASE_LISTS = _words("evals cases test_cases tests queries")
 RESTING_LIST = re.compile(
     r"(^|_)(skip(ped)?|disabled|deferred|archived?|retired|deprecated|removed|todo|drafts?|manual|results?)(_|$)"
 )
+NOT_CASES = re.compile(
+    r"(.*_)?(judge|grader|grading|scorer|scoring|evaluator|config|configuration|setting|option|default"
+    r"|metadata|meta|info|schema|note|comment|description|changelog|history|doc)s?(_prompts?)?"
+)
+"""Beside a list of cases, these hold settings and remarks, even if they have a `prompt`."""
 
-PROMPT_KEYS = _words("prompt question query input task user_prompt user_message")
-MORE_PROMPT_KEYS = _words("user_input user_query user_request test_prompt initial_prompt request utterance")
+USUAL_PROMPT_KEYS = _words("prompt question query input task user_prompt user_message")
+PROMPT_KEYS = (
+    *USUAL_PROMPT_KEYS,
+    *_words("user_input user_query user_request test_prompt initial_prompt request utterance"),
+)
 PROMPT_FILE_KEYS = _words("prompt_file prompt_path task_file")
 PROBE_TEXT_KEYS = _words("text q message phrase")
 """These hold a prompt only in a case that says whether the skill should load."""
@@ -33,8 +41,8 @@ ID_KEYS = _words("id case_id eval_id")
 NAME_KEYS = (*_words("name eval_name slug title"), *ID_KEYS, *_words("test_id test_name case_name"))
 SKILL_KEYS = _words("skill_name skill target_skill skills")
 
-FILE_KEYS = _words("files input_files")
-MORE_FILE_KEYS = _words(
+FIXTURE_KEYS = _words("files input_files")
+MORE_FIXTURE_KEYS = _words(
     "fixture fixtures fixture_file fixture_files fixture_path fixture_dir fixtures_dir input_file inputs"
     " attachments attachment setup_files context_files seed_files workspace_files workspace"
 )
@@ -84,15 +92,27 @@ ADDED_LEAD_INS = {
     re.compile(rf"{_WANTED}+not_{_MENTIONS}|{_UNWANTED}_{_TEXTS}|(must|should)_exclude"): NOT_INCLUDED,
 }
 
-FLAG_KEYS = _words("should_trigger skill_should_trigger should_activate")
-MORE_FLAG_KEYS = {
+TRIGGER_KEYS = _words("should_trigger skill_should_trigger should_activate")
+MORE_TRIGGER_KEYS = {
     **dict.fromkeys(_words("expect_trigger expected_trigger trigger_expected trigger triggers"), True),
     **dict.fromkeys(_words("should_load should_invoke should_fire should_use_skill"), True),
     **dict.fromkeys(_words("expect_activation expected_activation activate"), True),
+    **dict.fromkeys(_words("should_use should_be_triggered must_trigger skill_should_activate"), True),
+    **dict.fromkeys(
+        _words("expect_skill skill_expected use_skill should_invoke_skill should_load_skill"), True
+    ),
     **dict.fromkeys(_words("should_not_trigger should_not_activate must_not_trigger no_trigger"), False),
+    **dict.fromkeys(_words("should_not_load should_not_invoke should_not_fire should_not_use"), False),
+    **dict.fromkeys(_words("should_not_use_skill skill_should_not_trigger skill_not_triggered"), False),
 }
 """With each key, whether a yes there asks for the skill."""
 EXPECTED_SKILL_KEY = "expected_skill"
+UNWANTED_SKILL_KEYS = _words(
+    "forbidden_skills forbidden_skill unexpected_skills excluded_skills disallowed_skills not_expected_skills"
+    " should_not_trigger should_not_activate should_not_load should_not_invoke should_not_use"
+    " must_not_trigger must_not_activate skills_expected_not_to_activate"
+)
+"""These name skills that must not load."""
 TRIGGER_LISTS = {
     **dict.fromkeys(_words("should_trigger should_trigger_prompts"), True),
     **dict.fromkeys(_words("should_not_trigger should_not_trigger_prompts near_neighbor"), False),
