@@ -185,7 +185,7 @@ def plugin(bench: Bench) -> Iterator[Row]:
     prompt = dictated(["Skill", {"skill": "demo:greet"}], write, "hello")
     free = [plugins.regex(), plugins.tool_used("Skill"), {"type": "file_exists", "path": "card.txt"}]
     judged = [*free, {"type": "llm", "criteria": 'It says "hello".'}]
-    rounds = 2
+    rounds = 4  # 40 attempts, which is about what the default budget buys
     scratch = bench.out.with_name("scratch")
     with DictatedModel() as model:
         bench.env |= oracle_environment(model, scratch) | {"PATH": f"{claude.parent}:/usr/bin:/bin"}

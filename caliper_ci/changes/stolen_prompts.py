@@ -23,8 +23,8 @@ LEAST_SHARE = 0.15
 """Of a prompt's weight, that a description has to share."""
 STEM_LETTERS = 6
 UNSPACED = "\u3040-\u9fff\uac00-\ud7af"
-WORD = re.compile(rf"[{UNSPACED}](?=([{UNSPACED}]))|[^\W\d_{UNSPACED}]{{3,}}")
-"""Scripts without spaces are taken as pairs of characters."""
+WORD = rf"[{UNSPACED}](?=([{UNSPACED}]))|[^\W\d_{UNSPACED}]{{3,}}"
+"""Scripts without spaces are taken as pairs of characters. It is slow to compile, and seldom needed."""
 COMMON_WORD = re.compile(
     "about|all|also|and|any|are|asks?|but|can|could|does|for|from|get|give|has|have|help|here|how|into|its"
     "|just|like|make|more|need|not|one|our|out|please|should|skill|some|that|the|their|them|then|there|these"
@@ -143,7 +143,7 @@ def _most_alike(
 
 @lru_cache(maxsize=4096)
 def _words(text: str) -> frozenset[str]:
-    found = (match[0] + (match[1] or "") for match in WORD.finditer(text.lower()))
+    found = (match[0] + (match[1] or "") for match in re.finditer(WORD, text.lower()))
     return frozenset(
         word.removesuffix("s")[:STEM_LETTERS] for word in found if not COMMON_WORD.fullmatch(word)
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import selectors
 import threading
 import time
@@ -17,6 +18,7 @@ from caliper_ci.model import Endpoint, Engine
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.sandbox.base import HOME, Command, Sandbox
 
+FULL_NAME = re.compile(r"claude-[a-z]+-\d[\w-]*")
 MAX_TOKENS = 16_000
 START_SECONDS = 120
 POLL_SECONDS = 0.2
@@ -61,6 +63,8 @@ class DirectJudge:
 
     def _model_of_the_cli(self) -> str:
         """Only the CLI knows its default model and its aliases. It names the model before its first call."""
+        if self._engine.model and FULL_NAME.fullmatch(self._engine.model):
+            return self._engine.model
         events = []
 
         def take(line: str) -> bool:
