@@ -28,11 +28,6 @@ class SuiteFigures(NamedTuple):
     """The head's rates if the tasks that lost a check count for nothing."""
 
 
-def lost_checks(task: Task) -> tuple[str, ...]:
-    """A probe that we made from a task grades none of its checks, and so loses none."""
-    return () if task.derived else task.lost_checks
-
-
 def suite_figures(measured: MeasuredSuite) -> SuiteFigures:
     planned, gate = measured
     # Our own probes count only in a suite that has nothing else.
@@ -71,7 +66,7 @@ def _mean_rate(logs: Sequence[TaskLog], arm: str, metric: Metric) -> float | Non
 
 def _least_rate(logs: Sequence[TaskLog], metric: Metric) -> float | None:
     sampled = [log for log in _scored(logs) if log.sample(HEAD)]
-    return mean_of_known(0 if lost_checks(log.task) else _mean_rate([log], HEAD, metric) for log in sampled)
+    return mean_of_known(0 if log.task.lost_checks else _mean_rate([log], HEAD, metric) for log in sampled)
 
 
 def _passed(log: TaskLog, arm: str) -> float | None:
@@ -84,7 +79,7 @@ def _passed(log: TaskLog, arm: str) -> float | None:
 
 def sampled_rates(logs: Sequence[TaskLog], arm: str, skill: str) -> Rates:
     """Means over tasks."""
-    whole = [log for log in _scored(logs) if not lost_checks(log.task)]
+    whole = [log for log in _scored(logs) if not log.task.lost_checks]
     precision, recall = precision_and_recall(skill, [(log.task, log.sample(arm)) for log in logs])
     return Rates(
         success=_mean_rate(whole, arm, Metric.SUCCESS),
@@ -104,7 +99,7 @@ def tally(log: TaskLog, arm: str, attempts: Sequence[Attempt]) -> Tally:
         passed = sum(bool(attempt.activation_passed) for attempt in attempts)
         activation = Share(passed=passed, total=len(attempts))
     flawless = sum(attempt.passed for attempt in attempts)
-    incomplete = flawless if lost_checks(log.task) else 0
+    incomplete = flawless if log.task.lost_checks else 0
     return Tally(
         passed=flawless - incomplete,
         incomplete=incomplete,

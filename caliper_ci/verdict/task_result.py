@@ -9,7 +9,7 @@ from caliper_ci.model import BASE, HEAD, Baseline, Outcome
 from caliper_ci.report.problems import Unmeasured
 from caliper_ci.results.result import CheckTally, Share, Status, TaskResult
 from caliper_ci.stages import MeasuredSuite, Plan
-from caliper_ci.verdict.counts import check_passes, difference, lost_checks, rate, tally
+from caliper_ci.verdict.counts import check_passes, difference, rate, tally
 from caliper_ci.verdict.diagnosis import diagnose
 
 PROMPT_CHARACTERS = 200
@@ -46,7 +46,7 @@ def task_result(measured: MeasuredSuite, index: int, plan: Plan) -> TaskResult:
         diagnosis=diagnose(plan, planned, log, checks),
         prompt=" ".join(log.task.prompt.split())[:PROMPT_CHARACTERS],
         checks=checks,
-        lost_checks=lost_checks(log.task),
+        lost_checks=log.task.lost_checks,
     )
 
 
@@ -76,7 +76,7 @@ def _status(measured: MeasuredSuite, index: int, *, has_moved: bool) -> tuple[St
         return Status.UNMEASURED, reason.value
     if planned.baseline is Baseline.BROKEN:
         return Status.UNMEASURED, "no baseline"
-    if lost_checks(log.task):
+    if log.task.lost_checks:
         return (Status.UNCONFIRMED if has_moved else Status.INCOMPLETE), ""
     if gate.gains and gate.gains.convicts(index):
         return Status.IMPROVED, ""

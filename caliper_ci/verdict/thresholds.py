@@ -9,7 +9,7 @@ from caliper_ci.gate.unsettled import has_strong_suspect
 from caliper_ci.model import HEAD
 from caliper_ci.results.result import Status, TaskResult, ThresholdResult, ThresholdState
 from caliper_ci.stages import MeasuredSuite
-from caliper_ci.verdict.counts import SuiteFigures, lost_checks
+from caliper_ci.verdict.counts import SuiteFigures
 
 ROUNDING = 1e-6
 MIN_POWER = "min_power"
@@ -137,7 +137,7 @@ def _must_pass(names: list[str], gate: SuiteGate) -> Iterator[ThresholdResult]:
         if not log.task.is_called(names):
             continue
         passes = [attempt.passed for attempt in log.sample(HEAD)]
-        if passes and all(passes) and lost_checks(log.task):
+        if passes and all(passes) and log.task.lost_checks:
             yield _undecided("must_pass", log.task.name)
         elif passes:
             state = ThresholdState.MET if all(passes) else ThresholdState.MISSED
