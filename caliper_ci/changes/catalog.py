@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 
 from caliper_ci.config import Config, matches
@@ -86,9 +85,7 @@ class Catalog:
         for reading in read_scenarios(self._data_files, self.context):
             if reading.path in by_path:  # the folder has cases of both kinds
                 path = f"{reading.path}{PART_MARK}{reading.format}"
-                reading = replace(
-                    reading, path=path, suite=reading.suite and replace(reading.suite, path=path)
-                )
+                reading = reading.at(path)
             by_path[reading.path] = reading
         pages = read_pages(self.tree.entries, self.context, beside=by_path.values())
         return by_path | {reading.path: reading for reading in pages}

@@ -39,6 +39,10 @@ class Document:
         """The same document, in which a value such as YAML's `12:30` or `no` is text."""
         return replace(self, data=self.verbatim(), verbatim=None) if self.verbatim else self
 
+    def part(self, keys: Keys, data: Any) -> "Document":
+        """A document of `data`, which stands under these keys, with the lines that it has here."""
+        return Document(self.path, data, lambda more: self.line_of([*keys, *more]))
+
     def problem(self, keys: Keys, cause: str, fix: str) -> Problem:
         return Problem(cause, fix, self.path, self.line_of(keys))
 

@@ -23,7 +23,7 @@ def fit_to_agent(affected: AffectedSuite, engine: Engine) -> tuple[AffectedSuite
         lacking = [words for feature, words in _needs(task, affected) if feature not in features]
         if lacking:
             why = Unrunnable(f"{engine.backend} cannot be given {lacking[0]}", is_flaw=False)
-            skipped.append(why.as_skip(task.name, task.file or suite.path, task.line))
+            skipped.append(why.as_skip_of(task, suite))
         else:
             tasks.append(task)
     notes = list(suite.notes)

@@ -56,12 +56,12 @@ def prepare(request: Request) -> Plan:
 
 def _with_skipped(impact: Impact, skipped: tuple[Problem, ...], planned: Sequence[PlannedSuite]) -> Impact:
     """A skill whose every case was skipped is untested."""
+    if not skipped:
+        return impact
     kept = {each.folder for each in planned}
     lost = {
         each.configured_as: each.skill for each in impact.suites if each.changes and each.folder not in kept
     }
-    if not skipped:
-        return impact
     return replace(
         impact,
         skipped=(*impact.skipped, *skipped),

@@ -85,6 +85,10 @@ class Tree(ABC):
     @abstractmethod
     def is_folder(self, path: str) -> bool: ...
 
+    def exists(self, path: str) -> bool:
+        """Whether a file, a symlink or a folder is at exactly this path."""
+        return self.entry(path) is not None or self.is_folder(path)
+
     def peek(self, path: str) -> bytes:
         """The first PEEK_BYTES of a file. Use it for a file that may be huge, or turn out to be of no use."""
         return self.read(path)[:PEEK_BYTES]

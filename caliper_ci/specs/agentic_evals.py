@@ -60,7 +60,7 @@ def read(document: Document, context: Context) -> Reading:
 
     def task_of(case: Case, folder: str) -> Task:
         if isinstance(case, CaseFile) and case.problem:
-            raise Unrunnable(f"{case.problem.place}: {case.problem.cause.rstrip('.')}", case.problem.fix)
+            raise Unrunnable.because_of(case.problem)
         prompt = case.part(case.place, case.get("input")).text("user_prompt")
         checks = tuple(_checks(case.part(case.place, case.get("assert"))))
         if prompt is None or not checks:

@@ -1,13 +1,13 @@
 """The interface that every eval format meets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from caliper_ci.config import Config
 from caliper_ci.documents.document import Document
 from caliper_ci.errors import Problem
-from caliper_ci.model import Skip, Suite
+from caliper_ci.model import Skip, Suite, Task
 from caliper_ci.repo.tree import Tree
 from caliper_ci.specs.skills import Skills
 
@@ -33,6 +33,10 @@ class Reading:
     """Whether no skill was found for the file."""
     parts: tuple["Reading", ...] = ()
     """One for each skill, if its cases name several. Those run, and `suite` is all of them together."""
+
+    def at(self, path: str) -> "Reading":
+        """The same reading, with it and its suite known by another path."""
+        return replace(self, path=path, suite=self.suite and replace(self.suite, path=path))
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,9 @@ class Unrunnable(Exception):
     def as_skip(self, name: str, path: str, line: int | None) -> Skip:
         problem = Problem(f"Case '{name}' is skipped: {self.cause}.", self.fix, path, line)
         return Skip(name, self.cause, problem, self.is_flaw)
+
+    def as_skip_of(self, task: Task, suite: Suite) -> Skip:
+        return self.as_skip(task.name, task.file or suite.path, task.line)
 
 
 class Format(Protocol):

@@ -40,7 +40,7 @@ def read_by_skill(
     if len(parts) == 1:
         return parts[0]
     names = unique(context.skills[owner].install_name for owner in owners)
-    parts = [_at(f"{document.path}{PART_MARK}{name}", part) for name, part in zip(names, parts, strict=True)]
+    parts = [part.at(f"{document.path}{PART_MARK}{name}") for name, part in zip(names, parts, strict=True)]
     ignored = sorted({key for part in parts for key in part.ignored_keys})
     return Reading(
         document.path, parts[0].format, len(cases), ignored_keys=tuple(ignored), parts=tuple(parts)
@@ -76,10 +76,6 @@ def _owner(case: Case, usual: str | None, path: str, context: Context, *, may_di
 def _without_a_skill(case: Case, document: Document) -> Skip:
     error = Unrunnable("it names no skill of this repository", "Give it a `skill`.", is_flaw=False)
     return error.as_skip(case.text(*NAME_KEYS) or "unnamed", document.path, document.line_of(case.place))
-
-
-def _at(path: str, part: Reading) -> Reading:
-    return replace(part, path=path, suite=part.suite and replace(part.suite, path=path))
 
 
 def joined(path: str, suites: Sequence[Suite]) -> Suite:

@@ -126,7 +126,7 @@ class _Reader:
         return found
 
     def git_skill(self, keys: Keys, source: object) -> None:
-        inner = Document(self.document.path, source, lambda more: self.document.line_of([*keys, *more]))
+        inner = self.document.part(keys, source)
         with self.collecting_flaws():
             spec = validated(GitSourceSpec, inner)
             self.git_skills.append(GitSkill(spec.repo, spec.ref or "HEAD", spec.path, inner.line_of([])))

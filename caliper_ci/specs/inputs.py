@@ -146,7 +146,7 @@ class InputFinder:
         for folder in self._search_folders:
             real = self._tree.resolve(folder, written)
             if real and is_under(real, self._context.root):
-                if self._tree.entry(real) or self._tree.is_folder(real):
+                if self._tree.exists(real):
                     return real
                 if any(is_under(real, submodule) for submodule in self._tree.submodules):
                     raise Unrunnable(f"'{written}' is in a submodule", "Commit a copy.", is_flaw=False)

@@ -179,7 +179,7 @@ class _Reader:
             if not (written == "." or written.startswith("./")) or ".." in written.split("/"):
                 fix = "Give a path inside the plugin, and start it with ./"
                 self.flaw(key, f"Claude Code refuses the path '{written}' in `{key}`.", fix)
-            elif real is None or not (self.tree.entry(real) or self.tree.is_folder(real)):
+            elif real is None or not self.tree.exists(real):
                 self.flaw(key, f"'{written}' in `{key}` is not in the plugin.", "Correct it, or remove it.")
             else:
                 yield "/".join(part for part in written.split("/") if part not in ("", "."))

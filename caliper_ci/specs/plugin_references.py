@@ -89,7 +89,7 @@ def _undeclared_plugin(skills: Skills, folder: str) -> Plugin | None:
         return None
     for path in filter(None, FROM_PLUGIN_ROOT.findall(skills[folder].body)):
         real = skills.tree.resolve(root, path.rstrip("."))
-        if real and real != root and (skills.tree.entry(real) or skills.tree.is_folder(real)):
+        if real and real != root and skills.tree.exists(real):
             return skills.plugins.at(root)[0]
     return None
 
@@ -128,7 +128,7 @@ def _paths_outside(skills: Skills, folder: str, texts: dict[str, str]) -> Iterat
         for link in set(OUT_OF_A_FOLDER.findall(SEE_ALSO.sub("", text))):
             for start in {folder, posixpath.join(folder, posixpath.dirname(page))}:
                 real = skills.tree.resolve(start, link)
-                if real and (skills.tree.entry(real) or skills.tree.is_folder(real)):
+                if real and skills.tree.exists(real):
                     is_see_also = skills.tree.find_file(real, SKILL_FILE) and f"]({link}" in text
                     if not is_see_also and not is_under(real, folder):
                         yield real

@@ -21,9 +21,7 @@ def with_settings(suite: Suite, context: Context) -> Suite:
     skipped = list(suite.skipped)
 
     def skip(task: Task, cause: str) -> None:
-        skipped.append(
-            Unrunnable(cause, is_flaw=False).as_skip(task.name, task.file or suite.path, task.line)
-        )
+        skipped.append(Unrunnable(cause, is_flaw=False).as_skip_of(task, suite))
 
     for task in suite.tasks:
         # A task that wants silence, or another skill, is not about loading this one.

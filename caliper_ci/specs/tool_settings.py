@@ -43,7 +43,7 @@ def with_tools(suite: Suite, context: Context) -> Suite:
 
 
 def _skipped(suite: Suite, why: Unrunnable) -> Suite:
-    skipped = (why.as_skip(task.name, task.file or suite.path, task.line) for task in suite.tasks)
+    skipped = (why.as_skip_of(task, suite) for task in suite.tasks)
     return replace(suite, tasks=(), skipped=(*suite.skipped, *skipped))
 
 

@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from caliper_ci.documents.document import Document, Keys, as_list, as_mapping, as_text, decode
 from caliper_ci.documents.loose_json import json_lines
@@ -128,10 +128,7 @@ class CaseReader:
                 if key not in model.model_fields and key not in also_known:
                     self._note_unknown_key(keys, str(key))
             data = {key: value for key, value in data.items() if key in model.model_fields}
-        return validated(model, self._part_of_case(keys, data))
-
-    def _part_of_case(self, keys: Keys, data: Any) -> Document:
-        return Document(self._case.path, data, lambda more: self._case.line_of([*keys, *more]))
+        return validated(model, self._case.part(keys, data))
 
     def _note_unknown_key(self, keys: Keys, key: str) -> None:
         homes = [section for section, model in SECTIONS.items() if key in model.model_fields]
@@ -143,7 +140,7 @@ class CaseReader:
 
     def _checks(self) -> Iterator[Check]:
         for index, entry in enumerate(as_list(as_mapping(self._case.data).get("graders"))):
-            yield self._check(self._part_of_case(["graders", index], entry), f"grader {index + 1}", "")
+            yield self._check(self._case.part(["graders", index], entry), f"grader {index + 1}", "")
         folder = self.tree.resolve(self.folder, GRADERS_FOLDER)
         if folder and self.tree.entry(
             posixpath.join(self.folder, GRADERS_FOLDER)
@@ -172,7 +169,7 @@ class CaseReader:
     def _history(self, written: str | None) -> str:
         if written is None:
             return ""
-        log = self._text_of(self._part_of_case(["context"], {}), "history_file", written)
+        log = self._text_of(self._case.part(["context"], {}), "history_file", written)
         if not any({"uuid", "message"} <= entry.keys() for entry in json_lines(log.encode())):
             fix = "Give a log that Claude Code wrote, with `uuid` and `message` in its lines."
             raise BadInput(

@@ -44,6 +44,6 @@ def _places_named(script: str, tree: Tree, root: str) -> Iterator[str]:
         for folder in parents(script):
             place = posixpath.normpath(posixpath.join(folder, path))
             target = tree.resolve(place)
-            if target and is_under(target, root) and (tree.entry(target) or tree.is_folder(target)):
+            if target and is_under(target, root) and tree.exists(target):
                 yield place
                 break
