@@ -1,9 +1,11 @@
 # Node is here for the agent CLIs, which the action installs when a pull request needs one.
-ARG BASE_IMAGE=node:24-bookworm-slim
+ARG BASE_IMAGE=node:24-trixie-slim
 
 FROM ${BASE_IMAGE} AS system
+# The second line is for attempts: small tools that many skills call.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git python-is-python3 python3 python3-venv ripgrep \
+    && apt-get install --yes --no-install-recommends ca-certificates git python3 python3-venv ripgrep \
+        curl jq python-is-python3 python3-pip unzip zip \
     && rm -rf /var/lib/apt/lists/*
 
 # A stage of its own, so that the next is cached on what these two files say: not on the rest of
@@ -19,7 +21,7 @@ ENV PIP_CONSTRAINT=/src/constraints.txt PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_C
 WORKDIR /src
 COPY --from=requirements /src/constraints.txt /src/requirements.txt ./
 RUN python3 -m venv /opt/build \
-    && /opt/build/bin/pip install hatchling \
+    && /opt/build/bin/pip install hatchling uv \
     && python3 -m venv --without-pip /opt/caliper-ci \
     && /opt/build/bin/pip --python /opt/caliper-ci/bin/python install --only-binary :all: -r requirements.txt
 
@@ -33,6 +35,7 @@ RUN /opt/build/bin/pip wheel --no-build-isolation --no-deps --wheel-dir dist . \
     && sed -i '1s/$/ -Iu/' /package/opt/caliper-ci/bin/caliper-ci
 
 FROM system
+COPY --from=dependencies /opt/build/bin/uv /opt/build/bin/uvx /usr/local/bin/
 COPY --from=dependencies /opt/caliper-ci /opt/caliper-ci
 COPY --from=package /package/opt/caliper-ci /opt/caliper-ci
 ENV CALIPER_CI_AGENTS=/opt/agents CALIPER_CI_SOCKETS=/run/caliper-ci LANG=C.UTF-8

@@ -8,6 +8,8 @@ class FaultKind(StrEnum):
     KEY = "key"
     MODEL = "model"
     SPENDING_CAP = "spending cap"
+    PLAN_LIMIT = "plan limit"
+    """A subscription is used up for now."""
     BUDGET = "budget"
     """The key proxy refused a call, since the run was well past `max_cost`."""
     ADDRESS = "address"
@@ -41,7 +43,14 @@ class FaultKind(StrEnum):
         return self in (FaultKind.HOOK, FaultKind.ABORT, FaultKind.BROKEN_ASSERT, FaultKind.SLOW_ASSERT)
 
 
-_LASTING = {FaultKind.KEY, FaultKind.MODEL, FaultKind.SPENDING_CAP, FaultKind.ADDRESS, FaultKind.REQUEST}
+_LASTING = {
+    FaultKind.KEY,
+    FaultKind.MODEL,
+    FaultKind.SPENDING_CAP,
+    FaultKind.PLAN_LIMIT,
+    FaultKind.ADDRESS,
+    FaultKind.REQUEST,
+}
 _BREAKDOWNS = {FaultKind.CLI, FaultKind.ABORT, FaultKind.OVERFLOW, FaultKind.REFUSAL, FaultKind.SLOW_ASSERT}
 
 
@@ -82,6 +91,7 @@ class Mishap(Enum):
     REFUSAL = auto()
     MODEL_SWITCH = auto()
     MISSING_PROGRAM = auto()
+    PLAN_USED_UP = auto()
 
 
 @dataclass(frozen=True)

@@ -448,6 +448,8 @@ class Attempt:
     """Evidence that the judge got only in part, or not at all."""
     refused: tuple[str, ...] = ()
     """The hosts that the box's network refused, if the attempt failed."""
+    missing_commands: tuple[str, ...] = ()
+    """The programs that it tried to start and the box lacks, if it failed."""
     agent_ran: bool = True
     cached: bool = False
     """Whether it came from the cache. Such an attempt can make a task suspect, but confirms no regression."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.config import Config, Thresholds
 from caliper_ci.errors import ExpectedError
@@ -13,9 +12,9 @@ from caliper_ci.gate.budget import Budget
 from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.grading.judge import Trial
 from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Attempt, Baseline, Engine, Skill
-from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.results.lift import Subject
 from caliper_ci.results.result import Setup, Shard, SuiteResult, Versus
+from caliper_ci.runner.access import key_variable_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,8 +144,8 @@ class Plan:
     @property
     def key_variables(self) -> tuple[str, ...]:
         """The variables that hold the keys of its agents and its judge."""
-        apis = [agent_for(engine).api(engine) for engine in (*self.engines, self.judge)]
-        return tuple(dict.fromkeys(PROVIDERS[api].usual_key for api in apis if api))
+        variables = [key_variable_of(engine, self.config.pass_env) for engine in (*self.engines, self.judge)]
+        return tuple(dict.fromkeys(filter(None, variables)))
 
 
 class MeasuredSuite(NamedTuple):

@@ -66,6 +66,8 @@ class Call:
     """Whether the conversation has several prompts, so that the CLI has to keep it."""
     continues: bool = False
     """Whether this prompt follows an earlier one in the same box."""
+    has_no_network: bool = False
+    """Whether the box has none. Web search runs at the provider, so the CLI is told not to offer it."""
 
 
 @dataclass(frozen=True)

@@ -90,9 +90,12 @@ def launch(call: Call) -> Launch:
 def _permissions(call: Call) -> list[str]:
     """The box is what confines an attempt. A case's tool lists only shape what the agent is offered."""
     rules = call.rules
+    denied_tools = list(rules.denied_tools) if rules else []
+    if call.has_no_network:
+        denied_tools.append("WebSearch")
+    denied = [f"--disallowed-tools={','.join(denied_tools)}"] if denied_tools else []
     if rules is None:
-        return ["--dangerously-skip-permissions"]
-    denied = [f"--disallowed-tools={','.join(rules.denied_tools)}"] if rules.denied_tools else []
+        return ["--dangerously-skip-permissions", *denied]
     if rules.tools is None:
         return ["--dangerously-skip-permissions", f"--allowed-tools={','.join(ALWAYS_GRANTED)}", *denied]
     granted = [*ALWAYS_GRANTED, *rules.tools]

@@ -57,10 +57,12 @@ def launch(call: Call) -> Launch:
         settings[f"{table}.url"] = server.url or None
         values = "env" if server.command else "http_headers"
         settings |= {f"{table}.{values}.{json.dumps(name)}": value for name, value in server.values}
+    if call.judging or call.has_no_network:
+        settings["web_search"] = "disabled"
     arguments = ["exec", "--json", "--skip-git-repo-check"]
     if call.judging:
         settings |= {f"features.{feature}": False for feature in TOOL_FEATURES}
-        settings |= {"web_search": "disabled", "skills.bundled.enabled": False, "agents.enabled": False}
+        settings |= {"skills.bundled.enabled": False, "agents.enabled": False}
         arguments.append("--sandbox=read-only")
     else:
         arguments.append("--dangerously-bypass-approvals-and-sandbox")

@@ -45,6 +45,8 @@ def launch(call: Call) -> Launch:
         arguments += ["--reasoning-effort", call.engine.effort]
     if call.continues:
         arguments.append("--continue")
+    if call.has_no_network:
+        arguments.append("--disable-web-search")
     if call.judging:
         # An empty list would allow every tool, so one is allowed and then taken away.
         arguments += ["--verbatim", "--tools", "read_file"]

@@ -1,5 +1,6 @@
 """Finds an agent's CLI, or installs it at its pinned version."""
 
+import json
 import os
 import re
 import shutil
@@ -9,13 +10,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from caliper_ci.agents.base import Agent, Package
-from caliper_ci.agents.declared import COMMAND
+from caliper_ci.agents.declared import COMMAND, Declared
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.system import process
 from caliper_ci.text.shorten import clip
 
 AGENTS_FOLDER_VARIABLE = "CALIPER_CI_AGENTS"
 INSTALL_SECONDS = 600
+VERSION_SECONDS = 120
+COMPLETE = ".complete"
 CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 # An install script is third-party code: it gets what an installer needs to reach its registry, and no key.
 INSTALL_VARIABLES = ("PATH", "HOME", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", *CERTIFICATE_VARIABLES)
@@ -26,15 +29,46 @@ def locate(agent: Agent, environ: Mapping[str, str], say: Callable[[str], None])
     package = agent.PACKAGE
     if package and (folder := environ.get(AGENTS_FOLDER_VARIABLE)):
         check_needs(agent, environ)
-        return install(agent, Path(folder).absolute(), environ, say)
+        return _installed_and_tried(agent, Path(folder).absolute(), environ, say)
     if found := shutil.which(agent.EXECUTABLE, path=environ.get("PATH", "")):
         check_needs(agent, environ)
         return Path(found).absolute()
     fix = "Install it."
     if package:
-        command = f"npm install -g {package}" if package.installer == "npm" else f"pipx install '{package}'"
+        command = f"pipx install '{package}'"
+        if package.installer == "npm":
+            command = f"npm install -g --allow-scripts={package.name} {package}"
         fix = f"Run `{command}`, or set {AGENTS_FOLDER_VARIABLE} to a folder to have it installed there."
     raise CannotMeasure(Problem(f"The {agent.NAME} CLI, `{agent.EXECUTABLE}`, is not on PATH.", fix))
+
+
+def _installed_and_tried(
+    agent: Agent, folder: Path, environ: Mapping[str, str], say: Callable[[str], None]
+) -> Path:
+    """An installer can succeed and leave only a stub, as npm does when it runs no install script."""
+    prefix = _prefix(agent, folder)
+    if (prefix / COMPLETE).exists():
+        return installed_path(agent, folder)
+    executable = install(agent, folder, environ, say)
+    finished = ask_version(executable, environ)
+    if finished.exit_code == 0:
+        return executable
+    said = clip(finished.message, 600) or "no message"
+    cause = f"{agent.PACKAGE} was installed, but `{agent.EXECUTABLE} --version` failed: {said}"
+    if isinstance(agent, Declared) and ask_version(executable, environ, "--help").exit_code == 0:
+        return executable  # a CLI that we do not know may lack the flag
+    shutil.rmtree(prefix)  # or the next run would take it for complete
+    fix = "Check that npm may run its install script (`ignore-scripts`), and that it supports this machine."
+    raise CannotMeasure(Problem(cause, fix))
+
+
+def ask_version(executable: Path, environ: Mapping[str, str], flag: str = "--version") -> process.Finished:
+    """Runs the CLI with that flag alone, in a new home and with no key."""
+    with tempfile.TemporaryDirectory() as home:
+        env = {"PATH": environ.get("PATH", ""), "HOME": home}
+        # Through `env`, a file that cannot be started is one more failure with a message.
+        argv = ["/usr/bin/env", os.fspath(executable), flag]
+        return process.run(argv, env=env, cwd=Path(home), timeout=VERSION_SECONDS)
 
 
 def check_needs(agent: Agent, environ: Mapping[str, str]) -> None:
@@ -66,10 +100,13 @@ def installed_path(agent: Agent, folder: Path) -> Path:
 def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callable[[str], None]) -> Path:
     package, prefix, executable = agent.PACKAGE, _prefix(agent, folder), installed_path(agent, folder)
     assert package
-    if (prefix / ".complete").exists():
+    if (prefix / COMPLETE).exists():
         return executable
     say(f"Installing {package}")
     prefix.mkdir(parents=True, exist_ok=True)
+    if package.installer == "npm":
+        # From version 12, npm runs only the install scripts that the project allows.
+        (prefix / "package.json").write_text(json.dumps({"allowScripts": {package.name: True}}))
     # Grok's install script would put a second copy in ~/.grok, and edit the user's settings there.
     with tempfile.TemporaryDirectory() as scratch:
         env = {**_without_keys(environ), "GROK_HOME": scratch}
@@ -88,7 +125,7 @@ def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callabl
     if not executable.exists():
         cause = f"{package} has no `{agent.EXECUTABLE}` for this machine."
         raise CannotMeasure(Problem(cause, f"Put it on PATH, and unset {AGENTS_FOLDER_VARIABLE}."))
-    (prefix / ".complete").touch()
+    (prefix / COMPLETE).touch()
     return executable
 
 

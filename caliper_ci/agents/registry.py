@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from caliper_ci.agents import claude_code, cline, codex, grok, hermes, kimi, opencode, pi
+from caliper_ci.agents import claude_code, cline, codex, copilot, grok, hermes, kimi, opencode, pi
 from caliper_ci.agents.base import Agent, Feature
 from caliper_ci.agents.declared import COMMAND, Declared, declared_agent
 from caliper_ci.agents.presets import PRESETS
@@ -13,7 +13,7 @@ from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.model import Declaration, Engine, Suite
 
-TESTED: tuple[Agent, ...] = (claude_code, codex, opencode, pi, hermes, kimi, grok, cline)
+TESTED: tuple[Agent, ...] = (claude_code, codex, copilot, opencode, pi, hermes, kimi, grok, cline)
 AGENTS: dict[str, Agent] = {agent.NAME: agent for agent in (*TESTED, *PRESETS)}
 BACKENDS = (*AGENTS, COMMAND)
 ALIASES = {"claude": claude_code.NAME, "claude_code": claude_code.NAME, "agy": "antigravity"}
@@ -21,12 +21,14 @@ OWN_DEFAULT_MODEL = frozenset({claude_code.NAME, codex.NAME})
 
 # Vertex dates its models as `name@20250101`, so an effort is letters only.
 SPELLING = re.compile(r"(?P<rest>\w[\w./:@\[\]+-]*?)(?:@(?P<effort>[a-z]+))?")
+# A model's name has a version in it, or is one of Claude Code's aliases.
+LIKE_A_MODEL = re.compile(r"\d|sonnet|opus|haiku|fable|^(default|best)$", re.IGNORECASE)
 MCP_VARIABLE = re.compile(r"\$\{(\w+)\}")
 BOX_VARIABLES = ("HOME", "PATH")
 
 
 def parse_engine(spelling: str) -> Engine:
-    """Reads an engine's spelling. As in Caliper, a lone word that is no backend is a Claude Code model."""
+    """Reads an engine's spelling. As in Caliper, a model with no backend is Claude Code's."""
     match = SPELLING.fullmatch(spelling.strip())
     if not match:
         raise BadInput(Problem(f"'{spelling}' does not name a model.", "Write backend[:model][@effort]."))
@@ -36,6 +38,10 @@ def parse_engine(spelling: str) -> Engine:
         if colon or difflib.get_close_matches(backend, BACKENDS, cutoff=0.85):
             fix = f"Use one of: {', '.join(BACKENDS)}."
             raise BadInput(Problem(f"There is no backend '{backend}'.", fix))
+        if not LIKE_A_MODEL.search(backend):
+            cause = f"There is no backend '{backend}', and it does not look like a model."
+            fix = f"Use one of: {', '.join(BACKENDS)}. For a model, write {claude_code.NAME}:{backend}."
+            raise BadInput(Problem(cause, fix))
         backend, model = claude_code.NAME, backend
     effort = match["effort"]
     if effort and backend != COMMAND and effort not in (efforts := AGENTS[backend].EFFORTS):

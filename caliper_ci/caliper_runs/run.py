@@ -23,7 +23,7 @@ from caliper_ci.measure.measure import open_session_for, refuse_what_cannot_run,
 from caliper_ci.measure.outside_world import OutsideWorld, Progress
 from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.model import HEAD, SCRIPTED_MODEL, Arm, Attempt
-from caliper_ci.report.notes import refused_hosts
+from caliper_ci.report.notes import obstacles
 from caliper_ci.report.problems import described
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
@@ -52,7 +52,7 @@ def run_spec(spec: Spec, folder: Path, copy: Path | None, world: OutsideWorld) -
             world.progress.say(f"note: {note}")
         run = _Run(spec, session, Spool(spool_file), world.progress)
         cause = run.make_attempts()
-        for note in refused_hosts(run.attempts, plan.config, from_a_stranger=False):
+        for note in obstacles(run.attempts, plan.config, from_a_stranger=False):
             world.progress.say(f"note: {note}")
         results = run.results(interrupted=cancellation.requested or cause is not None)
         saved, problems = run.save(results, folder, copy)

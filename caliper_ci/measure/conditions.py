@@ -1,25 +1,25 @@
 """Cache keys for all that an attempt's outcome depends on, beside its skills and its task."""
 
 import hashlib
-import tempfile
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from caliper_ci.agents import claude_code
-from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, locate
+from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, ask_version, locate
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.fingerprint import digest
 from caliper_ci.grading.judge import TRIAL_QUESTION
-from caliper_ci.model import Engine
-from caliper_ci.proxy.clouds import cloud_of, model_variables
+from caliper_ci.model import Api, Engine
+from caliper_ci.proxy import copilot_provider
+from caliper_ci.proxy.clouds import Cloud, model_variables
+from caliper_ci.proxy.services import OwnService
 from caliper_ci.proxy.upstream import PROVIDERS, is_web_address, without_credentials
+from caliper_ci.runner.access import service_of
 from caliper_ci.sandbox.base import passed_variables
 from caliper_ci.stages import Plan
 from caliper_ci.store.cache import JUDGING_RULES
-from caliper_ci.system import process
-from caliper_ci.text.redact import SECRET_NAME, URL_PASSWORD
+from caliper_ci.text.redact import SECRET_NAME, URL_PASSWORD, plain_query
 
-VERSION_SECONDS = 30
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
@@ -34,7 +34,7 @@ def conditions_keys(plan: Plan, environ: Mapping[str, str]) -> list[str]:
 
 def judge_key(plan: Plan, environ: Mapping[str, str]) -> str:
     judge = plan.judge
-    route = _route(judge, environ)
+    route = _route(judge, plan, environ)
     return digest(judge, _version(judge, environ), route, TRIAL_QUESTION.prompt, plan.rehearse)
 
 
@@ -46,7 +46,8 @@ def _engine_key(plan: Plan, engine: Engine, environ: Mapping[str, str]) -> str:
     sandbox = [config.sandbox_image, config.sandbox_packages, config.pass_env]
     judge = [str(plan.judge), JUDGING_RULES]
     parts = [str(engine), versions, judge, float(config.timeout), sandbox, plan.rehearse]
-    settings = _route(engine, environ) | _route(plan.judge, environ) | _passed(config.pass_env, environ)
+    settings = _route(engine, plan, environ) | _route(plan.judge, plan, environ)
+    settings |= _passed(config.pass_env, environ)
     settings |= {name: environ[name] for name in claude_code.USER_SETTINGS if environ.get(name)}
     if config.network != "public" or config.network_allow:
         settings["network"] = " ".join([config.network, *sorted(config.network_allow)])
@@ -54,20 +55,30 @@ def _engine_key(plan: Plan, engine: Engine, environ: Mapping[str, str]) -> str:
     return digest(*parts, settings) if settings else digest(*parts)
 
 
-def _route(engine: Engine, environ: Mapping[str, str]) -> dict[str, str]:
+def _route(engine: Engine, plan: Plan, environ: Mapping[str, str]) -> dict[str, str]:
     """What decides, beside the model's name, which model answers."""
-    if cloud := cloud_of(engine.backend, environ):
-        return {"cloud": cloud.name, **model_variables(environ)}
-    api = agent_for(engine).api(engine)
-    if api is None:
+    service = service_of(engine, passed_variables(plan.config.pass_env, environ), environ)
+    if service is None:
         return {}
-    provider = PROVIDERS[api]
-    url = environ.get(provider.url_variable, "").strip() or provider.default_url
+    if isinstance(service, Cloud):
+        return {"cloud": service.name, **model_variables(environ)}
+    if service is OwnService.COPILOT_PROVIDER:
+        return copilot_provider.settings_in(environ) | _address(copilot_provider.URL_VARIABLE, "", environ)
+    provider = PROVIDERS[service if isinstance(service, Api) else Api.ANTHROPIC]
+    route = _address(provider.url_variable, provider.default_url, environ)
+    if service is OwnService.CLAUDE_SUBSCRIPTION:  # on which the CLI has another default model
+        route["service"] = service.name
+    return route
+
+
+def _address(variable: str, default_url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    url = environ.get(variable, "").strip() or default_url
     address = without_credentials(url) if is_web_address(url) else ""
+    query = {f"{variable} query": plain_query(url)} if plain_query(url) else {}
     # A server on loopback is started by the job, on whatever port is free.
-    if address == provider.default_url or urlsplit(address).hostname in LOOPBACK_HOSTS:
-        return {}
-    return {provider.url_variable: address}
+    if address == default_url or urlsplit(address).hostname in LOOPBACK_HOSTS:
+        return query
+    return {variable: address, **query}
 
 
 def _passed(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
@@ -89,9 +100,7 @@ def _version(engine: Engine, environ: Mapping[str, str]) -> str:
     if agent.PACKAGE and environ.get(AGENTS_FOLDER_VARIABLE):
         return str(agent.PACKAGE)
     executable = locate(agent, environ, lambda message: None)
-    with tempfile.TemporaryDirectory() as home:
-        env = {"PATH": environ.get("PATH", ""), "HOME": home}
-        finished = process.run([str(executable), "--version"], env=env, timeout=VERSION_SECONDS)
+    finished = ask_version(executable, environ)
     if finished.exit_code == 0 and finished.stdout.count(b"\n") <= 1:
         return finished.stdout.decode(errors="replace").strip()
     with executable.open("rb") as file:

@@ -14,12 +14,14 @@ from caliper_ci.errors import CannotMeasure
 from caliper_ci.faults import FaultKind
 from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.model import HEAD, Arm, Check, CheckKind, Engine, File, Outcome, Skill, Suite, Task
-from caliper_ci.proxy.clouds import CLOUDS, Cloud, upstream_for
+from caliper_ci.proxy.clouds import Cloud
+from caliper_ci.proxy.services import upstream_for
 from caliper_ci.proxy.upstream import PROVIDERS
+from caliper_ci.runner.access import PLAN_TOKENS, refuse_a_lone_plan_token, service_of, without_other_services
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
-from caliper_ci.runner.session import Session, open_session, service_of
-from caliper_ci.sandbox.base import Isolation
+from caliper_ci.runner.session import Session, open_session
+from caliper_ci.sandbox.base import Isolation, passed_variables
 
 SELF_CHECK = "self-check"
 SKILL_TEXT = f"""\
@@ -41,6 +43,7 @@ FIXES = {
     FaultKind.KEY: "Set a valid key, for the provider that the base URL names.",
     FaultKind.MODEL: "Check --model and --judge-model, and that the base URL names their provider.",
     FaultKind.SPENDING_CAP: "Raise the account's spending cap, or use another key.",
+    FaultKind.PLAN_LIMIT: "Try again once the limit resets, or use an API key.",
     FaultKind.THROTTLED: "Try again later, or raise the account's rate limit.",
     FaultKind.PROVIDER: "Check the base URL and the network, or try again later.",
     FaultKind.CLI: "Reinstall the CLI at the pinned version.",
@@ -63,7 +66,7 @@ def examine(config: Config, root: Path, world: OutsideWorld) -> Iterator[Finding
     judge = configured_judge(engines[0], config)
     by_backend = {each.backend: each for each in (judge, *engines)}
     clis = [_cli(each, world) for each in by_backend.values()]
-    keys = dict.fromkeys(_key(each, world) for each in (*engines, judge))
+    keys = dict.fromkeys(_key(each, config, world) for each in (*engines, judge))
     yield from (*clis, *keys)
     if any(finding.state == "failed" for finding in clis):
         for check in ("sandbox", "version", "round trip"):
@@ -73,7 +76,7 @@ def examine(config: Config, root: Path, world: OutsideWorld) -> Iterator[Finding
     # Without a key the sandbox is tried with a dummy one, so that one run finds all that is wrong.
     has_keys, environ = not any(finding.state == "failed" for finding in keys), dict(world.environ)
     if not has_keys:
-        environ |= {cloud.switch: "" for cloud in CLOUDS}
+        environ = without_other_services(environ)
         for provider in PROVIDERS.values():
             environ |= {**dict.fromkeys(provider.key_variables, "unused"), provider.url_variable: ""}
     stopping, say = world.cancellation.stopping, world.progress.say
@@ -133,12 +136,16 @@ def _cli(engine: Engine, world: OutsideWorld) -> Finding:
     return Finding("cli", "ok", f"{engine.backend} is {path}.")
 
 
-def _key(engine: Engine, world: OutsideWorld) -> Finding:
-    service = service_of(engine, world.environ)
+def _key(engine: Engine, config: Config, world: OutsideWorld) -> Finding:
+    passed = passed_variables(config.pass_env, world.environ)
+    service = service_of(engine, passed, world.environ)
+    if (token := PLAN_TOKENS.get(engine.backend)) in passed and not isinstance(service, Cloud):
+        return Finding("key", "warning", f"{engine.backend} uses {token}, which a change's code can read.")
     if service is None:
         detail = f"{engine.backend} cannot use the key proxy, so a change's code could read its key."
         return Finding("key", "warning", detail, "Name the key's variable in `pass_env`.")
     try:
+        refuse_a_lone_plan_token(engine, service, world.environ)
         provider = upstream_for(service, (), world.environ).provider
     except CannotMeasure as error:
         return _failed("key", error)

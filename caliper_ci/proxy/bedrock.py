@@ -81,7 +81,7 @@ class Bedrock(CloudUpstream):
             raise NotForwarded
         model = unquote(call["model"])
         self.check_model(model, CLAUDE)
-        return f"{self.url.rstrip('/')}/model/{quote(model, safe=':')}/{call['action']}"
+        return self.url_with(f"/model/{quote(model, safe=':')}/{call['action']}")
 
     def requested_model(self, path: str, body: bytes) -> str:
         call = CALL.match(path)

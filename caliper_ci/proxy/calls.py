@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from caliper_ci.proxy.replies import Failure
@@ -9,6 +10,7 @@ from caliper_ci.proxy.replies import Failure
 FAILURES_TO_GIVE_UP = 3
 SECONDS_TO_GIVE_UP = 10
 """Failures must also last this long, so that calls which fail side by side each get their retry."""
+TRIES_OF_ONE_CALL = 4
 
 
 @dataclass
@@ -33,6 +35,8 @@ class Calls:
 class OpenCall:
     started: float
     last_progress: float
+    request: int
+    """A hash of its body, which a retry shares."""
 
 
 class CallLog:
@@ -43,10 +47,11 @@ class CallLog:
         self._calls = Calls()
         self._open: set[OpenCall] = set()
         self._failing_since: float | None = None
-        self._failures_in_a_row = 0
+        self._recent_failures: Counter[int] = Counter()
+        """How often each request has failed in the present row of failures."""
 
-    def start(self) -> OpenCall:
-        call = OpenCall(time.monotonic(), time.monotonic())
+    def start(self, body: bytes) -> OpenCall:
+        call = OpenCall(time.monotonic(), time.monotonic(), hash(body))
         with self._lock:
             self._open.add(call)
         return call
@@ -58,7 +63,8 @@ class CallLog:
             self._open.remove(call)
             if self._failing_since is not None:
                 self._calls.waited += max(0.0, call.started - self._failing_since)
-            self._failing_since, self._failures_in_a_row = None, 0
+            self._failing_since = None
+            self._recent_failures.clear()
             self._calls.answered += 1
             self._calls.answered_without_tokens += tokens == 0
             self._calls.ended_in_failure = False
@@ -71,9 +77,9 @@ class CallLog:
             self._calls.latest_failure, self._calls.ended_in_failure = failure, True
             if failure.is_retried:
                 self._failing_since = self._failing_since or call.started
-                self._failures_in_a_row += 1
+                self._recent_failures[call.request] += 1
             else:
-                self._failures_in_a_row = 0
+                self._recent_failures.clear()
 
     def close(self, call: OpenCall) -> None:
         """Ends a call that neither succeeded nor failed: the agent hung up, perhaps tired of waiting."""
@@ -86,13 +92,15 @@ class CallLog:
         with self._lock:
             self._calls.over_budget = True
 
-    def lasting_failure(self) -> Failure | None:
-        """Returns a failure that the agent has retried for too long, or that asks for too long a wait."""
+    def lasting_failure(self, body: bytes) -> Failure | None:
+        """Returns a failure that was retried too long or too often, or that asks for too long a wait."""
         with self._lock:
             failure = self._calls.latest_failure
             if failure and self._calls.ended_in_failure and failure.is_too_long_a_wait:
                 return failure
-            if self._failing_since is None or self._failures_in_a_row < FAILURES_TO_GIVE_UP:
+            if self._recent_failures[hash(body)] >= TRIES_OF_ONE_CALL:
+                return failure
+            if self._failing_since is None or self._recent_failures.total() < FAILURES_TO_GIVE_UP:
                 return None
             return failure if time.monotonic() - self._failing_since >= SECONDS_TO_GIVE_UP else None
 

@@ -1,12 +1,11 @@
-"""The clouds that Claude Code can use in place of Anthropic's API, and which upstream an agent gets."""
+"""The clouds that Claude Code can use in place of Anthropic's API."""
 
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.model import Api
-from caliper_ci.proxy.upstream import Upstream, find_upstream
+from caliper_ci.proxy.upstream import Upstream
 
 BACKEND = "claude-code"
 MODEL_VARIABLE = re.compile(r"ANTHROPIC_(DEFAULT_.*_)?MODEL")
@@ -47,18 +46,16 @@ def model_variables(environ: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environ.items() if MODEL_VARIABLE.fullmatch(name)}
 
 
-def upstream_for(service: Api | Cloud, models: Collection[str], environ: Mapping[str, str]) -> Upstream:
+def find_cloud(cloud: Cloud, models: Collection[str], environ: Mapping[str, str]) -> Upstream:
     """Raises CannotMeasure if credentials are lacking. `models` are the ones that the settings name."""
-    if isinstance(service, Api):
-        return find_upstream(service, environ)
-    if service in UNSUPPORTED:
-        cause = f"{service.switch} asks for {service.name}, which the key proxy cannot call."
+    if cloud in UNSUPPORTED:
+        cause = f"{cloud.switch} asks for {cloud.name}, which the key proxy cannot call."
         fix = f"Unset it, and use ANTHROPIC_API_KEY, {BEDROCK.switch} or {VERTEX.switch}."
         raise CannotMeasure(Problem(cause, fix))
     chosen = model_variables(environ)
     named = frozenset(model.removesuffix("[1m]") for model in (*models, *chosen.values()))
     # Each cloud's library takes about half a second to import.
-    if service is BEDROCK:
+    if cloud is BEDROCK:
         from caliper_ci.proxy.bedrock import find_bedrock
 
         return find_bedrock(named, environ)

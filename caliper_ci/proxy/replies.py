@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any
 
@@ -22,6 +23,7 @@ FINAL_EVENTS = ("message_stop", "response.completed", "response.incomplete", "re
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens")
 STATED_WAIT = re.compile(r"(?:try again in|retry after) (\d+(?:\.\d+)?) ?s", re.I)
 LONGEST_WAIT_SECONDS = 300
+PLAN_HEADER = "anthropic-ratelimit-unified"
 
 
 class Trouble(Enum):
@@ -32,6 +34,7 @@ class Trouble(Enum):
     UNREACHABLE = auto()
     TLS = auto()
     BROKE_OFF = auto()
+    PLAN_USED_UP = auto()
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Failure:
 def refusal(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
     """Returns the failure that a reply with an error status reports."""
     wait = _retry_after(headers)
+    if status == 429 and (limit := _used_up_limit(headers)):
+        return Failure(Trouble.PLAN_USED_UP, limit, status, retry_after=wait)
     # Google wraps the error of a streaming call in a list.
     if data := json_object(body.strip().removeprefix(b"[").removesuffix(b"]")):
         error = _error_in(data)
@@ -174,6 +179,17 @@ def _error_in(data: dict[str, Any]) -> Failure:
     status = int(str(code)) if re.fullmatch(r"\d{3}", str(code)) else None
     names = [name for name in (error.get("type"), code) if isinstance(name, str)]
     return Failure(Trouble.ERROR, str(message)[:MAX_MESSAGE_CHARACTERS], status, " ".join(names))
+
+
+def _used_up_limit(headers: Mapping[str, str]) -> str:
+    """Describes the limit that a Claude subscription has reached. The body tells only of a rate limit."""
+    limit = headers.get(f"{PLAN_HEADER}-representative-claim", "")
+    if not limit or headers.get(f"{PLAN_HEADER}-status") != "rejected":
+        return ""
+    said = f"the {limit.replace('_', ' ')[:100]} limit was reached"
+    if re.fullmatch(r"[0-9]{1,10}", reset := headers.get(f"{PLAN_HEADER}-reset", "")):
+        said += f", and resets at {datetime.fromtimestamp(int(reset), UTC):%Y-%m-%d %H:%M} UTC"
+    return said
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

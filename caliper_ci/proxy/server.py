@@ -17,7 +17,7 @@ from caliper_ci.proxy.meter import Meter
 from caliper_ci.proxy.outbound import connection_failure, connection_pool
 from caliper_ci.proxy.replies import Failure, ReplyWatcher, Trouble, refusal
 from caliper_ci.proxy.tab import Tab, UnpaidCall
-from caliper_ci.proxy.upstream import NotForwarded, NotSigned, Upstream
+from caliper_ci.proxy.upstream import ATTEMPT_HEADER, NotForwarded, NotSigned, Upstream
 from caliper_ci.system.loopback import LoopbackServer
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
@@ -26,12 +26,11 @@ LAST_CHUNK = b"0\r\n\r\n"
 COUNTS_TOKENS = re.compile(r"/count[_-]tokens(:rawPredict)?$")
 NO_ATTEMPT = "This token belongs to no running attempt."
 OVER_BUDGET = "The run is well past `max_cost`, so the key proxy refused a call."
-# A header passes if its name starts with one of these.
-CLIENT_HEADERS = ("user-agent", "x-app", "x-stainless-")
-FORWARDED_HEADERS = ("content-type", "accept", "anthropic-", "openai-beta", *CLIENT_HEADERS)
+# A provider's header is returned if its name starts with one of these.
 RETRY_HEADERS = ("retry-after", "x-should-retry", "anthropic-ratelimit")
-MODEL_HEADERS = ("openai-model", "x-openai-model")  # by which Codex notices that another model answered
-RETURNED_HEADERS = ("content-type", "request-id", "x-request-id", "x-amzn-", *RETRY_HEADERS, *MODEL_HEADERS)
+# By these Codex notices that another model answered, and stays with one server for a turn.
+CODEX_HEADERS = ("openai-model", "x-openai-model", "x-codex-", "x-reasoning-included")
+RETURNED_HEADERS = ("content-type", "request-id", "x-request-id", "x-amzn-", *RETRY_HEADERS, *CODEX_HEADERS)
 
 
 @dataclass
@@ -104,11 +103,13 @@ class _Handler(ModelApiHandler):
 
     def do_POST(self) -> None:
         length = self.headers.get("content-length", "")
-        grant = self.server.grants.get(self.key)
+        grant = self.server.grants.get(self.headers.get(ATTEMPT_HEADER) or self.key)
         if grant is None:
             return self.refuse(401, NO_ATTEMPT)
+        given = {name.lower(): value for name, value in self.headers.items()}
         try:
             url = self.server.upstream.url_for(self.path)
+            headers = self.server.upstream.relayed_headers(given)
         except NotForwarded as error:
             return self.refuse(404, str(error))
         if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
@@ -119,16 +120,16 @@ class _Handler(ModelApiHandler):
         if self.server.meter.refuses_calls and not only_counts:
             grant.log.note_over_budget()
             return self.refuse(400, OVER_BUDGET)
-        if failure := grant.log.lasting_failure():
+        if failure := grant.log.lasting_failure(body):
             # Not every CLI's retries can be capped, but none retries a 400. The scheduler backs off instead.
             return self.refuse(400, failure.message)
         self._unpaid = UnpaidCall(self.server.upstream.requested_model(self.path, body), tokens_in_json(body))
         if not only_counts and not grant.tab.admit(self._unpaid):
             return self.refuse(401, NO_ATTEMPT)
         log = CallLog() if only_counts else grant.log
-        call = log.start()
+        call = log.start(body)
         try:
-            return self._forward(url, body, grant, log, call)
+            return self._forward(url, headers, body, grant, log, call)
         finally:
             log.close(call)
             grant.tab.charge(self._unpaid)
@@ -136,10 +137,9 @@ class _Handler(ModelApiHandler):
     def do_GET(self) -> None:
         self.refuse(404, "Only model calls are forwarded.")
 
-    def _forward(self, url: str, body: bytes, grant: Grant, log: CallLog, call: OpenCall) -> None:
-        given = {name.lower(): value for name, value in self.headers.items()}
-        given.pop("accept-encoding", None)  # we read the reply as it passes
-        headers = {name: value for name, value in given.items() if name.startswith(FORWARDED_HEADERS)}
+    def _forward(
+        self, url: str, headers: Mapping[str, str], body: bytes, grant: Grant, log: CallLog, call: OpenCall
+    ) -> None:
         try:
             self._sent = self.server.upstream.authorised(url, headers, body)
         except NotSigned as error:

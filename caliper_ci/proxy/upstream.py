@@ -3,16 +3,26 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
+from urllib.parse import urlsplit, urlunsplit
 
 from caliper_ci.documents.loose_json import json_object, text
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.model import Api, Endpoint
 from caliper_ci.proxy.replies import ReplyWatcher
-from caliper_ci.text.redact import MASK, SHORTEST_SECRET
+from caliper_ci.text.redact import MASK, SHORTEST_SECRET, secrets_in_query
 
 HEADER = re.compile(r"([\w-]+)\s*:\s*([ -~]*)", re.ASCII)
 BETAS = "anthropic-beta"
+ATTEMPT_HEADER = "x-caliper-ci-attempt"
+"""Carries an attempt's token where the CLI's own credentials take the usual headers."""
+SUBSCRIPTION_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
+OAUTH_PREFIX = "sk-ant-oat"
+# A box's header is relayed if its name starts with one of these. Others could redirect a gateway's key.
+CLIENT_HEADERS = ("content-type", "accept", "user-agent", "x-stainless-")
+CLAUDE_CODE_HEADERS = ("anthropic-", "x-app", "x-claude-code-")
+CODEX_HEADERS = ("openai-beta", "x-openai-", "x-codex-", "x-client-request-id", "originator")
+SESSION_HEADERS = ("session-id", "thread-id")  # by which a provider finds its cache of the prompt
+RELAYED_HEADERS = (*CLIENT_HEADERS, *CLAUDE_CODE_HEADERS, *CODEX_HEADERS, *SESSION_HEADERS)
 REGION = re.compile(r"[a-z0-9-]+")
 SIGNATURE_HEADERS = ("authorization", "x-amz-security-token")
 """A cloud's library puts secrets in these headers when it signs a call."""
@@ -46,6 +56,8 @@ class Provider:
     """The start of each call's path that this provider's base URLs already hold."""
     headers_variable: str = "ANTHROPIC_CUSTOM_HEADERS"
     """The variable that holds further headers, one on each line, such as a gateway needs."""
+    account_variables: Mapping[str, str] = field(default_factory=dict)
+    """The variables that say whom to bill, each with the header that it is sent in."""
     fix_for_key: str = ""
     """What to do if the credentials are rejected, where that is more than to set another key."""
     input_includes_cache: bool = False
@@ -62,11 +74,7 @@ class Provider:
         """Returns a header for each key that is set."""
         headers = {}
         for variable, header in self.key_variables.items():
-            key = environ.get(variable, "").strip()
-            if not (key.isascii() and key.isprintable()):
-                cause = f"{variable} holds a character that no key has."
-                raise CannotMeasure(Problem(cause, "Set it again."))
-            if key:
+            if key := _header_value(variable, environ):
                 headers[header] = f"Bearer {key}" if header == "authorization" else key
         return headers
 
@@ -80,6 +88,9 @@ class Provider:
 
     def custom_headers(self, environ: Mapping[str, str]) -> dict[str, str]:
         headers = {}
+        for variable, name in self.account_variables.items():
+            if account := _header_value(variable, environ):
+                headers[name] = account
         for number, line in enumerate(environ.get(self.headers_variable, "").splitlines(), 1):
             if header := HEADER.fullmatch(line.strip()):
                 headers[header[1].lower()] = header[2]
@@ -87,6 +98,13 @@ class Provider:
                 cause = f"Line {number} of {self.headers_variable} is not a header."
                 raise CannotMeasure(Problem(cause, "Write `Name: value` in ASCII, one on each line."))
         return headers
+
+
+def _header_value(variable: str, environ: Mapping[str, str]) -> str:
+    value = environ.get(variable, "").strip()
+    if not (value.isascii() and value.isprintable()):
+        raise CannotMeasure(Problem(f"{variable} holds a character that no key has.", "Set it again."))
+    return value
 
 
 PROVIDERS = {
@@ -102,7 +120,13 @@ PROVIDERS = {
         "https://api.openai.com/v1",
         frozenset({"/v1/chat/completions", "/v1/responses"}),
         url_includes="/v1",
-        headers_variable="",
+        headers_variable="OPENAI_CUSTOM_HEADERS",
+        account_variables={
+            "OPENAI_ORG_ID": "openai-organization",  # the names in OpenAI's libraries
+            "OPENAI_PROJECT_ID": "openai-project",
+            "OPENAI_ORGANIZATION": "openai-organization",  # and in Codex
+            "OPENAI_PROJECT": "openai-project",
+        },
         input_includes_cache=True,
     ),
 }
@@ -136,14 +160,33 @@ class Upstream:
         """Returns the provider's URL for a path that a box called. Raises NotForwarded."""
         if path.partition("?")[0] not in self.provider.model_calls:
             raise NotForwarded
-        return self.url.rstrip("/") + path.removeprefix(self.provider.url_includes)
+        return self.url_with(path.removeprefix(self.provider.url_includes))
+
+    def url_with(self, path: str) -> str:
+        """Puts a path between the base URL's own path and its query, which a box cannot override."""
+        base = urlsplit(self.url)
+        path, _, added = path.partition("?")
+        own = base.query.split("&")
+        taken = {parameter.partition("=")[0] for parameter in own}
+        kept = [parameter for parameter in added.split("&") if parameter.partition("=")[0] not in taken]
+        query = "&".join(filter(None, [*own, *kept]))
+        return urlunsplit((base.scheme, base.netloc, base.path.rstrip("/") + path, query, ""))
 
     def requested_model(self, path: str, body: bytes) -> str:
         return text(json_object(body).get("model"))
 
+    def relayed_headers(self, given: Mapping[str, str]) -> dict[str, str]:
+        """Returns those of a box's headers, named in lower case, that go on. Raises NotForwarded."""
+        relayed = {name: value for name, value in given.items() if name.startswith(RELAYED_HEADERS)}
+        relayed.pop("accept-encoding", None)  # we read the reply as it passes
+        return relayed
+
     def authorised(self, url: str, headers: Mapping[str, str], body: bytes) -> dict[str, str]:
         """Adds the headers that only the proxy holds to an agent's own. Raises NotSigned."""
-        merged = {**headers, **self.credentials, **self.custom_headers}
+        return self.with_custom_headers({**headers, **self.credentials})
+
+    def with_custom_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        merged = {**headers, **self.custom_headers}
         if BETAS in headers and BETAS in self.custom_headers:  # the CLI's request depends on its own betas
             merged[BETAS] = f"{headers[BETAS]},{self.custom_headers[BETAS]}"
         return merged
@@ -154,7 +197,8 @@ class Upstream:
     def without_secrets(self, body: bytes, sent: Mapping[str, str]) -> bytes:
         """Masks credentials: some gateways quote the key that they reject, and AWS the headers `sent`."""
         signatures = (sent.get(name, "") for name in SIGNATURE_HEADERS)
-        for value in (*self.credentials.values(), *self.custom_headers.values(), *signatures):
+        in_headers = (*self.credentials.values(), *self.custom_headers.values(), *signatures)
+        for value in (*in_headers, *secrets_in_query(self.url)):
             if len(secret := value.removeprefix("Bearer ")) >= SHORTEST_SECRET:
                 body = body.replace(secret.encode(), MASK.encode())
         return body
@@ -185,10 +229,23 @@ def find_upstream(api: Api, environ: Mapping[str, str]) -> Upstream:
     if not credentials:
         fix = (
             "Export it, or in a workflow pass the secret in the step's `env`. "
-            "Pull requests from forks and Dependabot get no secrets."
+            "A fork's pull request gets no secrets, and Dependabot's gets only Dependabot secrets."
         )
         raise CannotMeasure(Problem(f"{provider.usual_key} is not set.", fix))
+    _refuse_a_subscriptions_token(provider, environ)
     return Upstream(provider, provider.base_url(environ), credentials, provider.custom_headers(environ))
+
+
+def _refuse_a_subscriptions_token(provider: Provider, environ: Mapping[str, str]) -> None:
+    """The proxy must not add such a token to calls, whichever variable it was put in."""
+    token = environ.get(SUBSCRIPTION_TOKEN, "").strip()
+    for variable, header in provider.key_variables.items():
+        key = environ.get(variable, "").strip()
+        # As a bearer, other OAuth tokens of Anthropic's may look the same.
+        if key and (key == token or (key.startswith(OAUTH_PREFIX) and header == "x-api-key")):
+            cause = f"{variable} holds a Claude subscription's token, which only Claude Code itself may use."
+            fix = f"Put an API key there. Or set {SUBSCRIPTION_TOKEN} alone, and list it in `pass_env`."
+            raise CannotMeasure(Problem(cause, fix))
 
 
 def without_credentials(url: str) -> str:

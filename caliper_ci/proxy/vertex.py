@@ -73,9 +73,9 @@ class Vertex(CloudUpstream):
         if project != self.project or region not in self.regions.values():
             raise NotForwarded("Only the project and the regions that the settings name may be called.")
         self.check_model(model, CLAUDE)
-        root = self.url.rstrip("/") if self.has_own_url else _regional_url(region)
         place = f"projects/{quote(project, safe=':')}/locations/{region}"
-        return f"{root}/{place}/publishers/anthropic/models/{quote(model, safe='@')}:{call['action']}"
+        path = f"/{place}/publishers/anthropic/models/{quote(model, safe='@')}:{call['action']}"
+        return self.url_with(path) if self.has_own_url else _regional_url(region) + path
 
     def requested_model(self, path: str, body: bytes) -> str:
         call = CALL.match(path)

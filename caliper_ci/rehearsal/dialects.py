@@ -12,6 +12,8 @@ from caliper_ci.rehearsal.wire import Exchange, Step, ToolCall
 # Both tables give a tool's name, and the name of its main argument.
 SKILL_TOOLS = {"Skill": "skill", "skill": "name", "skill_view": "name", "skills": "skill"}
 READ_TOOLS = {"read": "path", "read_file": "target_file"}
+COPILOT_TOOL = "read_bash"
+"""Only Copilot has this one. Its `skill` and `bash` take other arguments than opencode's."""
 SHELL_TOOLS = ("Bash", "bash", "terminal", "run_terminal_command", "exec_command", "run_commands")
 CODE_TOOL = "exec"
 """The only tool that Codex gives newer models. They call the others from its JavaScript."""
@@ -36,11 +38,14 @@ SKILL_PATH = re.compile(r"\s*(?:(?:Path|Absolute path): (\S+)|\(file: (\S+)\))")
 ROOT = re.compile(r"^- `(r\d+)` = `(.*)`$", re.MULTILINE)
 
 PREAMBLES = ("<system-reminder>", "<environment_context>", "<user_info>")
-INJECTED_BODY = re.compile(r"Base directory for this skill: |<skill>\n|<skill name=|.*\s*<[\w-]*skill-loaded")
+INJECTED_BODY = re.compile(
+    r"Base directory for this skill: |<skill>\n|<skill(-context)? name=|.*\s*<[\w-]*skill-loaded"
+)
 FORKED_RESULT = re.compile(r'Skill "[^"]*" completed \(forked execution\)\.\s*Result:\n(.*)', re.DOTALL)
 LINE_NUMBER = re.compile(r"^ *\d+→", re.MULTILINE)
 WRAPPING = re.compile(
     r"\A(Chunk ID|Script completed).*?^Output:\n|\A(exit: |Wall time: )[^\n]*\n?|<system-reminder>.*"
+    r"|\n?<shellId: [^>]*>\Z"
     r"|\((Bash completed with )?no output\)|Command executed successfully\.\Z",
     re.DOTALL | re.MULTILINE,
 )
@@ -85,6 +90,8 @@ def express(reply: Reply, exchange: Exchange) -> Step:
         if STRUCTURED_TOOL in exchange.tools and not exchange.calls and (verdict := json_object(reply)):
             return ToolCall(STRUCTURED_TOOL, verdict)
         return reply
+    if COPILOT_TOOL in exchange.tools:
+        return ToolCall("skill", {"skill": reply.name})
     path = _listed_skills(exchange)[reply.name].path
     for tools, value in ((SKILL_TOOLS, reply.name), (READ_TOOLS, path)):
         if tool := next((tool for tool in tools if tool in exchange.tools), None):
@@ -98,7 +105,7 @@ def _shell(command: str, exchange: Exchange) -> ToolCall:
             return _script(f"(await tools.exec_command({json.dumps({'cmd': command, **LONG_WAIT})})).output")
         case "exec_command" as tool:
             return ToolCall(tool, {"cmd": command, **LONG_WAIT})
-        case "run_terminal_command" as tool:
+        case tool if tool == "run_terminal_command" or COPILOT_TOOL in exchange.tools:
             return ToolCall(tool, {"command": command, "description": "A step of the skill"})
         case "run_commands" as tool:
             return ToolCall(tool, {"commands": [command]})
@@ -117,8 +124,8 @@ def _mcp(use: UseMcpTool, exchange: Exchange) -> ToolCall:
         return _script(f"(await tools.{name}({json.dumps(use.arguments)})).content[0].text")
     if "exec_command" in exchange.tools:
         return ToolCall(use.tool, use.arguments, namespace=f"mcp__{use.server}")
-    short = f"{use.server}_{use.tool}"
-    return ToolCall(short if short in exchange.tools else name, use.arguments)
+    short_names = (f"{use.server}_{use.tool}", f"{use.server}-{use.tool}")
+    return ToolCall(next((short for short in short_names if short in exchange.tools), name), use.arguments)
 
 
 def _loads_skill(call: ToolCall, listed: dict[str, ListedSkill]) -> bool:

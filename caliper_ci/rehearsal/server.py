@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from caliper_ci.model import SCRIPTED_MODEL
-from caliper_ci.proxy.clouds import CLOUDS
 from caliper_ci.proxy.server import ModelApiHandler
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.rehearsal.dialects import express, understand
 from caliper_ci.rehearsal.script import next_reply
 from caliper_ci.rehearsal.wire import FORMATS
+from caliper_ci.runner.access import without_other_services
 from caliper_ci.system.loopback import LoopbackServer
 
 
@@ -33,10 +33,9 @@ class RehearsalServer(LoopbackServer):
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         """Returns `environ` with every provider's key and address replaced by this server's."""
-        switches = {cloud.switch for cloud in CLOUDS}
-        changed = {name: value for name, value in environ.items() if name not in switches}
+        changed = without_other_services(environ)
         for provider in PROVIDERS.values():
-            for variable in (*provider.key_variables, provider.headers_variable):
+            for variable in (*provider.key_variables, *provider.account_variables, provider.headers_variable):
                 changed.pop(variable, None)
             changed[provider.usual_key] = self.key or "rehearsal-needs-no-key"
             changed[provider.url_variable] = self.url + provider.url_includes

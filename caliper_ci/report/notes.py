@@ -19,7 +19,23 @@ def suite_notes(suite: Suite, *, has_customizations: bool = False) -> tuple[str,
     return suite.notes
 
 
-def refused_hosts(attempts: Iterable[Attempt], config: Config, *, from_a_stranger: bool) -> list[str]:
+def obstacles(attempts: Sequence[Attempt], config: Config, *, from_a_stranger: bool) -> list[str]:
+    """Says what the box kept failing attempts from doing."""
+    return [*_refused_hosts(attempts, config, from_a_stranger=from_a_stranger), *_missing_commands(attempts)]
+
+
+def _missing_commands(attempts: Iterable[Attempt]) -> list[str]:
+    names = list(dict.fromkeys(name for attempt in attempts for name in attempt.missing_commands))
+    if not names:
+        return []
+    return [
+        f'Failing attempts met "command not found" for {listed(names)}. If a skill needs such a tool, list '
+        f"its Debian package under `sandbox_packages` in the base's {CONFIG_FILE}. "
+        "Outside the docker sandbox, install it system-wide."
+    ]
+
+
+def _refused_hosts(attempts: Iterable[Attempt], config: Config, *, from_a_stranger: bool) -> list[str]:
     hosts = list(dict.fromkeys(host for attempt in attempts for host in attempt.refused))
     if not hosts:
         return []

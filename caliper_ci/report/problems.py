@@ -16,6 +16,7 @@ from caliper_ci.text.shorten import listed
 FIXES = {
     FaultKind.MODEL: "Check `model` and `judge-model`.",
     FaultKind.SPENDING_CAP: "Raise it, or use another key.",
+    FaultKind.PLAN_LIMIT: "Run the check again once the limit resets, or use an API key.",
     FaultKind.ABORT: "Mend the skill's `!` command, or give the task what it needs with `setup` or `files`.",
     FaultKind.OVERFLOW: "Raise the server's context size or request limit, or choose a model with more room.",
     FaultKind.REFUSAL: "Reword the task, or choose another model.",
@@ -28,6 +29,7 @@ LASTING_CAUSES = {
     FaultKind.KEY: "The model provider rejected the key",
     FaultKind.MODEL: "The model provider does not know the model",
     FaultKind.SPENDING_CAP: "The account's spending cap was reached",
+    FaultKind.PLAN_LIMIT: "The subscription's plan is used up",
     FaultKind.ADDRESS: "No model server answers at the base URL",
     FaultKind.REQUEST: "The model provider refuses the agent's calls",
 }

@@ -16,10 +16,11 @@ from caliper_ci.plugin_types import RunRules
 from caliper_ci.proxy.calls import Calls
 from caliper_ci.proxy.meter import Charges
 from caliper_ci.proxy.server import KeyProxy
+from caliper_ci.runner.access import service_of
 from caliper_ci.runner.assignment import in_folder
 from caliper_ci.runner.fault_rules import find_fault, seconds_waited
 from caliper_ci.runner.redacted_copies import redacted_fault
-from caliper_ci.runner.session import Session, service_of
+from caliper_ci.runner.session import Session
 from caliper_ci.sandbox.base import HOME, PYTHON, Box, Command
 
 GREETER = Path(__file__).with_name("greet_mcp_server.py")
@@ -108,7 +109,7 @@ def run_agent(
     given = conversation or Conversation()
     reader = agent.Reader(agent.EXECUTABLE)
     reader.keeps_events = given.rules is not None
-    service = service_of(engine, session.environ)
+    service = service_of(engine, session.passed, session.environ)
     proxy = session.proxies[service] if service else None
     with contextlib.ExitStack() as stack:
         endpoint = Endpoint("", "")
@@ -128,6 +129,7 @@ def run_agent(
             plugin_servers=given.plugin_servers,
             rules=given.rules,
             has_follow_ups=bool(given.follow_ups),
+            has_no_network=session.has_no_network,
         )
         follower = _Follower(reader, seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)
 

@@ -15,7 +15,7 @@ from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.runner.agent_run import AgentRun, Conversation, check_mcp_servers, run_agent
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt_checks import AttemptChecks
-from caliper_ci.runner.box_obstacles import full_disk_fault, refused_hosts
+from caliper_ci.runner.box_obstacles import full_disk_fault, missing_commands, refused_hosts
 from caliper_ci.runner.case_evidence import calls_in, gather, starting_files
 from caliper_ci.runner.installation import PLUGINS, root_of
 from caliper_ci.runner.judge_calls import Judge
@@ -67,7 +67,7 @@ class _Run:
         try:
             with self.session.sandbox.open(files) as box:
                 try:
-                    attempt = self.with_refused_hosts(self.perform(box), box)
+                    attempt = self.with_obstacles(self.perform(box), box)
                 finally:
                     cleanup_fault = self.clean_up(box)
                 attempt = replace(attempt, cleanup_fault=cleanup_fault)
@@ -115,11 +115,16 @@ class _Run:
             return replace(self.timed_out(), checks=attempt.checks)
         return attempt
 
-    def with_refused_hosts(self, attempt: Attempt, box: Box) -> Attempt:
+    def with_obstacles(self, attempt: Attempt, box: Box) -> Attempt:
         if attempt.outcome in (Outcome.PASS, Outcome.NOT_CHECKED):
             return attempt
-        hosts = refused_hosts(box, f"{attempt.reason}\n{self.transcript_text()}", self.assignment.texts())
-        return replace(attempt, refused=tuple(clip(self.redact(host), HOST_CHARACTERS) for host in hosts))
+        output = f"{attempt.reason}\n{self.transcript_text()}"
+        hosts = refused_hosts(box, output, self.assignment.texts())
+        return replace(
+            attempt,
+            refused=tuple(clip(self.redact(host), HOST_CHARACTERS) for host in hosts),
+            missing_commands=tuple(map(self.redact, missing_commands(box, output))),
+        )
 
     def transcript_text(self) -> str:
         """Returns the agent's answer and every step, as one text to search."""

@@ -1,4 +1,4 @@
-"""Finds what a failing attempt's box may have kept it from doing: writing to disk, or reaching a host."""
+"""Finds what a failing attempt's box may have kept it from doing: using the disk, a host or a program."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,20 @@ FAILED_LOOK_UP = re.compile(
     r"(?:EAI_AGAIN|resolve host(?:name)?|translate host name|UnknownHostException|connect to host)"
     r"[: \"']{1,3}(\w(?:[\w.-]{0,250}\w)?)"
 )
-MOST_HOSTS = 10
+PROGRAM = r"(\w[\w.+-]{0,60})"
+NOT_FOUND = tuple(
+    re.compile(wording, re.MULTILINE)
+    for wording in (
+        rf"(?:^|\s){PROGRAM}: command not found(?!:)",  # bash
+        rf": \d+: (?:exec: )?{PROGRAM}: not found",  # dash
+        rf"command not found: {PROGRAM}",  # zsh
+        rf"\b(?:env|xargs|timeout|make): [a-z ]{{0,30}}?\W?\b{PROGRAM}\W?: No such file",
+        rf"child_exception_type\(.*\n.{{0,60}}No such file or directory: '{PROGRAM}'",  # Python
+        rf"\bspawn(?:Sync)? {PROGRAM} ENOENT",  # Node
+    )
+)
+LIST_MISSING = 'for name; do command -v "$name" > /dev/null || echo "$name"; done'
+MOST_HOSTS = MOST_COMMANDS = 10
 STEP_SECONDS = 20
 
 
@@ -44,6 +57,16 @@ def refused_hosts(box: Box, output: str, instructions: Iterable[str]) -> tuple[s
     hosts = [*box.way_out.refused, *_services_of_the_job(box, chain([output], instructions))]
     hosts += [name for name in FAILED_LOOK_UP.findall(output) if name not in known]
     return tuple(dict.fromkeys(hosts))[:MOST_HOSTS]
+
+
+def missing_commands(box: Box, output: str) -> tuple[str, ...]:
+    """Returns the programs that the `output` says were not found, and that the box still lacks."""
+    named = list(dict.fromkeys(name for wording in NOT_FOUND for name in wording.findall(output)))
+    if not named:
+        return ()
+    argv = ["sh", "-c", LIST_MISSING, "sh", *named[:MOST_COMMANDS]]
+    lacking = box.run(Command(argv, STEP_SECONDS)).message.split()
+    return tuple(name for name in named if name in lacking)
 
 
 def _services_of_the_job(box: Box, texts: Iterable[str]) -> Iterator[str]:

@@ -15,7 +15,11 @@ from caliper_ci.proxy.upstream import Upstream
 
 STALL_SECONDS = 90
 """A timeout is the provider's if it kept the agent waiting this long, or for a quarter of the time."""
-SPENDING_CAP = re.compile(r"credit balance|usage limit|spend(ing)? (limit|cap)|insufficient.quota", re.I)
+SPENDING_CAP = re.compile(
+    r"credit balance|(?<!not your )usage limit|spend(ing)? (limit|cap)|insufficient.quota", re.I
+)
+PLAN_LIMIT = re.compile(r"\bhit your (?!.{0,30}(rate|spend))[\w. -]{0,30}limit", re.I)
+"""As in "You've hit your weekly limit"."""
 RATE_LIMIT = re.compile(r"rate.?limit|too many requests|overloaded|slow.down", re.I)
 TRY_AGAIN = re.compile(r"rate.limit|try again|retry", re.I)
 OVERFLOW = re.compile(
@@ -36,6 +40,7 @@ KINDS = {
     Mishap.REFUSAL: FaultKind.REFUSAL,
     Mishap.MODEL_SWITCH: FaultKind.PROVIDER,
     Mishap.MISSING_PROGRAM: FaultKind.SANDBOX,
+    Mishap.PLAN_USED_UP: FaultKind.PLAN_LIMIT,
 }
 
 
@@ -61,7 +66,7 @@ def find_fault(
         if lost > min(timeout / 4, STALL_SECONDS):
             return Fault(FaultKind.PROVIDER, f"The provider sent nothing of use for {lost:.0f} s.")
     elif _no_model_answered(transcript, calls):
-        kind = FaultKind.SPENDING_CAP if SPENDING_CAP.search(transcript.answer) else FaultKind.PROVIDER
+        kind = _kind_of_limit(transcript.answer) or FaultKind.PROVIDER
         return Fault(kind, f"No model answered. The CLI said: {transcript.answer or 'nothing'}")
     return None
 
@@ -82,7 +87,9 @@ def kind_of_error(status: int | None, message: str) -> FaultKind:
     """Classifies a provider's error. Providers share statuses between causes, so its words count too."""
     # A plain rate limit may point to the billing page too.
     about_billing = "billing" in message.lower() and not TRY_AGAIN.search(message)
-    if SPENDING_CAP.search(message) or about_billing or status == 402:
+    if limit := _kind_of_limit(message):
+        return limit
+    if about_billing or status == 402:
         return FaultKind.SPENDING_CAP
     if status in (401, 403):
         return FaultKind.KEY
@@ -97,7 +104,15 @@ def kind_of_error(status: int | None, message: str) -> FaultKind:
     return FaultKind.PROVIDER
 
 
+def _kind_of_limit(message: str) -> FaultKind | None:
+    if SPENDING_CAP.search(message):
+        return FaultKind.SPENDING_CAP
+    return FaultKind.PLAN_LIMIT if PLAN_LIMIT.search(message) else None
+
+
 def _providers_fault(failure: Failure, calls: Calls, upstream: Upstream) -> Fault:
+    if failure.trouble is Trouble.PLAN_USED_UP:
+        return Fault(FaultKind.PLAN_LIMIT, failure.message)
     said = f"{failure.status}: {failure.message}" if failure.status else failure.message
     with_address = f"{upstream.address}: {said}"
     if not calls.server_has_answered and (fix := _fix_for_address(failure, upstream)):
@@ -129,7 +144,7 @@ def _fix_for_address(failure: Failure, upstream: Upstream) -> str | None:
     no_such_route = failure.status in (404, 405) and not UNKNOWN_MODEL.search(failure.message)
     is_no_api = failure.trouble is Trouble.NO_API and (no_such_route or (failure.status or 200) < 400)
     if (no_such_route or is_no_api) and (likely := upstream.likely_address) != upstream.address:
-        return f"Set {variable} to {likely}."
+        return f"Set {variable} to {likely}{', with its query' if '?' in upstream.url else ''}."
     if is_no_api:
         return f"Set {variable} to the address of the provider's API."
     return None

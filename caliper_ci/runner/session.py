@@ -22,15 +22,16 @@ from caliper_ci.network.hosts import parse_host
 from caliper_ci.network.layout import make_layout
 from caliper_ci.network.policy import Policy
 from caliper_ci.network.way_out import allow_more_descriptors
-from caliper_ci.proxy.clouds import Cloud, cloud_of, upstream_for
 from caliper_ci.proxy.meter import Meter
 from caliper_ci.proxy.server import KeyProxy
+from caliper_ci.proxy.services import OwnService, Service, upstream_for
+from caliper_ci.runner.access import refuse_a_lone_plan_token, service_of
 from caliper_ci.runner.direct_judge import DirectJudge
 from caliper_ci.sandbox.base import PYTHON, Command, Isolation, Sandbox, passed_variables
 from caliper_ci.sandbox.choice import open_sandbox
 from caliper_ci.text.redact import Redactor, secrets_in
 
-VERSION = re.compile(r"\d+\.\d+[\w.+-]{0,40}")
+VERSION = re.compile(r"\d+\.\d+[\w.+-]{0,40}\b")
 VERSION_SECONDS = 120
 OUR_PYTHON = "/opt/caliper-ci/bin/python"
 """In our own image, the Python that has our libraries."""
@@ -41,7 +42,7 @@ class Session:
     sandbox: Sandbox
     open_default_sandbox: Callable[[], contextlib.AbstractContextManager[Sandbox]]
     """This opens a sandbox with no agent and no network, and ignores the user's choice of image."""
-    proxies: Mapping[Api | Cloud, KeyProxy]
+    proxies: Mapping[Service, KeyProxy]
     judge: Engine
     timeout: float
     redact: Redactor
@@ -53,6 +54,7 @@ class Session:
     """What a report should say about the limits of this run's isolation."""
     meter: Meter
     """What the calls through all the proxies have used."""
+    has_no_network: bool = False
     direct_judge: DirectJudge | None = None
     """Set if the judge's model can also be asked without its CLI."""
     shared_tmp: threading.Lock = field(default_factory=threading.Lock)
@@ -83,11 +85,6 @@ class Session:
             return extract_texts(documents, box, python)
 
 
-def service_of(engine: Engine, environ: Mapping[str, str]) -> Api | Cloud | None:
-    """Returns where the key proxy sends this engine's calls, or None if they cannot go through it."""
-    return cloud_of(engine.backend, environ) or agent_for(engine).api(engine)
-
-
 @contextlib.contextmanager
 def open_session(
     config: Config,
@@ -114,7 +111,10 @@ def open_session(
     if sealed:
         _refuse_unsealed(config, passed)
         config = config.model_copy(update={"sandbox": "docker"})
-    services = dict.fromkeys(filter(None, (service_of(engine, environ) for engine in everyone)))
+    service_by_engine = {engine: service_of(engine, passed, environ) for engine in everyone}
+    for engine, service in service_by_engine.items():
+        refuse_a_lone_plan_token(engine, service, environ, for_a_stranger=sealed)
+    services = dict.fromkeys(filter(None, service_by_engine.values()))
     models = [engine.model for engine in everyone if engine.model]
     upstreams = {service: upstream_for(service, models, environ) for service in services}
     agents = {engine.backend: agent_for(engine) for engine in everyone}
@@ -130,16 +130,13 @@ def open_session(
         defaults = Config(allow_unisolated=config.allow_unisolated)
         open_default = partial(open_here, defaults, {}, make_layout([], Policy()), say=lambda message: None)
         redact = Redactor([*secrets_in(environ), *passed.values()])
-        notes = list(sandbox.notes)
-        if passed:
-            notes.append(f"Through pass_env, this change's code could read {', '.join(passed)}.")
-        if left_out := [name for name in config.pass_env if name not in passed]:
-            notes.append(f"Not passed, being unset or the sandbox's own: {', '.join(left_out)}.")
+        notes = [*sandbox.notes, *_notes_on_credentials(config, passed, services)]
         direct_judge = None
+        # Never on a subscription, whose token is for the CLI alone.
         if (
             judge.backend == claude_code.NAME
             and not judge.effort
-            and service_of(judge, environ) is Api.ANTHROPIC
+            and service_by_engine[judge] is Api.ANTHROPIC
         ):
             direct_judge = DirectJudge(judge, proxies[Api.ANTHROPIC], sandbox, stopping)
         yield Session(
@@ -154,8 +151,20 @@ def open_session(
             passed,
             notes,
             meter,
-            direct_judge,
+            has_no_network=config.network == "none",
+            direct_judge=direct_judge,
         )
+
+
+def _notes_on_credentials(
+    config: Config, passed: Mapping[str, str], services: Iterable[Service]
+) -> Iterator[str]:
+    if passed:
+        yield f"Through pass_env, this change's code could read {', '.join(passed)}."
+    if left_out := [name for name in config.pass_env if name not in passed]:
+        yield f"Not passed, being unset or the sandbox's own: {', '.join(left_out)}."
+    if OwnService.CLAUDE_SUBSCRIPTION in services:
+        yield "Claude Code ran on a subscription. Its cost is what the same calls would cost with an API key."
 
 
 def network_policy(

@@ -150,4 +150,4 @@ def box_environment(root: str, search_path: str, tmp: str) -> dict[str, str]:
 def passed_variables(names: Sequence[str], environ: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables that `pass_env` lets into a box: those that are set, and not the box's own."""
     own = box_environment("", "", "")
-    return {name: environ[name] for name in names if environ.get(name) and name not in own}
+    return {name: environ[name] for name in names if environ.get(name, "").strip() and name not in own}

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from caliper_ci.text.shorten import CUT
 
@@ -14,14 +14,32 @@ SECRET_NAME = re.compile(
     r"(^|[_-])(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)($|[_-](?!FILE|PATH|URL|\d))", re.I
 )
 URL_PASSWORD = re.compile(r"\w+://[^/:@]*:([^/]+)@")
+PARAMETER = re.compile(r"[?&]([^=&#]+)=([^&#]*)")
+SECRET_PARAMETER = re.compile(r"(key|token|secret|password|auth|sig|signature|^code)$", re.I)
+HEADER_VARIABLES = ("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS", "COPILOT_PROVIDER_HEADERS")
 SHORTEST_PIECE = 4
 
 
 def secrets_in(environ: Mapping[str, str]) -> list[str]:
     named = [value.strip() for name, value in environ.items() if SECRET_NAME.search(name)]
     passwords = [match[1] for value in environ.values() if (match := URL_PASSWORD.match(value))]
-    headers = environ.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
-    return [*named, *passwords, *(line.partition(":")[2].strip().removeprefix("Bearer ") for line in headers)]
+    base_urls = [value.strip() for name, value in environ.items() if name.endswith("_BASE_URL")]
+    in_queries = [secret for url in base_urls for secret in secrets_in_query(url)]
+    headers = "\n".join(environ.get(name, "") for name in HEADER_VARIABLES).replace("\\n", "\n").splitlines()
+    in_headers = [line.partition(":")[2].strip().removeprefix("Bearer ") for line in headers if line]
+    return [*named, *passwords, *in_queries, *in_headers]
+
+
+def secrets_in_query(url: str) -> list[str]:
+    """Returns the values of parameters such as `api-key`, as written and decoded."""
+    values = [value for name, value in PARAMETER.findall(url) if SECRET_PARAMETER.search(name)]
+    return [*values, *map(unquote, values)]
+
+
+def plain_query(url: str) -> str:
+    """Returns a URL's query without its secrets."""
+    plain = ((name, value) for name, value in PARAMETER.findall(url) if not SECRET_PARAMETER.search(name))
+    return "&".join(f"{name}={value}" for name, value in plain)
 
 
 class Redactor:

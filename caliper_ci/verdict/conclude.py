@@ -59,7 +59,7 @@ def conclude(measurement: Measurement) -> Result:
         isolation=measurement.isolation,
         read_files=tuple(path for path in was_read if was_read[path]),
         unread_files=tuple(path for path in was_read if not was_read[path]),
-        first_notes=tuple(notes.refused_hosts(attempts, plan.config, from_a_stranger=plan.from_a_stranger)),
+        first_notes=tuple(notes.obstacles(attempts, plan.config, from_a_stranger=plan.from_a_stranger)),
         notes=tuple(_notes(measurement, suites)),
     )
     return build_result(plan, findings)

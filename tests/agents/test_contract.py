@@ -19,6 +19,7 @@ ENGINES = [
     "claude-code:claude-sonnet-4-6",
     "codex:gpt-5.5",  # tools in `tools`
     "codex:gpt-6.1-sol",  # tools in the input, called from JavaScript
+    "copilot:some-model",
     "opencode:some-model",
     "pi:some-model",
     "hermes:some-model",
@@ -34,6 +35,8 @@ OTHER_ROUTES = [
     "hermes:anthropic/claude-sonnet-4-6",
     "hermes:openai/gpt-5.5@high",
     "codex:gpt-5.5@high",
+    "copilot:anthropic/claude-sonnet-4-6@high",
+    "copilot:openai/gpt-5.5@high",
     "grok:some-model@high",
     "cline:anthropic/claude-sonnet-4-6",
     "cline:openai/gpt-5.5@high",
@@ -52,6 +55,7 @@ PLANTED = "planted-by-the-user"
 SETTINGS_FOLDERS = (
     ".claude",
     ".codex",
+    ".copilot",
     ".agents",
     ".config/opencode",
     ".pi/agent",
@@ -63,6 +67,7 @@ SETTINGS_FOLDERS = (
 FOLDER_VARIABLES = {
     "CLAUDE_CONFIG_DIR": ".claude",
     "CODEX_HOME": ".codex",
+    "COPILOT_HOME": ".copilot",
     "XDG_CONFIG_HOME": ".config",
     "OPENCODE_CONFIG_DIR": ".config/opencode",
     "PI_CODING_AGENT_DIR": ".pi/agent",
@@ -77,7 +82,7 @@ FOLDER_VARIABLES = {
 def customized_user(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     for folder in SETTINGS_FOLDERS:
-        rules = dict.fromkeys(("AGENTS.md", "CLAUDE.md", "SOUL.md"), PLANTED)
+        rules = dict.fromkeys(("AGENTS.md", "CLAUDE.md", "SOUL.md", "copilot-instructions.md"), PLANTED)
         write_files(home / folder, {**rules, f"skills/{PLANTED}/SKILL.md": skill(PLANTED)})
     return {"HOME": str(home), **{name: str(home / folder) for name, folder in FOLDER_VARIABLES.items()}}
 

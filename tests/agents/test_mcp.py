@@ -33,7 +33,7 @@ def servers():
 
 
 @pytest.mark.parametrize(
-    "spelling", ["claude-code", "codex:gpt-5.5", "codex:gpt-6.1-sol", "opencode", "hermes"]
+    "spelling", ["claude-code", "codex:gpt-5.5", "codex:gpt-6.1-sol", "copilot", "opencode", "hermes"]
 )
 def test_a_tool_is_called_over_each_transport_with_its_variables_and_headers(spelling, servers):
     engine = parse_engine(spelling)

@@ -9,8 +9,9 @@ import pytest
 import urllib3
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from caliper_ci.proxy.clouds import BEDROCK, UNSUPPORTED, VERTEX, upstream_for
+from caliper_ci.proxy.clouds import BEDROCK, UNSUPPORTED, VERTEX
 from caliper_ci.proxy.server import KeyProxy
+from caliper_ci.proxy.services import upstream_for
 from tests.cli.test_secrets import everything_shown
 from tests.support import clouds
 from tests.support.clouds import FRAMES, GOOGLE_REGION, JSON, PROJECT, Bedrock, Vertex, frame

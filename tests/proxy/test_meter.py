@@ -16,10 +16,11 @@ import pytest
 import urllib3
 
 from caliper_ci.model import SCRIPTED_MODEL, Api, Usage
-from caliper_ci.proxy.clouds import BEDROCK, VERTEX, upstream_for
+from caliper_ci.proxy.clouds import BEDROCK, VERTEX
 from caliper_ci.proxy.meter import Meter
 from caliper_ci.proxy.prices import price_of
 from caliper_ci.proxy.server import KeyProxy, ModelApiHandler
+from caliper_ci.proxy.services import upstream_for
 from caliper_ci.proxy.token_counts import Item
 from caliper_ci.proxy.upstream import find_upstream
 from caliper_ci.system.loopback import LoopbackServer

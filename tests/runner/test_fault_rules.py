@@ -70,9 +70,9 @@ def test_time_spent_waiting_out_a_rate_limit_is_counted_apart(monkeypatch):
     monkeypatch.setattr("caliper_ci.proxy.calls.time.monotonic", lambda: now)
     log = CallLog()
 
-    log.fail(log.start(), LIMITED)
+    log.fail(log.start(b"{}"), LIMITED)
     now += 40
-    call = log.start()
+    call = log.start(b"{}")
     now += 5
     log.succeed(call, tokens=10)
 

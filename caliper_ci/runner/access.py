@@ -1,0 +1,65 @@
+"""Chooses which of the user's credentials an engine runs on."""
+
+from collections.abc import Collection, Mapping
+
+from caliper_ci.agents import claude_code, copilot
+from caliper_ci.agents.registry import agent_for
+from caliper_ci.config import CONFIG_FILE
+from caliper_ci.errors import CannotMeasure, Problem
+from caliper_ci.model import Api, Engine
+from caliper_ci.proxy import copilot_provider
+from caliper_ci.proxy.clouds import CLOUDS, cloud_of
+from caliper_ci.proxy.services import OwnService, Service
+from caliper_ci.proxy.upstream import PROVIDERS, SUBSCRIPTION_TOKEN
+
+PLAN_TOKENS = {claude_code.NAME: SUBSCRIPTION_TOKEN, copilot.NAME: copilot.PLAN_TOKEN}
+"""By agent, the variable for a subscription's token. Only the CLI may use it, so it has to enter the box."""
+
+
+def service_of(engine: Engine, passed: Collection[str], environ: Mapping[str, str]) -> Service | None:
+    """Returns where the key proxy sends this engine's calls, or None if they cannot go through it.
+
+    `passed` names the variables that are set and that `pass_env` lets into a box.
+    """
+    if cloud := cloud_of(engine.backend, environ):
+        return cloud
+    if PLAN_TOKENS.get(engine.backend) in passed:
+        return OwnService.CLAUDE_SUBSCRIPTION if engine.backend == claude_code.NAME else None
+    if engine.backend == copilot.NAME and environ.get(copilot_provider.URL_VARIABLE, "").strip():
+        return OwnService.COPILOT_PROVIDER
+    return agent_for(engine).api(engine)
+
+
+def without_other_services(environ: Mapping[str, str]) -> dict[str, str]:
+    """Returns an environment in which every engine that can runs on its provider's usual key."""
+    choosers = {*(cloud.switch for cloud in CLOUDS), *PLAN_TOKENS.values(), copilot_provider.URL_VARIABLE}
+    return {name: value for name, value in environ.items() if name not in choosers}
+
+
+def key_variable_of(engine: Engine, pass_env: Collection[str]) -> str | None:
+    """Returns the variable that we ask the user to set for this engine, if it needs one that we know."""
+    if PLAN_TOKENS.get(engine.backend) in pass_env:
+        return PLAN_TOKENS[engine.backend]
+    api = agent_for(engine).api(engine)
+    return PROVIDERS[api].usual_key if api else None
+
+
+def refuse_a_lone_plan_token(
+    engine: Engine, service: Service | None, environ: Mapping[str, str], *, for_a_stranger: bool = False
+) -> None:
+    """Raises if the engine lacks a key, and a subscription's token is set that it has not been given."""
+    token = PLAN_TOKENS.get(engine.backend, "")
+    if not isinstance(service, Api) or not environ.get(token, "").strip():
+        return
+    if PROVIDERS[service].credentials(environ):
+        return
+    key = PROVIDERS[service].usual_key
+    if for_a_stranger:
+        cause = f"{token} is set, but a fork's code never gets it."
+        raise CannotMeasure(Problem(cause, f"Set {key}, which stays in the key proxy."))
+    cause = f"{token} is set, but attempts do not get it unasked, since a change's code could read it."
+    fix = (
+        f"Set {key}, which stays in the key proxy. Or accept that risk: "
+        f"add `pass_env: [{token}]` to the base's {CONFIG_FILE}."
+    )
+    raise CannotMeasure(Problem(cause, fix))
