@@ -17,7 +17,7 @@ from caliper_ci.model import HEAD, Arm, Check, CheckKind, Engine, File, Outcome,
 from caliper_ci.proxy.clouds import Cloud
 from caliper_ci.proxy.services import upstream_for
 from caliper_ci.proxy.upstream import PROVIDERS
-from caliper_ci.runner.access import PLAN_TOKENS, refuse_a_lone_plan_token, service_of, without_other_services
+from caliper_ci.runner.access import PLAN_TOKENS, explain_a_missing_key, service_of, without_other_services
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.session import Session, open_session
@@ -145,7 +145,7 @@ def _key(engine: Engine, config: Config, world: OutsideWorld) -> Finding:
         detail = f"{engine.backend} cannot use the key proxy, so a change's code could read its key."
         return Finding("key", "warning", detail, "Name the key's variable in `pass_env`.")
     try:
-        refuse_a_lone_plan_token(engine, service, world.environ)
+        explain_a_missing_key(engine, config, world.environ)
         provider = upstream_for(service, (), world.environ).provider
     except CannotMeasure as error:
         return _failed("key", error)

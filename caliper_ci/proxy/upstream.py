@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit, urlunsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 
 from caliper_ci.documents.loose_json import json_object, text
 from caliper_ci.errors import CannotMeasure, Problem
@@ -17,6 +17,10 @@ ATTEMPT_HEADER = "x-caliper-ci-attempt"
 """Carries an attempt's token where the CLI's own credentials take the usual headers."""
 SUBSCRIPTION_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"
 OAUTH_PREFIX = "sk-ant-oat"
+HOW_TO_SET_A_KEY = (
+    "Export it, or in a workflow pass the secret in the step's `env`. "
+    "A fork's pull request gets no secrets, and Dependabot's gets only Dependabot secrets."
+)
 # A box's header is relayed if its name starts with one of these. Others could redirect a gateway's key.
 CLIENT_HEADERS = ("content-type", "accept", "user-agent", "x-stainless-")
 CLAUDE_CODE_HEADERS = ("anthropic-", "x-app", "x-claude-code-")
@@ -166,10 +170,9 @@ class Upstream:
         """Puts a path between the base URL's own path and its query, which a box cannot override."""
         base = urlsplit(self.url)
         path, _, added = path.partition("?")
-        own = base.query.split("&")
-        taken = {parameter.partition("=")[0] for parameter in own}
-        kept = [parameter for parameter in added.split("&") if parameter.partition("=")[0] not in taken]
-        query = "&".join(filter(None, [*own, *kept]))
+        taken = {name.lower() for name, _ in parse_qsl(base.query, keep_blank_values=True)}
+        kept = [(name, value) for name, value in parse_qsl(added) if name.lower() not in taken]
+        query = "&".join(filter(None, [base.query, urlencode(kept)]))
         return urlunsplit((base.scheme, base.netloc, base.path.rstrip("/") + path, query, ""))
 
     def requested_model(self, path: str, body: bytes) -> str:
@@ -227,11 +230,7 @@ def find_upstream(api: Api, environ: Mapping[str, str]) -> Upstream:
     provider = PROVIDERS[api]
     credentials = provider.credentials(environ)
     if not credentials:
-        fix = (
-            "Export it, or in a workflow pass the secret in the step's `env`. "
-            "A fork's pull request gets no secrets, and Dependabot's gets only Dependabot secrets."
-        )
-        raise CannotMeasure(Problem(f"{provider.usual_key} is not set.", fix))
+        raise CannotMeasure(Problem(f"{provider.usual_key} is not set.", HOW_TO_SET_A_KEY))
     _refuse_a_subscriptions_token(provider, environ)
     return Upstream(provider, provider.base_url(environ), credentials, provider.custom_headers(environ))
 

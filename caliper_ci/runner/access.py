@@ -4,13 +4,14 @@ from collections.abc import Collection, Mapping
 
 from caliper_ci.agents import claude_code, copilot
 from caliper_ci.agents.registry import agent_for
-from caliper_ci.config import CONFIG_FILE
+from caliper_ci.config import CONFIG_FILE, Config
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.model import Api, Engine
 from caliper_ci.proxy import copilot_provider
 from caliper_ci.proxy.clouds import CLOUDS, cloud_of
 from caliper_ci.proxy.services import OwnService, Service
-from caliper_ci.proxy.upstream import PROVIDERS, SUBSCRIPTION_TOKEN
+from caliper_ci.proxy.upstream import HOW_TO_SET_A_KEY, PROVIDERS, SUBSCRIPTION_TOKEN
+from caliper_ci.sandbox.base import passed_variables
 
 PLAN_TOKENS = {claude_code.NAME: SUBSCRIPTION_TOKEN, copilot.NAME: copilot.PLAN_TOKEN}
 """By agent, the variable for a subscription's token. Only the CLI may use it, so it has to enter the box."""
@@ -44,22 +45,25 @@ def key_variable_of(engine: Engine, pass_env: Collection[str]) -> str | None:
     return PROVIDERS[api].usual_key if api else None
 
 
-def refuse_a_lone_plan_token(
-    engine: Engine, service: Service | None, environ: Mapping[str, str], *, for_a_stranger: bool = False
+def explain_a_missing_key(
+    engine: Engine, config: Config, environ: Mapping[str, str], *, for_a_stranger: bool = False
 ) -> None:
-    """Raises if the engine lacks a key, and a subscription's token is set that it has not been given."""
-    token = PLAN_TOKENS.get(engine.backend, "")
-    if not isinstance(service, Api) or not environ.get(token, "").strip():
+    """Raises if the engine has no key, and the user seems to mean it to run on a subscription."""
+    token = PLAN_TOKENS.get(engine.backend)
+    service = service_of(engine, passed_variables(config.pass_env, environ), environ)
+    if not token or not isinstance(service, Api) or PROVIDERS[service].credentials(environ):
         return
-    if PROVIDERS[service].credentials(environ):
-        return
-    key = PROVIDERS[service].usual_key
-    if for_a_stranger:
+    key, is_set = PROVIDERS[service].usual_key, bool(environ.get(token, "").strip())
+    if token in config.pass_env:
+        cause = f"`pass_env` lists {token}, but it is not set, and neither is {key}."
+        raise CannotMeasure(Problem(cause, HOW_TO_SET_A_KEY))
+    if is_set and for_a_stranger:
         cause = f"{token} is set, but a fork's code never gets it."
         raise CannotMeasure(Problem(cause, f"Set {key}, which stays in the key proxy."))
-    cause = f"{token} is set, but attempts do not get it unasked, since a change's code could read it."
-    fix = (
-        f"Set {key}, which stays in the key proxy. Or accept that risk: "
-        f"add `pass_env: [{token}]` to the base's {CONFIG_FILE}."
-    )
-    raise CannotMeasure(Problem(cause, fix))
+    if is_set:
+        cause = f"{token} is set, but attempts do not get it unasked, since a change's code could read it."
+        fix = (
+            f"Set {key}, which stays in the key proxy. Or accept that risk: "
+            f"add `pass_env: [{token}]` to the base's {CONFIG_FILE}."
+        )
+        raise CannotMeasure(Problem(cause, fix))

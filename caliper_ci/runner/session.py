@@ -25,7 +25,7 @@ from caliper_ci.network.way_out import allow_more_descriptors
 from caliper_ci.proxy.meter import Meter
 from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.proxy.services import OwnService, Service, upstream_for
-from caliper_ci.runner.access import refuse_a_lone_plan_token, service_of
+from caliper_ci.runner.access import explain_a_missing_key, service_of
 from caliper_ci.runner.direct_judge import DirectJudge
 from caliper_ci.sandbox.base import PYTHON, Command, Isolation, Sandbox, passed_variables
 from caliper_ci.sandbox.choice import open_sandbox
@@ -111,9 +111,9 @@ def open_session(
     if sealed:
         _refuse_unsealed(config, passed)
         config = config.model_copy(update={"sandbox": "docker"})
+    for engine in everyone:
+        explain_a_missing_key(engine, config, environ, for_a_stranger=sealed)
     service_by_engine = {engine: service_of(engine, passed, environ) for engine in everyone}
-    for engine, service in service_by_engine.items():
-        refuse_a_lone_plan_token(engine, service, environ, for_a_stranger=sealed)
     services = dict.fromkeys(filter(None, service_by_engine.values()))
     models = [engine.model for engine in everyone if engine.model]
     upstreams = {service: upstream_for(service, models, environ) for service in services}

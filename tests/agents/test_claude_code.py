@@ -80,6 +80,10 @@ def test_junk_is_skipped_and_missing_tokens_are_not_zero():
     ("spelling", "engine"),
     [
         ("claude", Engine("claude-code")),
+        ("copilot", Engine("copilot")),
+        ("opus[1m]", Engine("claude-code", "opus[1m]")),
+        ("glm-4.6", Engine("claude-code", "glm-4.6")),
+        ("claude-code:deepseek-chat", Engine("claude-code", "deepseek-chat")),
         ("sonnet@high", Engine("claude-code", "sonnet", "high")),
         ("claude-code:us.anthropic.claude-v1:0", Engine("claude-code", "us.anthropic.claude-v1:0")),
         ("claude-code:model@20250101", Engine("claude-code", "model@20250101")),
@@ -89,7 +93,10 @@ def test_engines_are_spelt_as_in_caliper(spelling, engine):
     assert parse_engine(spelling) == engine
 
 
-@pytest.mark.parametrize("spelling", ["", "--help", "claude-cod", "gpt:5", "a b"])
+@pytest.mark.parametrize(
+    "spelling",
+    ["", "--help", "claude-cod", "gpt:5", "a b", "gemini", "aider@high", "github-copilot", "claude-cli"],
+)
 def test_other_spellings_are_bad_input(spelling):
     with pytest.raises(BadInput):
         parse_engine(spelling)

@@ -99,6 +99,22 @@ def test_an_error_that_a_retry_made_good_is_no_fault():
     assert read("pi", failed, recovered).error is None
 
 
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ({"errorType": "quota", "errorCode": "quota_exceeded"}, FaultKind.PLAN_LIMIT),
+        ({"errorType": "rate_limit", "errorCode": "user_weekly_rate_limited"}, FaultKind.PLAN_LIMIT),
+        ({"errorType": "rate_limit", "errorCode": "rate_limited"}, FaultKind.THROTTLED),
+        ({"errorType": "policy"}, FaultKind.KEY),
+    ],
+)
+def test_copilots_own_errors_decide_on_a_plan(error, kind):
+    """The codes are from the schema of events in its package."""
+    event = {"type": "session.error", "data": {"message": "No.", **error}}
+
+    assert fault_in(read("copilot", event, exit_code=1)).kind is kind
+
+
 def test_codex_changing_model_is_a_fault():
     turns = [{"type": "turn_context", "payload": {"model": model}} for model in ("big", "small")]
     answer = {"type": "item.completed", "item": {"type": "agent_message", "text": "ok"}}

@@ -1,10 +1,12 @@
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 from caliper_ci import __version__
+from tests.support.repos import skill, spec
 
 pytestmark = pytest.mark.container
 
@@ -48,6 +50,24 @@ def test_has_the_tools_that_agents_and_skills_use(shell):
         "git --version; rg --version; python --version; test -s /etc/ssl/certs/ca-certificates.crt"
     )
     assert re.search(r"git version.*ripgrep.*Python 3", versions, re.DOTALL)
+
+
+@pytest.mark.parametrize("tool", ["curl", "jq", "pip", "uv", "uvx", "unzip -v", "zip"])
+def test_has_the_commands_that_skills_call_most(shell, tool):
+    assert re.search(r"\d\.\d", shell(tool if " " in tool else f"HOME=/tmp {tool} --version"))
+
+
+def test_plans_a_change_in_a_reftable_checkout(shell):
+    script = f"""
+        export HOME=/tmp; mkdir -p /tmp/repo/greet; cd /tmp/repo
+        git init --quiet --ref-format=reftable --initial-branch=main
+        commit() {{ git add --all; git -c user.name=a -c user.email=a@example.invalid commit -qm change; }}
+        printf %s {shlex.quote(skill())} > greet/SKILL.md
+        printf %s {shlex.quote(spec())} > greet/greet.eval.yaml
+        commit; git switch --quiet --create change; echo More. >> greet/SKILL.md; commit
+        /opt/caliper-ci/bin/caliper-ci plan --base main --json
+    """
+    assert json.loads(shell(script))["attempts"] > 0
 
 
 def test_has_what_the_clouds_libraries_need(shell):

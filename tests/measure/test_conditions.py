@@ -11,6 +11,7 @@ from tests.support.results import plan_diff
 
 SETTINGS = "pass_env: [MODE, API_TOKEN, DB]\nskills: {skills/greet: {watch: [tools]}}\n"
 BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1"}
+URL = "ANTHROPIC_BASE_URL"
 PINNED = {"CALIPER_CI_AGENTS": "/nowhere"}
 
 
@@ -37,6 +38,8 @@ def test_a_plain_run_has_the_key_that_format_1_gave_it(repo, key):
         (BEDROCK | {"ANTHROPIC_MODEL": "a"}, BEDROCK | {"ANTHROPIC_MODEL": "b"}, False),
         ({}, BEDROCK, False),
         ({}, {"ANTHROPIC_BASE_URL": "https://gateway.invalid"}, False),
+        ({URL: "https://a.invalid?route=1"}, {URL: "https://a.invalid?route=2"}, False),
+        ({URL: "https://a.invalid?api-key=1"}, {URL: "https://a.invalid?api-key=2"}, True),
         ({"API_TOKEN": "first"}, {"API_TOKEN": "second"}, True),
         ({"DB": "postgres://u:first@db/x"}, {"DB": "postgres://u:second@db/x"}, True),
         ({"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}, {"ANTHROPIC_BASE_URL": "http://127.0.0.1:2"}, True),

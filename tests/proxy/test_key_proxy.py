@@ -141,6 +141,32 @@ def test_the_token_is_swapped_for_the_key(provider, variable, base, path, arrive
 
 
 @pytest.mark.parametrize(
+    ("base", "path", "arrives_at"),
+    [
+        ("?v=1", "/v1/messages", "/v1/messages?v=1"),
+        ("/gate/?v=1&to=a%2Fb#part", "/v1/messages?beta=true", "/gate/v1/messages?v=1&to=a%2Fb&beta=true"),
+        ("/?account=ours", "/v1/messages?account=theirs&%61ccount=theirs", "/v1/messages?account=ours"),
+    ],
+)
+def test_a_base_urls_query_goes_with_each_call_and_a_box_cannot_change_it(provider, base, path, arrives_at):
+    environ = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": provider.url + base}
+    with proxy_for(**environ) as proxy, proxy.grant() as grant:
+        call(proxy, grant.token, path)
+
+    assert provider.requests[0][0] == arrives_at
+
+
+def test_a_key_in_the_query_does_not_come_back_in_an_error(provider):
+    query = "?subscription-key=0123456789ab&api-version=2025-04-01"
+    provider.status, provider.parts = 400, [f"Bad request: {query}".encode()]
+    environ = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": provider.url + query}
+    with proxy_for(**environ) as proxy, proxy.grant() as grant:
+        _, body, _ = call(proxy, grant.token)
+
+    assert body == b"Bad request: ?subscription-key=[redacted]&api-version=2025-04-01"
+
+
+@pytest.mark.parametrize(
     ("method", "path"),
     [
         ("GET", "/v1/messages"),

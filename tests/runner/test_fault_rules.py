@@ -32,6 +32,10 @@ def fault_of(transcript, calls, timed_out_after=None):
         (400, "prompt is too long: 210000 tokens > 200000 maximum", "context overflow"),
         (400, "This model's maximum context length is 4096 tokens.", "context overflow"),
         (400, "Output blocked by content filtering policy", "safety filter"),
+        (429, "You've hit your session limit · resets 3pm (UTC)", "plan limit"),
+        (None, "You've hit your 5-hour limit", "plan limit"),
+        (429, "You have hit your rate limit.", "throttled"),
+        (429, "Server is temporarily limiting requests (not your usage limit)", "throttled"),
         (None, "Overloaded", "throttled"),
         (500, "Oops", "provider"),
     ],
@@ -77,6 +81,16 @@ def test_time_spent_waiting_out_a_rate_limit_is_counted_apart(monkeypatch):
     log.succeed(call, tokens=10)
 
     assert log.so_far().waited == 40
+
+
+def test_one_call_is_tried_four_times_and_calls_side_by_side_keep_their_retries():
+    log = CallLog()
+
+    for body in (b"a", b"b", b"a", b"c", b"a", b"a"):
+        assert log.lasting_failure(body) is None
+        log.fail(log.start(body), LIMITED)
+
+    assert (log.lasting_failure(b"a"), log.lasting_failure(b"b")) == (LIMITED, None)
 
 
 def test_the_scheduler_waits_for_as_long_as_the_provider_asks():

@@ -1,10 +1,12 @@
 """The scripted model behind a gateway that can misbehave in each way that real ones do."""
 
 import json
+import re
 import time
 
 from caliper_ci.rehearsal.server import RehearsalServer
 
+ROUTE = re.compile(r"(/messages(/count_tokens)?|/chat/completions|/responses)(\?|$)")
 PING = b'event: ping\ndata: {"type": "ping"}\n\n'
 
 
@@ -13,7 +15,7 @@ class Gateway(RehearsalServer):
 
     def __init__(self, misbehave=lambda body: None):
         super().__init__()
-        self.misbehave, self.calls, self.headers = misbehave, [], []
+        self.misbehave, self.calls, self.headers, self.paths = misbehave, [], [], []
         self.RequestHandlerClass = type("Handler", (_Misbehaving, self.RequestHandlerClass), {})
 
 
@@ -22,7 +24,8 @@ class _Misbehaving:
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.calls.append(time.monotonic())
         self.server.headers.append(self.headers)
-        self.route = self.path.partition("?")[0]
+        self.server.paths.append(self.path)
+        self.route = "/v1" + ROUTE.search(self.path)[1]
         self.request_body = json.loads(body)
         reply = self.server.misbehave(body.decode())
         if reply is None:
