@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from caliper_ci.bot import publish
 from caliper_ci.bot.step import Checkout, Step
 from caliper_ci.bot.thread import Accept, Thread, state_of
-from caliper_ci.errors import ExpectedError
+from caliper_ci.errors import Cancelled, ExpectedError
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import StatusState, set_status
 from caliper_ci.github.workflow import annotation
@@ -57,30 +57,46 @@ class Bot:
     """Prints a workflow command."""
     blocked_commits: set[str | None] = field(default_factory=set)
     """Those whose status is not green. A harmless pull request that shares one must not turn it green."""
+    running_commits: set[str | None] = field(default_factory=set)
+    """Those whose status waits for this step's verdict."""
 
-    def thread(self, number: int) -> Thread:
-        thread = Thread(self.step.api, number, f"<!-- {self.step.name} -->")
+    def thread(self, number: int, base_branch: str = "") -> Thread:
+        thread = Thread(self.step.api, number, f"<!-- {self.step.name} -->", base_branch)
         with self.tolerating("Earlier comments were not read."):
             thread.load()
         return thread
 
     def evaluate(self, target: Target, make_job: Callable[[Checkout], Job]) -> Result:
         """Makes the job, runs it and reports it. An expected error in any of that is reported too."""
-        started, out = time.time(), None
+        started = time.time()
+        try:
+            result, out = self._measure(target, make_job)
+            result = self.report(target, result, out, started)
+        except Cancelled:
+            self._end_cancelled_status(target, started)
+            raise
+        except Exception:
+            self._set_status(target, "error", "caliper-ci crashed; see the job's log")
+            raise
+        if result.verdict is Verdict.CANCELLED:
+            self._end_cancelled_status(target, started)
+        return result
+
+    def _measure(
+        self, target: Target, make_job: Callable[[Checkout], Job]
+    ) -> tuple[Result, OutFolder | None]:
+        out = None
         try:
             out = publish.open_out_folder(self.step)
             with open_repo(self.step.workspace) as repo:
                 job = make_job(Checkout(repo, self.step))
-            job = replace(job, history=self._history(target), rerun=target.rerun, notes=target.notes)
+            job = replace(job, history=self.history(target), rerun=target.rerun, notes=target.notes)
             if not (job.hold or job.sharding.shard or job.sharding.merge):
+                self.running_commits.add(target.commit)
                 self._set_status(target, "pending", "Running")
-            result = self.run(job, out)
+            return self.run(job, out), out
         except ExpectedError as error:
-            result = error_result(error, target.notes)
-        except Exception:
-            self._set_status(target, "error", "caliper-ci crashed; see the job's log")
-            raise
-        return self.report(target, result, out, started)
+            return error_result(error, target.notes), out
 
     def report(
         self, target: Target, result: Result, out: OutFolder | None = None, started: float = 0
@@ -105,14 +121,15 @@ class Bot:
         except (GitHubError, OSError) as error:
             self.emit(annotation("notice" if expected else "warning", f"{consequence} {error}"))
 
-    def _history(self, target: Target) -> History:
+    def history(self, target: Target) -> History:
         if target.thread is None:
             return History()
         state, acceptances = target.thread.state, {}
         consequence = "Acceptances could not be checked, and do not count."
         with self.tolerating(consequence, expected=target.read_only):
             acceptances = target.thread.acceptances(state.accepts + target.accepts)
-        return History(state.result, acceptances, state.reruns)
+        previous = None if target.thread.is_for_another_base else state.result
+        return History(previous, acceptances, state.reruns)
 
     def _post(self, target: Target, result: Result, started: float) -> str | None:
         """Returns the comment's address, if there is one."""
@@ -138,11 +155,23 @@ class Bot:
             self.blocked_commits.add(target.commit)
         if state != "success" or target.commit not in self.blocked_commits:
             self._set_status(target, state, sentence, url)
+        self.running_commits.discard(target.commit)
+
+    def _end_cancelled_status(self, target: Target, started: float) -> None:
+        """No later run may come to replace "Running", as when the job ran out of time."""
+        if not (self.step.sets_status and target.commit in self.running_commits):
+            return
+        if target.thread:
+            with self.tolerating("Earlier comments were not read."):
+                target.thread.load()
+            if target.thread.state.head == target.commit and target.thread.state.started > started:
+                return  # a newer run has set the status since
+        self._set_status(target, "error", "Cancelled before a verdict; run it again")
 
     def _set_status(self, target: Target, state: StatusState, sentence: str, url: str | None = None) -> None:
         if not (target.commit and self.step.sets_status):
             return
         name = f"{self.step.name}/head" if target.head_only else self.step.name
-        text, url = one_line(sentence, 140), url or self.step.run_url
+        text, url = one_line(sentence), url or self.step.run_url
         with self.tolerating("The commit status was not set.", expected=target.read_only):
             set_status(self.step.api, target.commit, state, context=name, description=text, url=url)

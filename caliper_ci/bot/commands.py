@@ -43,13 +43,14 @@ def on_comment(bot: Bot, event: dict[str, Any]) -> Result | None:
         return None
     with bot.tolerating("The command was not acknowledged."):
         react(api, number, comment["id"], "eyes")
-    commands = _Commands(bot, get_pull(api, number), bot.thread(number), comment["id"], login)
+    pull = get_pull(api, number)
+    commands = _Commands(bot, pull, bot.thread(number, pull.base_branch), comment["id"], login)
     actions = {"run": commands.run, "rerun": commands.rerun, "lift": commands.lift, "accept": commands.accept}
     if command.name == "help":
         commands.reply(HELP)
     elif command.name not in actions:
         commands.reply(f"There is no command {code(command.name)}. {HELP}")
-    elif not commands.pull.is_open:
+    elif not pull.is_open:
         commands.reply("This pull request is closed, so nothing was done.")
     else:
         return actions[command.name](command.argument)
@@ -118,12 +119,12 @@ class _Commands:
         pull, state = self.pull, self.thread.state
         if not reason:
             self.reply("Say why, as in `/caliper accept the shorter answer is intended`.")
-        elif state.head != pull.head or not state.keys:
+        elif state.head != pull.head or self.thread.is_for_another_base or not state.keys:
             self.reply("There is no report on the newest commit's skills yet, so there is nothing to accept.")
         elif self.thread.changed_since(self.comment_id):
             self.reply("The report changed after you wrote that. Read it again, then repeat the command.")
         else:
-            accept = Accept(comment=self.comment_id, keys=state.keys)
+            accept = Accept(comment=self.comment_id, keys=state.keys, base_branch=pull.base_branch)
             # The base may have moved and brought other suites in. Accepting never starts a run.
             hold = Hold("They came in after the report that was accepted.", command=run_command(pull))
             return self._evaluate(Target(pull.head, self.thread, accepts=(accept,)), pull.head, hold=hold)

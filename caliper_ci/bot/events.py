@@ -7,22 +7,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from caliper_ci.bot.bot import Bot, Target
+from caliper_ci.bot.bot import STATUS_STATES, Bot, Target
 from caliper_ci.bot.commands import on_comment, run_command
+from caliper_ci.bot.edits import is_text_edit, repeat_verdict
 from caliper_ci.bot.step import Checkout, Step
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import DEPENDABOT, PullRequest, open_pulls_at, read_pull
 from caliper_ci.jobs.job import Job
 from caliper_ci.proxy.upstream import PROVIDERS
-from caliper_ci.results.result import Result
+from caliper_ci.results.result import Result, Verdict
 from caliper_ci.verdict.exit_code import Hold
 from caliper_ci.verdict.without_a_plan import error_result
 
 Event = dict[str, Any]
 REQUIRED_KEY = {"issue_comment": "comment", "push": "after"}
 REQUIRED_KEY |= {name: name for name in ("pull_request", "merge_group", "workflow_run")}
-NO_KEY = "Pull requests from forks and Dependabot get no model key."
+NO_KEY_FOR_FORKS = "Pull requests from forks get no model key."
+NO_KEY_FOR_DEPENDABOT = "Dependabot's runs get a model key only from a Dependabot secret."
+CLOUD_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "GOOGLE_APPLICATION_CREDENTIALS")
+SHARDS_HAVE_A_KEY = "CALIPER_CI_SHARDS_HAVE_A_KEY"
+"""Tells the jobs that plan and merge a sharded run, which are given no key themselves."""
 NEEDS_THE_BOT = "Commands need the workflows that `caliper-ci init --bot` writes."
 
 
@@ -57,22 +62,38 @@ def _read_event(step: Step) -> tuple[str, Event]:
 
 def _on_pull_request(bot: Bot, event: Event) -> Result:
     pull = read_pull(event["pull_request"])
-    # Dependabot's runs get no secrets, whoever opened the pull request.
+    # Dependabot's runs get secrets of their own, whoever opened the pull request.
     outside = pull.from_fork or bot.step.environ.get("GITHUB_ACTOR", pull.author) == DEPENDABOT
+    has_key = _has_key(bot.step)
+    lacks_a_key = outside and not has_key and not bot.step.switch("rehearse")
 
     def make_job(checkout: Checkout) -> Job:
         # A fork's code may run here, since a private repository can choose to send its secrets to forks.
         from_a_stranger = pull.from_fork and not bot.step.switch("rehearse")
         job = bot.step.job(checkout.of_pull(pull, pull.head), from_a_stranger=from_a_stranger)
-        return replace(job, hold=_hold_for(bot.step, pull, from_outside=outside))
+        return replace(job, hold=_hold_for(bot.step, pull, lacks_a_key=lacks_a_key))
 
-    return bot.evaluate(Target(pull.head, bot.thread(pull.number), read_only=outside), make_job)
+    if is_text_edit(bot.step, event):
+        return repeat_verdict(bot, pull, make_job, lacks_a_key=lacks_a_key)
+    thread = bot.thread(pull.number, pull.base_branch)
+    approved = outside and has_key and not pull.from_fork  # by whoever gave Dependabot the key
+    return bot.evaluate(Target(pull.head, thread, read_only=outside, approved=approved), make_job)
 
 
-def _hold_for(step: Step, pull: PullRequest, *, from_outside: bool) -> Hold | None:
+def _has_key(step: Step) -> bool:
+    if step.environ.get(SHARDS_HAVE_A_KEY) == "true":
+        return True
     keys = [variable for provider in PROVIDERS.values() for variable in provider.key_variables]
-    if from_outside and not step.switch("rehearse") and not any(map(step.environ.get, keys)):
-        why = NO_KEY if step.sets_status else f"{NO_KEY} {NEEDS_THE_BOT}"
+    return any(map(step.environ.get, (*keys, *CLOUD_CREDENTIALS)))
+
+
+def _why_no_key(pull: PullRequest) -> str:
+    return NO_KEY_FOR_FORKS if pull.from_fork else NO_KEY_FOR_DEPENDABOT
+
+
+def _hold_for(step: Step, pull: PullRequest, *, lacks_a_key: bool) -> Hold | None:
+    if lacks_a_key:
+        why = _why_no_key(pull) if step.sets_status else f"{_why_no_key(pull)} {NEEDS_THE_BOT}"
         return Hold(why, blocks=not step.sets_status, command=run_command(pull))
     if (label := step.input("hold-label")) in pull.labels:
         return Hold(f"They run once the label '{label}' is removed.", blocks=not step.sets_status)
@@ -117,11 +138,19 @@ def _on_workflow_run(bot: Bot, event: Event) -> Result | None:
     by_dependabot = (run.get("actor") or {}).get("login") == DEPENDABOT
     pulls = open_pulls_at(bot.step.api, run["head_sha"], run["head_repository"]["full_name"])
     results = [_report_for(bot, pull) for pull in pulls if pull.from_fork or by_dependabot]
-    return results[-1] if results else None
+    return next(filter(None, reversed(results)), None)
 
 
-def _report_for(bot: Bot, pull: PullRequest) -> Result:
-    target, hold = Target(pull.head, bot.thread(pull.number)), Hold(NO_KEY, command=run_command(pull))
+def _report_for(bot: Bot, pull: PullRequest) -> Result | None:
+    """Returns None where a run that had a key has reported: Dependabot's own, or a command's."""
+    thread = bot.thread(pull.number, pull.base_branch)
+    state = thread.state
+    acceptance_may_have_lapsed = pull.from_fork and state.verdict is Verdict.ACCEPTED
+    if state.is_about(pull) and state.approved and not acceptance_may_have_lapsed:
+        if state.verdict in STATUS_STATES:
+            bot.blocked_commits.add(pull.head)
+        return None
+    target, hold = Target(pull.head, thread), Hold(_why_no_key(pull), command=run_command(pull))
     return bot.evaluate(target, lambda repo: replace(bot.step.job(repo.of_pull(pull, pull.head)), hold=hold))
 
 

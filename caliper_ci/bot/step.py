@@ -102,16 +102,34 @@ class Checkout:
         merge = self.repo.find_commit("HEAD")
         if not self._is_test_merge(merge, head):  # some other ref is checked out
             merge = self.repo.fetch(f"refs/pull/{pull.number}/merge", self.step.remote)
-        if merge and self._is_test_merge(merge, head):
+        if merge and self._is_test_merge(merge, head) and self._is_on_base(self.repo.parents(merge)[0], pull):
             return replace(self.between(self.repo.parents(merge)[0], merge), reported_head=head)
-        # There is a conflict, or this is not the newest commit. The config is still the base's newest.
-        tip = self.repo.fetch(f"refs/heads/{pull.base_branch}", self.step.remote) or pull.base
+        # There is a conflict, this is not the newest commit, or the base is new.
+        # The config is still the base's newest.
+        tip = self._tip_of_base(pull)
         commits = self.between(tip, head)
-        try:
-            fork_point = self.repo.merge_base(tip, head) or merge_base(self.step.api, tip, head)
-        except GitHubError:
-            fork_point = pull.base
-        return replace(commits, fork_point=self.fetched(fork_point))
+        return replace(commits, fork_point=self.fetched(self._merge_base(tip, head) or pull.base))
 
     def _is_test_merge(self, commit: str | None, head: str) -> bool:
         return commit is not None and self.repo.parents(commit)[1:] == [head]
+
+    def _is_on_base(self, commit: str, pull: PullRequest) -> bool:
+        """Whether a commit is the pull request's base, or one that the base's branch has gained since.
+
+        After a change of base, GitHub can keep the test merge on the old one until the next push.
+        """
+        if commit == pull.base:
+            return True
+        tip = self._tip_of_base(pull)
+        if commit == tip:
+            return True
+        return self._merge_base(commit, tip) == commit and self._merge_base(pull.base, commit) == pull.base
+
+    def _tip_of_base(self, pull: PullRequest) -> str:
+        return self.repo.fetch(f"refs/heads/{pull.base_branch}", self.step.remote) or pull.base
+
+    def _merge_base(self, one: str, other: str) -> str | None:
+        try:
+            return self.repo.merge_base(one, other) or merge_base(self.step.api, one, other)
+        except GitHubError:
+            return None

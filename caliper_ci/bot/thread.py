@@ -15,7 +15,7 @@ from typing import NamedTuple
 from caliper_ci.errors import ExitCode
 from caliper_ci.github.client import Api
 from caliper_ci.github.comments import Comment, read_comments, upsert_comment
-from caliper_ci.github.pulls import may_write
+from caliper_ci.github.pulls import PullRequest, may_write
 from caliper_ci.report.comment import COMMENT_BYTES, render_comment
 from caliper_ci.report.headline import has_news
 from caliper_ci.results.json_form import from_json, to_json_data
@@ -50,6 +50,7 @@ class Accept:
 
     comment: int
     keys: tuple[str, ...]
+    base_branch: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,10 @@ class State:
     run: int = 0
     started: float = 0
     head: str = ""
+    base_branch: str = ""
+    """Empty in the comments of releases that did not record it."""
     verdict: Verdict = Verdict.NOTHING_TO_RUN
+    exit_code: ExitCode = ExitCode.OK
     keys: tuple[str, ...] = ()
     earlier: tuple[EarlierVerdict, ...] = ()
     """Red verdicts up to and including this one."""
@@ -66,12 +70,15 @@ class State:
     reruns: Mapping[str, int] = field(default_factory=dict)
     """By suite key, the comment that last asked for fresh attempts."""
     approved: bool = False
-    """Whether a maintainer asked for this commit to be run."""
+    """Whether a maintainer asked for this commit to be run, or gave its run a key."""
     result: Result | None = None
+
+    def is_about(self, pull: PullRequest) -> bool:
+        return (self.head, self.base_branch) == (pull.head, pull.base_branch)
 
     def supersedes(self, other: "State") -> bool:
         """Whether this state, which the comment has, must not be replaced by `other`."""
-        if self.head != other.head:
+        if self.head != other.head or _differ(self.base_branch, other.base_branch):
             return (self.run, self.started) > (other.run, other.started)
         if (self.verdict is Verdict.HELD) != (other.verdict is Verdict.HELD):
             # A held run does not replace a verdict on the same suites, unless an acceptance changes.
@@ -109,6 +116,7 @@ def state_of(result: Result, head: str, run: int, started: float) -> State:
         keys += [planned.key for planned in result.waiting.plan.suites]
     unique = tuple(dict.fromkeys(keys))
     state = State(run=run, started=started, head=head, verdict=result.verdict, keys=unique, result=result)
+    state = replace(state, exit_code=result.exit_code)
     if result.exit_code is ExitCode.OK or result.verdict is Verdict.HELD:
         return state
     regressed = result.count_unaccepted(Status.REGRESSED)
@@ -123,9 +131,14 @@ def read_state(body: str | None) -> State:
     return State()
 
 
+def _differ(base_branch: str, other: str) -> bool:
+    """A branch that is not known could be any."""
+    return bool(base_branch and other) and base_branch != other
+
+
 class Thread:
-    def __init__(self, api: Api, number: int, marker: str) -> None:
-        self._api, self._number, self._marker = api, number, marker
+    def __init__(self, api: Api, number: int, marker: str, base_branch: str = "") -> None:
+        self._api, self._number, self._marker, self._base_branch = api, number, marker, base_branch
         self._comments: dict[int, Comment] = {}
         self._report: Comment | None = None
         self.state = State()
@@ -136,6 +149,11 @@ class Thread:
         self._report, self._comments = read_comments(self._api, self._number, self._marker)
         self.state = read_state(self._report.body if self._report else None)
 
+    @property
+    def is_for_another_base(self) -> bool:
+        """Whether the pull request was given a new base after our report."""
+        return _differ(self.state.base_branch, self._base_branch)
+
     def changed_since(self, comment_id: int) -> bool:
         """Whether our report was edited after this comment, so that its author read an older one."""
         comment = self._comments.get(comment_id)
@@ -145,6 +163,9 @@ class Thread:
         """By suite key, the acceptances whose comment still stands and whose author may still write."""
         found: dict[str, Acceptance] = {}
         for accept in accepts:
+            # Against another base the same skill can hold changes that nobody accepted.
+            if _differ(accept.base_branch, self._base_branch):
+                continue
             comment = self._comments.get(accept.comment)
             if comment is None or (command := parse_command(comment.body)) is None:
                 continue
@@ -154,6 +175,7 @@ class Thread:
 
     def post(self, result: Result, state: State) -> str | None:
         """Writes the report, unless a newer run has. Returns the comment's address, if there is one."""
+        state = replace(state, base_branch=self._base_branch)
 
         def revise(current: str | None) -> str | None:
             previous = read_state(current)

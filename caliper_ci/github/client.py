@@ -11,6 +11,7 @@ from github import Auth, Github, GithubException
 from github.Repository import Repository
 
 from caliper_ci.documents.loose_json import mapping, mappings
+from caliper_ci.errors import Cancelled
 from caliper_ci.github.retries import is_rate_limit, retrying
 
 Value = TypeVar("Value")
@@ -40,6 +41,8 @@ class Api:
         try:
             with self._client() as client:
                 return retrying(self.sleep)(work, client.get_repo(self.repository))
+        except Cancelled:  # a signal came during the call
+            raise
         # Beside its own exceptions, PyGithub raises assertion, type and JSON errors on odd replies.
         except Exception as error:
             raise GitHubError(self._explain(error, doing, permission)) from error
@@ -75,8 +78,7 @@ class Api:
         if error.status == 403:
             return (
                 f"The token may not {doing} ({answer}). Add `{permission}` to the workflow's `permissions`. "
-                "Pull requests from forks and Dependabot get a read-only token; "
-                "for those, read the job summary."
+                "A fork's pull request gets a read-only token whatever they say; read its job summary."
             )
         if error.status == 404:
             return f"GitHub cannot find what it takes to {doing} ({answer}). Check the token's access."

@@ -1,15 +1,19 @@
 """Pull requests, permissions and commit statuses."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from github import UnknownObjectException
+from github import GithubException, UnknownObjectException
 from github.Repository import Repository
 
 from caliper_ci.github.client import Api
 
 DEPENDABOT = "dependabot[bot]"
 DESCRIPTION_CHARACTERS = 140
+CONTEXT_CHARACTERS = 255
+# A status cannot hold a character that takes four bytes in UTF-8, as most emoji do.
+FOUR_BYTES = re.compile("[\U00010000-\U0010ffff]")
 
 StatusState = Literal["success", "failure", "error", "pending"]
 
@@ -30,7 +34,7 @@ class PullRequest:
 
     @property
     def from_outside(self) -> bool:
-        """Whether its own workflow run gets no secrets and a read-only token."""
+        """Whether its own workflow run is kept from the repository's Actions secrets."""
         return self.from_fork or self.author == DEPENDABOT
 
 
@@ -89,11 +93,24 @@ def may_write(api: Api, login: str) -> bool:
 def set_status(
     api: Api, commit: str, state: StatusState, *, context: str, description: str, url: str
 ) -> None:
-    status = {"state": state, "context": context, "description": description[:DESCRIPTION_CHARACTERS]}
+    # Two names that differ only in such characters must stay two statuses.
+    name = FOUR_BYTES.sub(lambda found: f"u{ord(found[0]):x}", context)[:CONTEXT_CHARACTERS]
+    text = FOUR_BYTES.sub("\N{REPLACEMENT CHARACTER}", description)
+    if len(text) > DESCRIPTION_CHARACTERS:
+        text = text[: DESCRIPTION_CHARACTERS - 1] + "…"
+    bare = {"state": state, "context": name}
+    status = {**bare, "description": text}
     if url:
         status["target_url"] = url
 
     def work(repo: Repository) -> None:
-        repo.requester.requestJsonAndCheck("POST", f"/repos/{api.repository}/statuses/{commit}", input=status)
+        address = f"/repos/{api.repository}/statuses/{commit}"
+        try:
+            repo.requester.requestJsonAndCheck("POST", address, input=status)
+        except GithubException as error:
+            if error.status != 422:
+                raise
+            # GitHub does not publish all that it refuses, and it is the state that gates the merge.
+            repo.requester.requestJsonAndCheck("POST", address, input=bare)
 
     api.call(work, doing="set a commit status", permission="statuses: write")

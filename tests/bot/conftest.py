@@ -34,12 +34,12 @@ class Jobs:
 
     def publish(self):
         """What GitHub does when the branch is pushed. Returns the base as the event would give it."""
-        repo = self.repo
-        repo.git("switch", "--detach", "main")
+        repo, base = self.repo, self.pull.get("base_branch", "main")
+        repo.git("switch", "--detach", base)
         repo.git("merge", "--no-ff", "--no-edit", "change")
         repo.git("update-ref", f"refs/pull/{NUMBER}/merge", "HEAD")
         repo.git("switch", "change")
-        stale_base = repo.git("merge-base", "main", "change")
+        stale_base = repo.git("merge-base", base, "change")
         self.github.add_pull(head_sha=self.head, base_sha=stale_base, **self.pull)
         return stale_base
 
@@ -47,13 +47,19 @@ class Jobs:
         event = fake.pull_request_event(self.head, self.publish(), **self.pull)
         return self.run("pull_request", event, check_out, **inputs)
 
+    def edit(self, changes, check_out=f"refs/pull/{NUMBER}/merge", **inputs):
+        event = fake.pull_request_event(self.head, self.publish(), **self.pull)
+        return self.run("pull_request", event | {"action": "edited", "changes": changes}, check_out, **inputs)
+
     def comment(self, body, login="maintainer", **options):
         self.publish()
         self.last_comment = self.github.add_comment(body, login=login)
         return self.run("issue_comment", fake.issue_comment_event(self.last_comment, **options))
 
     def run(self, name, event, check_out="main", run_id=None, **inputs):
-        job = self.folders.mktemp("job")
+        job, run_id = self.folders.mktemp("job"), run_id or next(self._run_ids)
+        if name == "pull_request":
+            self.github.start_run(run_id, event["pull_request"]["head"]["sha"])
         workspace = Repo(job / "w")
         workspace.git("remote", "add", "origin", self.repo.path.as_uri())
         workspace.git("fetch", "--depth=1", "origin", check_out)
@@ -71,11 +77,14 @@ class Jobs:
             GITHUB_WORKSPACE=str(job / "w"),
             GITHUB_REPOSITORY=REPOSITORY,
             GITHUB_API_URL=self.github.url,
-            GITHUB_RUN_ID=str(run_id or next(self._run_ids)),
+            GITHUB_RUN_ID=str(run_id),
+            RUNNER_NAME=f"runner {run_id}",
             GITHUB_OUTPUT=str(job / "outputs"),
             GITHUB_STEP_SUMMARY=str(job / "summary"),
         )
         run = self.cli("action", out=job / "w" / given.get("out", "caliper-ci-out"))
+        if name == "pull_request":
+            self.github.end_run(run_id, "failure" if run.code else "success")
         run.summary = (job / "summary").read_text()
         outputs = re.finditer(r"(.+)<<(\w+)\n(.*)\n\2\n", (job / "outputs").read_text())
         run.outputs = {match[1]: match[3] for match in outputs}

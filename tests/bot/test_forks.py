@@ -1,4 +1,4 @@
-"""Forks and Dependabot: no key, and a token that cannot write."""
+"""Forks, which have no key and a token that cannot write, and Dependabot, which may have both."""
 
 import pytest
 
@@ -111,3 +111,57 @@ def test_an_acceptance_does_not_cover_a_report_that_came_after_it(repo, jobs, gi
     jobs.comment("/caliper accept only a typo")
 
     assert (jobs.status, "repeat the command" in github.comments[-1]["body"]) == ("pending", True)
+
+
+def test_dependabots_own_run_posts_its_plan_with_the_token_that_the_workflow_asks_for(repo, jobs):
+    repo.change(GREET, EDIT)
+    jobs.pull = DEPENDABOT
+
+    jobs.pull_request(status="true")
+
+    assert (jobs.status, "Dependabot secret" in jobs.report) == ("pending", True)
+
+
+@pytest.mark.parametrize(
+    ("key", "code", "status"), [(None, 3, "failure"), ("sk-revoked-0123456789", 2, "error")]
+)
+def test_with_a_key_dependabot_is_measured_and_the_bot_leaves_its_verdict(
+    repo, jobs, github, env, model, key, code, status
+):
+    repo.change(GREET | {CONFIG: "k: 1\nthresholds: {min_success: 1}"}, EDIT)
+    jobs.pull = DEPENDABOT
+    env["ANTHROPIC_API_KEY"] = key or env["ANTHROPIC_API_KEY"]
+    assert (jobs.pull_request(status="true").code, jobs.status) == (code, status)
+    before = (jobs.report, list(github.statuses))
+    del env["ANTHROPIC_API_KEY"]
+
+    report_for(jobs)
+
+    assert (jobs.report, github.statuses) == before
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_planned"),
+    [
+        ({"CALIPER_CI_SHARDS_HAVE_A_KEY": "true"}, True),
+        ({"CALIPER_CI_SHARDS_HAVE_A_KEY": "false"}, False),
+        ({"AWS_ACCESS_KEY_ID": "dummy"}, True),
+        ({"CLAUDE_CODE_USE_BEDROCK": "1"}, False),
+    ],
+)
+def test_dependabots_shards_start_only_if_they_will_have_credentials(repo, jobs, env, variables, is_planned):
+    repo.change(GREET, EDIT)
+    jobs.pull = DEPENDABOT
+    env.update(variables)
+
+    assert (jobs.pull_request(shards=8).outputs["shards"] != "[]") == is_planned
+
+
+@pytest.mark.parametrize("cloud", ["BEDROCK", "VERTEX"])
+@pytest.mark.parametrize(("change", "verdict"), [(EDIT, "held"), ({"README.md": ""}, "nothing_to_run")])
+def test_a_fork_needs_no_clouds_credentials(repo, jobs, env, cloud, change, verdict):
+    repo.change(GREET, change)
+    jobs.pull = FORK
+    env[f"CLAUDE_CODE_USE_{cloud}"] = "1"
+
+    assert jobs.pull_request().outputs["verdict"] == verdict

@@ -173,7 +173,7 @@ def test_gives_up_on_a_lasting_outage(github, upsert, status, cause):
 
 def test_a_read_only_token_is_told_the_permission_at_once(github, upsert, waits):
     github.read_only = True
-    with pytest.raises(GitHubError, match=r"`pull-requests: write`.*forks and Dependabot.*read-only"):
+    with pytest.raises(GitHubError, match=r"`pull-requests: write`.*fork's.*read-only"):
         upsert()
     assert waits == []
 

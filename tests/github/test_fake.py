@@ -84,6 +84,8 @@ def test_a_status_is_kept_unless_github_would_refuse_it(served):
     create = repository.get_commit(HEAD).create_status
     create("pending", context="ci", description="x" * 140)
     assert refusal(create, "pending", description="x" * 141) == refusal(create, "neutral") == 422
+    for fields in ({"description": "🐛"}, {"context": "𠮷"}, {"context": "x" * 256}, {"target_url": "here"}):
+        assert refusal(create, "pending", **fields) == 422
     github.read_only = True
     assert refusal(create, "success") == 403
     assert github.statuses == [

@@ -55,7 +55,7 @@ def comment(api_url, *, repository, number, comment_id, login, body):
     }
 
 
-def pull(api_url, *, number, head_sha, base_sha, head_repository, author, draft, labels, state):
+def pull(api_url, *, number, head_sha, base_sha, head_repository, author, draft, labels, state, base_branch):
     def side(repository, branch, sha):
         owner, name = repository.split("/")
         account = user(api_url, owner)
@@ -80,7 +80,7 @@ def pull(api_url, *, number, head_sha, base_sha, head_repository, author, draft,
         user=user(api_url, author),
         labels=[{"name": name, "description": "", "archived_at": None} for name in labels],
         head=side(head_repository, BRANCH, head_sha),
-        base=side(REPOSITORY, "main", base_sha),
+        base=side(REPOSITORY, base_branch, base_sha),
     )
 
 

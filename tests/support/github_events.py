@@ -15,8 +15,9 @@ def pull_request_event(
     author="contributor",
     draft=False,
     labels=(),
+    base_branch="main",
 ):
-    """A `synchronize` event for a pull request into `main`."""
+    """A `synchronize` event."""
     event = _example("pull-request", sender=author)
     event.update(number=number, after=head_sha)
     pull_request = event["pull_request"]
@@ -31,7 +32,7 @@ def pull_request_event(
     owner = head["owner"]
     pull_request["head"].update(sha=head_sha, repo=head, user=owner, label=f"{owner['login']}:{BRANCH}")
     pull_request["base"].update(
-        sha=base_sha, repo=_repository(REPOSITORY), ref="main", label="Codertocat:main"
+        sha=base_sha, repo=_repository(REPOSITORY), ref=base_branch, label=f"Codertocat:{base_branch}"
     )
     return event
 

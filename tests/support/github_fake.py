@@ -4,6 +4,7 @@ import itertools
 import json
 import threading
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
@@ -67,6 +68,7 @@ class FakeGitHub:
         self.pulls = {}
         self.permissions = {}
         self.merge_bases = {}
+        self.runs, self.jobs = {}, {}
         self.statuses = []
         self.reactions = []
         self.requests = []
@@ -112,6 +114,7 @@ class FakeGitHub:
         draft=False,
         labels=(),
         state="open",
+        base_branch="main",
     ):
         """Replaces any pull request of that number."""
         self.pulls[number] = github_data.pull(
@@ -124,8 +127,30 @@ class FakeGitHub:
             draft=draft,
             labels=labels,
             state=state,
+            base_branch=base_branch,
         )
         return self.pulls[number]
+
+    def start_run(self, run_id, head_sha, *, event="pull_request", workflow_id=1):
+        """A run of one job, on a runner that is named after the run. A run of that id starts again."""
+        url = f"{self.url}/repos/{REPOSITORY}/actions/runs/{run_id}"
+        under_way = {"status": "in_progress", "conclusion": None}
+        self.runs[run_id] = {
+            **under_way,
+            "id": run_id,
+            "url": url,
+            "jobs_url": f"{url}/jobs",
+            "workflow_id": workflow_id,
+            "event": event,
+            "head_branch": github_data.BRANCH,
+            "head_sha": head_sha,
+            "run_started_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        }
+        self.jobs[run_id] = [{**under_way, "name": "Skill evals", "runner_name": f"runner {run_id}"}]
+
+    def end_run(self, run_id, conclusion):
+        for each in (*self.jobs[run_id], self.runs[run_id]):
+            each.update(status="completed", conclusion=conclusion)
 
     def fail(self, status, message="", *, method=None, path=None, times=1, headers=None, after_saving=False):
         """Answer the next matching requests with an error. Status 0 drops the connection."""

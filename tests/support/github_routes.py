@@ -8,7 +8,7 @@ from tests.support import github_data
 
 FORBIDDEN = "Resource not accessible by integration"
 MAX_BODY_CHARACTERS = 65536
-MAX_DESCRIPTION_CHARACTERS = 140
+MAX_STATUS_CHARACTERS = {"description": 140, "context": 255}
 STATES = ("error", "failure", "pending", "success")
 
 
@@ -131,8 +131,14 @@ def _create_status(github, request, sha):
     status = {"context": "default", "description": None, "target_url": None, **request.json}
     if status["state"] not in STATES:
         return _invalid("state is not included in the list")
-    if len(status["description"] or "") > MAX_DESCRIPTION_CHARACTERS:
-        return _invalid("description is too long (maximum is 140 characters)")
+    for name, most in MAX_STATUS_CHARACTERS.items():
+        text = status[name] or ""
+        if len(text) > most:
+            return _invalid(f"{name} is too long (maximum is {most} characters)")
+        if any(len(character.encode()) == 4 for character in text):
+            return _invalid(f"{name} doesn't accept 4-byte Unicode")
+    if status["target_url"] and not status["target_url"].startswith(("http://", "https://")):
+        return _invalid("target_url must use http(s) scheme")
     github.statuses.append({"sha": sha, **status})
     return Reply(201, github_data.filled("status", **status), "status")
 
@@ -144,6 +150,25 @@ def _compare(github, _request, base, head):
         github.url, base=base, head=head, merge_base=github.merge_bases[base, head]
     )
     return Reply(200, comparison, "commit-comparison")
+
+
+def _run(github, _request, run_id):
+    run = github.runs.get(int(run_id))
+    return run and Reply(200, run, None)
+
+
+def _list_runs(github, request, workflow_id):
+    wanted = {"workflow_id": int(workflow_id)}
+    for parameter, name in {"event": "event", "branch": "head_branch", "head_sha": "head_sha"}.items():
+        if parameter in request.query:
+            wanted[name] = request.query[parameter]
+    runs = [run for run in reversed(github.runs.values()) if wanted.items() <= run.items()]
+    return Reply(200, {"total_count": len(runs), "workflow_runs": runs}, None)
+
+
+def _list_jobs(github, _request, run_id):
+    jobs = github.jobs[int(run_id)]
+    return Reply(200, {"total_count": len(jobs), "jobs": jobs}, None)
 
 
 # An answer of None is a 404.
@@ -159,5 +184,8 @@ _ROUTES = {
     r"GET /repos/.+/pulls": _list_pulls,
     r"GET /repos/.+/pulls/(\d+)": _pull,
     r"POST /repos/.+/statuses/(\w+)": _create_status,
+    r"GET /repos/.+/actions/runs/(\d+)": _run,
+    r"GET /repos/.+/actions/runs/(\d+)/jobs": _list_jobs,
+    r"GET /repos/.+/actions/workflows/(\d+)/runs": _list_runs,
     r"GET /repos/.+/compare/(.+)\.\.\.(.+)": _compare,
 }
