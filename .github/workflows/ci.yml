@@ -28,6 +28,9 @@ jobs:
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
         with:
           init-shell: none
+      # bubblewrap makes them as an ordinary user, which Ubuntu 24.04's AppArmor forbids by default.
+      - name: Allow unprivileged user namespaces
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       # The tests start a Docker engine and run agents as other users. That needs root, and a folder
       # that those users can reach, which the runner's home is not.
       - name: Run .ci/run as root

@@ -40,7 +40,9 @@ on:
         description: The action's output of that name.
         value: ${{ jobs.merge.outputs.verdict }}
 
-permissions: {}
+env:
+  # Dependabot's runs may have a key or not, and the jobs that plan and merge are given none.
+  CALIPER_CI_SHARDS_HAVE_A_KEY: ${{ secrets.ANTHROPIC_API_KEY != '' || secrets.OPENAI_API_KEY != '' }}
 
 # `uses: ./` would name the caller's repository, so each job checks out the action at this file's own commit.
 jobs:
@@ -136,17 +138,14 @@ jobs:
           overwrite: true
           retention-days: 1
 
+  # This job has the caller's permissions. To ask for `actions: read` would stop a caller that does not grant it.
   merge:
     name: Verdict
     needs: [plan, shard]
     # A required job that is skipped counts as passed.
     if: always()
     runs-on: ubuntu-latest
-    timeout-minutes: 15
-    permissions:
-      contents: read
-      pull-requests: write # to comment
-      statuses: write # for the `status` input
+    timeout-minutes: 360 # after a new title, it waits for the shards of the run under way
     outputs:
       verdict: ${{ steps.merge.outputs.verdict }}
     steps:

@@ -1,12 +1,17 @@
 # The evals of skills/, through this commit's own action. The model is scripted, so forks can run it too.
 name: Skills
 
-on: pull_request
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited] # a new base is `edited`
 
 permissions: {}
 
+# A new title or description cancels nothing. Its run waits for the verdict, and repeats it.
 concurrency:
-  group: skills-${{ github.ref }}
+  group: >-
+    skills-${{ (github.event.action != 'edited' || github.event.changes.base)
+    && github.event.pull_request.number || format('run-{0}', github.run_id) }}
   cancel-in-progress: true
 
 jobs:
@@ -15,6 +20,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:
+      actions: read # to wait for a run under way
       contents: read
       pull-requests: write # to comment
     steps:

@@ -21,6 +21,8 @@ from caliper_ci.text.decoding import to_text
 
 ACTION_REFERENCE = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+@\w[\w./-]*", re.ASCII)
 USES_THE_ACTION = re.compile(r"^[^#\n]*\buses:\s*\S+/caliper-ci[@/]", re.MULTILINE)
+PULL_REQUEST_TRIGGER = re.compile(r"^[^#\n]*(?<![.'\w])pull_request\b", re.MULTILINE)
+EDITED = re.compile(r"^[^#\n]*\bedited\b", re.MULTILINE)
 
 
 def set_up(folder: Path, flags: InitFlags) -> InitSummary:
@@ -52,6 +54,7 @@ def set_up(folder: Path, flags: InitFlags) -> InitSummary:
             written=written,
             kept_config=has_config,
             in_the_way=in_the_way,
+            deaf_to_a_new_base=[path for path in in_the_way if _misses_a_new_base(root / path)],
             skills=len(catalog.skill_folders),
             broken_suites=sum(bool(reading.errors) for reading in catalog.all_readings()),
             budget=fit_budget(plan),
@@ -84,6 +87,12 @@ def _other_workflows(root: Path, wanted: dict[str, str]) -> list[str]:
         if text != wanted.get(path) and (path in wanted or USES_THE_ACTION.search(text)):
             found.append(path)
     return found
+
+
+def _misses_a_new_base(workflow: Path) -> bool:
+    text = to_text(workflow.read_bytes()) if workflow.is_file() else ""
+    runs_on_pull_requests = USES_THE_ACTION.search(text) and PULL_REQUEST_TRIGGER.search(text)
+    return bool(runs_on_pull_requests) and not EDITED.search(text)
 
 
 def _create(root: Path, path: str, text: str) -> str:

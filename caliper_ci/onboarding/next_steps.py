@@ -20,6 +20,7 @@ from caliper_ci.report.power import in_ten, remedy_for
 from caliper_ci.stages import Plan
 
 TRIAL_ATTEMPTS = "10"
+UPGRADE = "To mend it, see 'A new base, or a new title' in caliper-ci's docs/bot.md."
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class InitSummary:
     kept_config: bool
     in_the_way: Sequence[str]
     """The user's own workflows that ours would clash with. If there are any, `init` writes none."""
+    deaf_to_a_new_base: Sequence[str]
+    """Those of them that run on pull requests, but not on `edited`."""
     skills: int
     broken_suites: int
     budget: FittingBudget | None
@@ -57,6 +60,8 @@ def _files(done: InitSummary) -> Iterator[str]:
     if done.in_the_way:
         yield f"Wrote no workflow, and kept yours: {log(', '.join(done.in_the_way))}."
         yield "To use these flags' workflows instead, remove yours and run init again."
+        for path in done.deaf_to_a_new_base:
+            yield f"{log(path)} keeps the old verdict when a pull request gets a new base. {UPGRADE}"
     elif not done.written:
         yield "The workflows are already as these flags would write them."
 

@@ -40,9 +40,14 @@ class Hosted:
     def push(self):
         return self.run("pull_request", pull_request_event(*self.open_pull()), f"refs/pull/{NUMBER}/merge")
 
-    def comment(self, body):
-        self.github.permissions["maintainer"] = "write"
-        comment = self.github.add_comment(body, login="maintainer")
+    def edit_title(self):
+        event = pull_request_event(*self.open_pull())
+        event.update(action="edited", changes={"title": {"from": "An old title"}})
+        return self.run("pull_request", event, f"refs/pull/{NUMBER}/merge")
+
+    def comment(self, body, login="maintainer"):
+        self.github.permissions.update(maintainer="write", stranger="read")
+        comment = self.github.add_comment(body, login=login)
         return self.run("issue_comment", issue_comment_event(comment))
 
     def run(self, name, payload, ref="refs/heads/main"):

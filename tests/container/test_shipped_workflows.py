@@ -38,6 +38,8 @@ def test_from_init_to_a_red_check_to_a_green_one(hosted, repo, cli):
     [comment] = hosted.github.comments
     assert (result(hosted)["exit_code"], "makes 1 task worse" in comment["body"]) == (3, True)
     assert "isolation: docker" in comment["body"]
+    assert not hosted.edit_title()
+    assert (result(hosted)["exit_code"], result(hosted)["attempts"]) == (3, 0)
 
     repo.commit({SKILL: skill(shell="echo hello | tee said")})
     assert hosted.push()
@@ -63,6 +65,10 @@ def test_a_fork_waits_is_run_in_docker_on_request_and_is_accepted(hosted, repo, 
     assert status() == "pending"
     assert f"/caliper run {head}" in github.comments[0]["body"]
 
+    # The action would ask GitHub about the author a second time.
+    hosted.comment(f"/caliper run {head}", login="stranger")
+    assert sum("/stranger/" in request.path for request in github.requests) == 1
+
     hosted.comment(f"/caliper run {head}")
     assert status() == "failure"
     assert "isolation: docker" in github.comments[0]["body"]
@@ -86,3 +92,7 @@ def test_the_sharded_workflow_gives_one_verdict(hosted, repo):
     assert "min_success" in comment["body"]
     merged = result(hosted, "caliper-ci-result..1")
     assert (merged["exit_code"], len(merged["suites"])) == (3, 2)
+
+    assert not hosted.edit_title()
+    repeated = result(hosted, "caliper-ci-result..1")
+    assert (repeated["exit_code"], repeated["attempts"]) == (3, 0)

@@ -235,3 +235,14 @@ def test_the_key_and_the_program_are_those_of_the_configs_agent(repo, init):
         s for s in yaml.safe_load((repo.path / WORKFLOW).read_text())["jobs"]["evals"]["steps"] if "env" in s
     ]
     assert step["env"] == {"OPENAI_API_KEY": "${{ secrets.OPENAI_API_KEY }}"}
+
+
+@pytest.mark.parametrize(
+    ("trigger", "is_named"),
+    [("pull_request", True), ("{pull_request: {types: [opened, edited]}}", False), ("issue_comment", False)],
+)
+def test_an_older_workflow_that_would_miss_a_new_base_is_named(repo, cli, trigger, is_named):
+    job = "{if: github.event.issue.pull_request, steps: [{uses: octo-org/caliper-ci@v1}]}"
+    repo.commit({".github/workflows/old.yml": f"on: {trigger}\njobs: {{evals: {job}}}\n"})
+
+    assert ("old.yml keeps the old verdict" in cli("init", cwd=repo.path).stdout) == is_named

@@ -93,6 +93,14 @@ def test_vertex_is_called_with_a_token_by_agent_and_judge(vertex, run, env):
     assert len(vertex.tokens) == 1
 
 
+def test_vertex_renews_its_token_through_oidc_and_no_box_sees_the_request_token(vertex, run, env, tmp_path):
+    env.update(vertex.federated_variables(tmp_path))
+    vertex.token_seconds = 60
+
+    assert_passed_and_found_nothing(run("--model", "claude-sonnet-5-6"))
+    assert len(vertex.tokens) > 1
+
+
 def refusing(status, body):
     return lambda *reply: (status, JSON, json.dumps(body).encode())
 

@@ -21,6 +21,7 @@ from caliper_ci.rehearsal.server import RehearsalServer
 KEY_ID, SECRET_KEY = "AKIADUMMYCANARY00000", "dummy/secret+canary/0123456789"
 SESSION_TOKEN, BEDROCK_KEY = "dummy-session-canary-0123456789", "dummy-bedrock-canary-0123456789"
 AWS_REGION, PROJECT, GOOGLE_REGION = "eu-west-1", "a-project", "europe-west1"
+OIDC_REQUEST_TOKEN, OIDC_TOKEN = "dummy-request-canary-0123456789", "dummy-oidc-canary-0123456789"
 JSON, FRAMES = "application/json", "application/vnd.amazon.eventstream"
 SIGV4 = re.compile(r"AWS4-HMAC-SHA256 Credential=(\w+)/(\S+), SignedHeaders=(\S+), Signature=(\w+)")
 
@@ -33,7 +34,7 @@ class Cloud(RehearsalServer):
         self.calls, self.misbehave = [], lambda *reply: reply
 
         def post(handler):
-            body = handler.rfile.read(int(handler.headers["content-length"]))
+            body = handler.rfile.read(int(handler.headers.get("content-length", 0)))
             handler.send_whole(*self.answer(handler.path, handler.headers, body))
 
         self.RequestHandlerClass = type("Handler", (self.RequestHandlerClass,), {"do_POST": post})
@@ -93,12 +94,13 @@ def _is_signed(path, headers, body):
 
 
 class Vertex(Cloud):
-    """Also Google's token service, for one service account."""
+    """Also Google's token service, for one service account, and GitHub's for OIDC tokens."""
 
     def __init__(self):
         super().__init__()
         self.private_key = rsa.generate_private_key(65537, 2048)
         self.tokens, self.token_seconds = [], 3600
+        self.RequestHandlerClass.do_GET = self.RequestHandlerClass.do_POST
 
     def variables(self, folder):
         pem = self.private_key.private_bytes(
@@ -119,7 +121,31 @@ class Vertex(Cloud):
             "GOOGLE_APPLICATION_CREDENTIALS": str(folder / "account.json"),
         }
 
+    def federated_variables(self, folder):
+        """As Google's sign-in action leaves them. An audience with a project would be looked up."""
+        account = {
+            "type": "external_account",
+            "audience": "a-pool",
+            "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+            "token_url": f"{self.url}/exchange",
+            "credential_source": {
+                "url": f"{self.url}/oidc",
+                "headers": {"Authorization": f"Bearer {OIDC_REQUEST_TOKEN}"},
+                "format": {"type": "json", "subject_token_field_name": "value"},
+            },
+        }
+        (folder / "gha-creds-1.json").write_text(json.dumps(account))
+        return {
+            "GOOGLE_APPLICATION_CREDENTIALS": str(folder / "gha-creds-1.json"),
+            "ANTHROPIC_VERTEX_PROJECT_ID": PROJECT,
+            "ACTIONS_ID_TOKEN_REQUEST_TOKEN": OIDC_REQUEST_TOKEN,
+        }
+
     def answer(self, path, headers, body):
+        if path == "/oidc" and headers["authorization"] == f"Bearer {OIDC_REQUEST_TOKEN}":
+            return 200, JSON, json.dumps({"value": OIDC_TOKEN}).encode()
+        if path == "/exchange" and parse_qs(body.decode())["subject_token"] == [OIDC_TOKEN]:
+            return self._new_token()
         if path == "/token":
             return self._issue_token(parse_qs(body.decode())["assertion"][0])
         if (headers["authorization"] or "").removeprefix("Bearer ") not in self.tokens:
@@ -132,6 +158,9 @@ class Vertex(Cloud):
             jwt.decode(assertion, self.private_key.public_key(), ["RS256"], {"verify_aud": False})
         except jwt.InvalidTokenError:
             return 400, JSON, b'{"error": "invalid_grant", "error_description": "Invalid JWT Signature."}'
+        return self._new_token()
+
+    def _new_token(self):
         self.tokens.append(f"ya29.canary-{len(self.tokens):08}")
         return (
             200,
