@@ -10,8 +10,10 @@ from pathlib import Path
 
 from caliper_ci.agents.base import Agent, Package
 from caliper_ci.agents.declared import COMMAND
+from caliper_ci.agents.installer_home import installer_environment
 from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.system import process
+from caliper_ci.system.ownership import make_file
 from caliper_ci.text.shorten import clip
 
 AGENTS_FOLDER_VARIABLE = "CALIPER_CI_AGENTS"
@@ -69,10 +71,13 @@ def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callabl
     if (prefix / ".complete").exists():
         return executable
     say(f"Installing {package}")
-    prefix.mkdir(parents=True, exist_ok=True)
     # Grok's install script would put a second copy in ~/.grok, and edit the user's settings there.
-    with tempfile.TemporaryDirectory() as scratch:
-        env = {**_without_keys(environ), "GROK_HOME": scratch}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        installer_environment(_without_keys(environ), prefix) as env,
+    ):
+        prefix.mkdir(parents=True, exist_ok=True)
+        env["GROK_HOME"] = scratch
         for argv, fix in _steps(package, prefix):
             try:
                 # Run from the prefix, since a checkout's .npmrc could name another registry.
@@ -88,7 +93,7 @@ def install(agent: Agent, folder: Path, environ: Mapping[str, str], say: Callabl
     if not executable.exists():
         cause = f"{package} has no `{agent.EXECUTABLE}` for this machine."
         raise CannotMeasure(Problem(cause, f"Put it on PATH, and unset {AGENTS_FOLDER_VARIABLE}."))
-    (prefix / ".complete").touch()
+    make_file(prefix / ".complete")
     return executable
 
 

@@ -69,7 +69,7 @@ class Bot:
         started, out = time.time(), None
         try:
             out = publish.open_out_folder(self.step)
-            with open_repo(self.step.workspace) as repo:
+            with open_repo(self.step.workspace, self.step.remote) as repo:
                 job = make_job(Checkout(repo, self.step))
             job = replace(job, history=self._history(target), rerun=target.rerun, notes=target.notes)
             if not (job.hold or job.sharding.shard or job.sharding.merge):

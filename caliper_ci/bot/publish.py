@@ -1,9 +1,7 @@
 """What a run leaves on the runner: summary, annotations, output files and step outputs."""
 
 import json
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal
 
 from caliper_ci.bot.step import DEFAULT_OUT, Step
@@ -34,9 +32,6 @@ def write_reports(step: Step, result: Result, out: OutFolder | None) -> None:
         append_summary(summary, render_summary(result))
     if out:
         save_reports(out, result)
-    for folder in (out.path if out else None, step.path("cache")):
-        if folder and folder.is_dir() and not folder.is_symlink():
-            _give_to_runners_user(folder, step.workspace)
 
 
 def annotations(result: Result) -> Iterator[str]:
@@ -64,11 +59,3 @@ def set_outputs(step: Step, result: Result, comment_url: str | None) -> None:
     }
     if path := step.file("GITHUB_OUTPUT"):
         write_outputs(path, outputs)
-
-
-def _give_to_runners_user(folder: Path, workspace: Path) -> None:
-    # The action runs as root, and the runner's user could not delete what root owns.
-    owner = workspace.stat()
-    if os.geteuid() == 0 and owner.st_uid != 0:
-        for path in (folder, *folder.rglob("*")):
-            os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)

@@ -11,6 +11,7 @@ from caliper_ci.github.client import Api, GitHubError
 from caliper_ci.github.pulls import PullRequest, merge_base
 from caliper_ci.jobs.job import Job, Sharding
 from caliper_ci.prepare.request import OneSkill, Request, TwoCommits
+from caliper_ci.repo.fork_point import known_fork_point
 from caliper_ci.repo.git import Remote, Repo
 
 _RUN = ("model", "judge-model", "k", "workers", "timeout", "fail-fast", "confirm-gains", "blind")
@@ -89,28 +90,32 @@ class Checkout:
     step: Step
 
     def fetched(self, commit: str) -> str:
-        if self.repo.find_commit(commit) is None and self.repo.fetch(commit, self.step.remote) is None:
+        if self.repo.find_commit(commit) is None and self.repo.fetch(commit) is None:
             fix = "Give the job `contents: read`, or check out with `fetch-depth: 0`."
-            raise CannotMeasure(Problem(f"Commit {commit[:7]} could not be fetched from origin.", fix))
+            cause = f"Commit {commit[:7]} could not be fetched from origin: {self.repo.fetch_failure}."
+            raise CannotMeasure(Problem(cause, fix))
         return commit
 
     def between(self, base: str | None, head: str) -> TwoCommits:
-        return TwoCommits(self.step.workspace, self.fetched(base) if base else None, self.fetched(head))
+        """The head against exactly this base, as the event names them. That takes no history."""
+        base = self.fetched(base) if base else None
+        return TwoCommits(self.step.workspace, base, self.fetched(head), fork_point=base)
 
     def of_pull(self, pull: PullRequest, head: str) -> TwoCommits:
         """GitHub's test merge of `head` and its first parent, which can be newer than the event's base."""
         merge = self.repo.find_commit("HEAD")
         if not self._is_test_merge(merge, head):  # some other ref is checked out
-            merge = self.repo.fetch(f"refs/pull/{pull.number}/merge", self.step.remote)
+            merge = self.repo.fetch(f"refs/pull/{pull.number}/merge")
         if merge and self._is_test_merge(merge, head):
             return replace(self.between(self.repo.parents(merge)[0], merge), reported_head=head)
         # There is a conflict, or this is not the newest commit. The config is still the base's newest.
-        tip = self.repo.fetch(f"refs/heads/{pull.base_branch}", self.step.remote) or pull.base
+        tip = self.repo.fetch(f"refs/heads/{pull.base_branch}") or pull.base
         commits = self.between(tip, head)
         try:
-            fork_point = self.repo.merge_base(tip, head) or merge_base(self.step.api, tip, head)
-        except GitHubError:
-            fork_point = pull.base
+            known = known_fork_point(self.repo.objects, tip, head)
+            fork_point = known or merge_base(self.step.api, tip, head)
+        except GitHubError:  # the planner then fetches the history
+            return replace(commits, fork_point=None)
         return replace(commits, fork_point=self.fetched(fork_point))
 
     def _is_test_merge(self, commit: str | None, head: str) -> bool:

@@ -16,6 +16,7 @@ from caliper_ci.caliper_runs.results_file import Part, RunResults
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.git import find_root
 from caliper_ci.store.safe_writes import make_own_folder
+from caliper_ci.system.ownership import create_file, make_file, make_folders
 from caliper_ci.text.decoding import to_text
 
 RESULTS = ".caliper/results"
@@ -71,8 +72,8 @@ def save_run(folder: Path, results: RunResults, spool: Spool) -> Path:
 
 def save_copy(path: Path, results: RunResults, spool: Spool) -> Path:
     """Writes the JSON piece by piece, with each attempt copied from the spool to a line of its own."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
+    make_folders(path.parent)
+    with make_file(path).open("wb") as file:
         file.write(_json_up_to_list(results, "task_results"))
         for index, task in enumerate(results.task_results):
             file.write(_separator(index) + _json_up_to_list(task, "attempts"))
@@ -90,7 +91,7 @@ def _reserve_name(folder: Path, finished: datetime) -> Path:
     numbers = itertools.count(2)
     while True:
         with contextlib.suppress(FileExistsError):
-            path.touch(exist_ok=False)
+            create_file(path).close()
             return path
         path = folder / f"{stem}-{next(numbers)}.json"
 

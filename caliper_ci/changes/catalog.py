@@ -9,6 +9,7 @@ from functools import cached_property
 from caliper_ci.config import Config, matches
 from caliper_ci.documents.document import DATA_SUFFIXES, JSON_LINES_SUFFIXES, MAX_BYTES, TABLE_SUFFIXES
 from caliper_ci.model import Suite
+from caliper_ci.repo.batches import may_hold_evals, possible_skills
 from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
@@ -196,11 +197,20 @@ class Catalog:
         """The data files that contain any of the texts, or every eval file if a search would save nothing."""
         if not texts:
             return []
-        paths = [path for path in self._data_files if path.endswith(suffixes) and self._fits(path)]
+        paths = [path for path in self._near_evals if path.endswith(suffixes) and self._fits(path)]
         has_unread = any(path not in self._readings and self._is_candidate(path) for path in paths)
         if has_unread and len(texts) <= MAX_SEARCHED_TEXTS and isinstance(self.tree, GitTree):
             return self.tree.mentioning(texts, paths)
         return [path for path in paths if self.reading(path)]
+
+    @cached_property
+    def _near_evals(self) -> list[str]:
+        """The data files that may be evals, or their parts. A partial clone need not fetch the others."""
+        skills = possible_skills(self.tree.entries)
+        bound = set(filter(self.config.binds, self._data_files))
+        self.tree.will_read(bound)
+        places = skills | self.skills.folders | {posixpath.dirname(path) for path in bound}
+        return [path for path in self._data_files if may_hold_evals(path, places)]
 
     def _fits(self, path: str) -> bool:
         return self.tree.size(path) <= MAX_BYTES
@@ -222,7 +232,7 @@ class Catalog:
     def _outside_skills(self) -> dict[str, list[str]]:
         """The files outside every skill's folder, by the skill that their path names, or else under ""."""
         found = defaultdict(list)
-        for path in self._data_files:
+        for path in self._near_evals:
             if self.config.binds(path):
                 found[""].append(path)
             elif path not in self._specs and not any(p and p in self.skills.folders for p in parents(path)):

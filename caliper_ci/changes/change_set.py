@@ -6,7 +6,7 @@ from collections.abc import Set
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
 from caliper_ci.changes.skill_change import SkillChange
-from caliper_ci.changes.unrelated import pages_in, ways_to_link
+from caliper_ci.changes.unrelated import links_near_skills, pages_in, ways_to_link
 from caliper_ci.config import Config
 from caliper_ci.model import Suite
 from caliper_ci.repo.git import GitTree
@@ -74,7 +74,7 @@ class ChangeSet:
         """The folders that hold a changed file, or a symlink or a Markdown link that may lead to one."""
         around = {folder for path in self.paths for folder in parents(path)}
         targets = (around | self.paths) - {""}
-        links = [link for link in tree.links if tree.resolve(link) in targets]
+        links = [link for link in links_near_skills(tree) if tree.resolve(link) in targets]
         owners = {path: self.head.skills.enclosing(path) for path in self.paths}
         names = {f"/{posixpath.basename(path)}" for path in self.paths} - {f"/{SKILL_FILE}"}
         names |= ways_to_link(path for path, owner in owners.items() if not owner)

@@ -37,6 +37,7 @@ def skills_key(skills: Sequence[Skill]) -> str:
 
 def folder_hash(tree: Tree, folder: str) -> str:
     """A hash that, unlike the keys here, changes with any byte of any file in the folder."""
+    tree.will_read(tree.under(folder))
     files = [tree.file(path, relative_to(path, folder)) or tree.read(path) for path in tree.under(folder)]
     return digest(files)
 
@@ -45,6 +46,7 @@ def files_key(tree: Tree, paths: Sequence[str]) -> str:
     """A hash of these files' bytes and these submodules' commits. It is empty if there are none."""
     if not paths:
         return ""
+    tree.will_read(path for path in paths if path not in tree.submodules)
     return digest([(path, tree.submodules.get(path) or tree.read(path)) for path in paths])
 
 

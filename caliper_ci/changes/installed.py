@@ -49,6 +49,8 @@ def too_large_files(catalog: Catalog, folder: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def _files_of_any_size(catalog: Catalog, folder: str) -> dict[str, str]:
     own = _own_files(catalog, folder)
+    if not folder:  # no folder tells a partial clone which files are this skill's
+        catalog.tree.will_read(own.values())
     return own | dict(_allowed(catalog, folder, _shared_paths(catalog, folder, own)))
 
 

@@ -45,6 +45,7 @@ class PluginFiles:
 def plugin_files(catalog: Catalog, plugin: Plugin) -> PluginFiles:
     tree = catalog.tree
     allowed = dict(_allowed(catalog, plugin))
+    tree.will_read(allowed.values())
     files = {path: real for path, real in allowed.items() if tree.size(real) <= MAX_FILE_BYTES}
     parts = {path for path in files if any(is_under(path, place) for place in plugin.places)}
     reach = _Reach(catalog, files)

@@ -26,15 +26,14 @@ def unread_changes(base: Catalog, head: Catalog, changed: Set[str]) -> Iterator[
             yield Problem("This submodule changed, and skills in it are not read.", "Test them there.", path)
     for path in sorted(changed):
         folder, name = posixpath.split(path)
-        entry = tree.entry(path)
-        if entry is None or head.config.ignores(path):
+        if tree.entry(path) is None or head.config.ignores(path):
             continue
         if name.lower() == SKILL_FILE.lower() and head.skills.at(folder) is None:
             if name == SKILL_FILE:
                 yield Problem("This link leads to no file in the repository.", "Correct it.", path)
             elif head.skills.enclosing(path) is None and "\nname:" in to_text(tree.peek(path))[:2000]:
                 yield Problem(f"Agents load only a file called exactly {SKILL_FILE}.", "Rename it.", path)
-        elif entry.size > MAX_FILE_BYTES and head.skills.enclosing(path) is not None:
+        elif head.skills.enclosing(path) is not None and tree.size(path) > MAX_FILE_BYTES:
             cause = f"Files over {MAX_FILE_MIB} MiB are not installed, so this change is not tested."
             yield Problem(cause, "", path)
 

@@ -8,13 +8,14 @@ import re
 from collections.abc import Collection, Iterable, Set
 
 from caliper_ci.documents.document import DATA_SUFFIXES, MAX_BYTES
+from caliper_ci.repo.batches import may_hold_evals, possible_skills
 from caliper_ci.repo.git import GitTree
 from caliper_ci.repo.tree import ListedTree, parents
 from caliper_ci.text.decoding import to_text
 
-HINT_OF_EVALS = re.compile(r"eval|trigger|test|cases|targets", re.IGNORECASE)
 PLUGIN_FILE = re.compile(r"(^|/)\.claude-plugin/(plugin|marketplace)\.json$")
 CASE_FILE = re.compile(r"eval.*/(prompt\.md|case\.yaml)$")
+SKILL_PLUGIN_OR_EVAL = re.compile(r"skill\.md$|\.claude-plugin/|eval", re.IGNORECASE)
 CONFIG_PREFIX = ".caliper-ci."
 KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template|mcp|mocks")
 
@@ -26,16 +27,16 @@ def is_unrelated(base: GitTree, head: GitTree) -> bool:
         return False
     around = {folder for path in changed for folder in parents(path)}
     paths = base.entries.keys() | head.entries.keys()
-    skills = {posixpath.dirname(path) for path in paths if path.lower().endswith("skill.md")}
+    skills = possible_skills(paths)
     data = [path for path in paths if path.endswith(DATA_SUFFIXES)]
-    evals = {path for path in data if HINT_OF_EVALS.search(path) or not skills.isdisjoint(parents(path))}
+    evals = {path for path in data if may_hold_evals(path, skills)}
     return not (
         skills & around
         or _plugin_roots(paths) & around
         or evals & changed
         or any(posixpath.dirname(path) in around for path in evals)
         or not changed.isdisjoint(base.links + head.links)
-        or not (around | changed).isdisjoint(map(head.resolve, head.links))
+        or not (around | changed).isdisjoint(map(head.resolve, links_near_skills(head)))
         or _config_names_paths(head)
         or _is_mentioned(head, changed, skills, evals)
     )
@@ -52,6 +53,14 @@ def ways_to_link(paths: Iterable[str]) -> set[str]:
     """The texts of which a page must contain one to point to these files, or to a folder around them."""
     split = [path.split("/") for path in paths]
     return {f"/{parts[-1]}" for parts in split} | {f"../{name}" for parts in split for name in parts[:-1]}
+
+
+def links_near_skills(tree: ListedTree) -> list[str]:
+    """The symlinks that a skill, a plugin or a case may hold. A partial clone need not fetch the others."""
+    if not tree.links or tree.is_folder(".claude-plugin"):  # a marketplace can make any folder a plugin
+        return tree.links
+    tops = {path.partition("/")[0] for path in tree.entries if SKILL_PLUGIN_OR_EVAL.search(path)}
+    return [link for link in tree.links if link.partition("/")[0] in tops]
 
 
 def pages_in(tree: ListedTree, folders: Set[str]) -> list[str]:

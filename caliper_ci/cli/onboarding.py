@@ -17,7 +17,7 @@ from caliper_ci.errors import ExitCode
 from caliper_ci.jobs.job import Job
 from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.repo.git import find_root
-from caliper_ci.repo.tree import FolderTree
+from caliper_ci.repo.whole_checkout import WholeCheckout
 from caliper_ci.report.escape import log
 from caliper_ci.system.cancellation import Cancellation
 
@@ -78,7 +78,7 @@ def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: b
     from caliper_ci.onboarding.doctor import examine
 
     root = find_root(repo) or repo.resolve()
-    config = config_of(FolderTree(root), parse_engine).overridden(options.given(flags))
+    config = config_of(WholeCheckout(root), parse_engine).overridden(options.given(flags))
     findings = []
     with outside_world(cancellation, Lines(), rehearse=rehearse) as world:
         for finding in examine(config, root, world):

@@ -16,6 +16,7 @@ from caliper_ci.report.terminal import render_terminal
 from caliper_ci.results.result import Result
 from caliper_ci.store.out_folder import COMMENT_FILE, TRANSCRIPTS, OutFolder
 from caliper_ci.system.cancellation import Cancellation
+from caliper_ci.system.ownership import give_to_user
 
 WIDTH_IN_A_LOG = 140
 
@@ -41,6 +42,12 @@ def print_result(result: Result) -> None:
     click.echo(render_terminal(result, width, colour=in_terminal and not os.environ.get("NO_COLOR")))
 
 
+def _temporary_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="caliper-ci-out-"))
+    give_to_user(folder)
+    return folder
+
+
 def run_locally(
     job: Job,
     out_path: Path | None,
@@ -49,7 +56,7 @@ def run_locally(
     show: Callable[[Result], None] = print_result,
 ) -> Result:
     """Runs the job, shows its result and saves its reports. Another `show` gets standard output to itself."""
-    out = OutFolder(out_path or Path(tempfile.mkdtemp(prefix="caliper-ci-out-")))
+    out = OutFolder(out_path or _temporary_folder())
     result = run_job(job, out, cancellation, environ)
     show(result)
     if out_path is None and not (out.path / TRANSCRIPTS).exists():

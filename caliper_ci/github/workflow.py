@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from caliper_ci.system.ownership import make_file
 from caliper_ci.text.decoding import well_formed
 
 # The runner drops a larger summary whole, and the step still passes.
@@ -14,7 +15,7 @@ _CUT_NOTICE = b"\n\n_Cut here: a job summary holds at most 1 MiB._\n"
 
 def write_outputs(path: Path, outputs: Mapping[str, str]) -> None:
     """Appends step outputs to the `GITHUB_OUTPUT` file. Values may be any text; names are trusted."""
-    with path.open("ab") as file:
+    with make_file(path).open("ab") as file:
         for name, value in outputs.items():
             # A value that could guess the delimiter could end itself and set other outputs.
             delimiter = secrets.token_hex(16)
@@ -24,7 +25,7 @@ def write_outputs(path: Path, outputs: Mapping[str, str]) -> None:
 def append_summary(path: Path, markdown: str) -> None:
     """Appends to the `GITHUB_STEP_SUMMARY` file, cutting what would take it to the size limit."""
     content = markdown.removesuffix("\n").encode(errors="replace") + b"\n"
-    with path.open("ab") as file:
+    with make_file(path).open("ab") as file:
         room = SUMMARY_LIMIT_BYTES - 1 - file.tell()
         if len(content) <= room:
             file.write(content)

@@ -27,7 +27,7 @@ def result_if_no_skill_changed(job: Job) -> Result | None:
 
 
 def _setup_if_unrelated(source: TwoCommits, request: Request) -> Setup | None:
-    with open_repo(source.repo) as repo:
+    with open_repo(source.repo, request.remote) as repo:
         tip, base, head = source.resolved(repo)
         if base is None or base != tip:
             return None

@@ -14,7 +14,8 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.prepare.from_eval_file import likely_root
 from caliper_ci.repo.folders import SharedFolder
 from caliper_ci.repo.git import find_root
-from caliper_ci.repo.tree import FolderTree, relative_to
+from caliper_ci.repo.tree import relative_to
+from caliper_ci.repo.whole_checkout import WholeCheckout
 from caliper_ci.report.notes import suite_notes
 from caliper_ci.report.withheld import withheld_in, withheld_problems
 from caliper_ci.specs import look_alikes, records
@@ -84,7 +85,7 @@ def _context(tree: SharedFolder, repository: Path) -> Context:
     root, config = tree.root, Config()
     if root == repository:
         with contextlib.suppress(BadInput):  # reported when the config itself is checked
-            config = config_of(FolderTree(root), parse_engine)
+            config = config_of(WholeCheckout(root), parse_engine)
     return Context(tree, Skills(tree, "/".join(repository.relative_to(root).parts)), config)
 
 

@@ -15,8 +15,9 @@ from caliper_ci.onboarding.next_steps import InitSummary
 from caliper_ci.onboarding.setup_files import CACHE_FOLDER, WORKFLOW_FOLDER, InitFlags
 from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import Request, TwoCommits
-from caliper_ci.repo.git import open_repo
+from caliper_ci.repo.git import Repo, open_repo
 from caliper_ci.repo.tree import FolderTree
+from caliper_ci.system.ownership import create_file, make_folders
 from caliper_ci.text.decoding import to_text
 
 ACTION_REFERENCE = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+@\w[\w./-]*", re.ASCII)
@@ -29,6 +30,7 @@ def set_up(folder: Path, flags: InitFlags) -> InitSummary:
         raise BadInput(Problem(cause, "Write OWNER/caliper-ci@REF, where REF is a tag or a commit's SHA."))
     with open_repo(folder) as repo:
         root = repo.root
+        _refuse_left_out_setup(repo)
         has_config = any(os.path.lexists(root / name) for name in CONFIG_FILES)
         written = []
         if not has_config:
@@ -57,6 +59,15 @@ def set_up(folder: Path, flags: InitFlags) -> InitSummary:
             budget=fit_budget(plan),
             history=plan_last_month(repo, config),
         )
+
+
+def _refuse_left_out_setup(repo: Repo) -> None:
+    """We would take them for missing, and write over the config or add a second workflow."""
+    hidden = [*filter(repo.left_out.entry, CONFIG_FILES), *repo.left_out.under(WORKFLOW_FOLDER)]
+    if hidden:
+        place = f"/{hidden[0]}" if hidden[0] in CONFIG_FILES else WORKFLOW_FOLDER
+        fix = f"Run `git sparse-checkout add {place}`, then run init again."
+        raise BadInput(Problem("This sparse checkout leaves it out.", fix, hidden[0]))
 
 
 def _first_config(root: Path, flags: InitFlags) -> str:
@@ -88,9 +99,9 @@ def _other_workflows(root: Path, wanted: dict[str, str]) -> list[str]:
 
 def _create(root: Path, path: str, text: str) -> str:
     try:
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        with (root / path).open("x", encoding="utf-8") as file:
-            file.write(text)
+        make_folders((root / path).parent)
+        with create_file(root / path) as file:
+            file.write(text.encode())
     except OSError as error:
         cause = f"It cannot be created: {error.strerror}."
         raise BadInput(Problem(cause, "Check the folders above it, then run init again.", path)) from None

@@ -9,6 +9,7 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.tree import FolderTree
 from caliper_ci.report.escape import one_line
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd, read_skill_md
+from caliper_ci.system.ownership import create_file
 
 START = """\
 # Check this file with `caliper-ci validate`, and run it with `caliper-ci run`.
@@ -57,8 +58,8 @@ def write_starter_spec(given: Path) -> Path:
     skill = _read_skill(folder)
     path = folder / f"{skill.install_name}.eval.yaml"
     try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(START + _loading_task(skill) + REST)
+        with create_file(path) as file:
+            file.write((START + _loading_task(skill) + REST).encode())
     except FileExistsError:
         raise BadInput(Problem("It exists already.", "Add tasks to it, or remove it.", str(path))) from None
     except OSError as error:

@@ -25,11 +25,11 @@ from caliper_ci.text.decoding import to_text
 
 
 def from_commits(source: TwoCommits, request: Request) -> Found:
-    with open_repo(source.repo) as repo, OtherRepos(repo.root, request.remote) as others:
+    with open_repo(source.repo, request.remote) as repo, OtherRepos(repo.root, request.remote) as others:
         tip, base, head = source.resolved(repo)
         head_tree = repo.tree(head) if head else repo.working_tree()
         if tip is None or base is None:
-            base_tree = GitTree(repo, "", {}, {})
+            base_tree = GitTree(repo.objects, {}, {})
             settings = read_settings(head_tree, head_tree, head_tree, trusted=True)
             notes = list(settings.notes)
         else:

@@ -17,7 +17,8 @@ from caliper_ci.prepare.arms import Arms, Found, Version
 from caliper_ci.prepare.request import EvalFile, Request
 from caliper_ci.repo.folders import ListedFolder, SharedFolder
 from caliper_ci.repo.git import find_root
-from caliper_ci.repo.tree import FolderTree, Withheld
+from caliper_ci.repo.tree import Withheld
+from caliper_ci.repo.whole_checkout import WholeCheckout
 from caliper_ci.report.withheld import withheld_in, withheld_notes, withheld_problems
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.formats import read_cases_at, read_eval_file
@@ -40,7 +41,7 @@ def from_eval_file(asked: EvalFile, request: Request) -> Found:
     checkout = repository or likely_root(real)
     tree = SharedFolder(root, real)
     try:
-        config = (config_of(FolderTree(repository), parse_engine) if repository else Config()).overridden(
+        config = (config_of(WholeCheckout(repository), parse_engine) if repository else Config()).overridden(
             request.flags
         )
         skills = Skills(tree, "/".join(checkout.relative_to(root).parts))

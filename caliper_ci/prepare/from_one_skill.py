@@ -30,7 +30,10 @@ BARS_ABOUT_A_CHANGE = {"max_drop", "max_token_increase", "max_wall_increase", "p
 
 
 def from_one_skill(asked: OneSkill, request: Request) -> Found:
-    with open_source(asked.skill) as source, OtherRepos(source.checkout, request.remote) as others:
+    with (
+        open_source(asked.skill, request.remote) as source,
+        OtherRepos(source.checkout, request.remote) as others,
+    ):
         folder, header = source.folder, source.header
         config = _with_lift_thresholds(under_request(source.config, request), folder, asked)
         home = Catalog(source.tree, config, source.skills)

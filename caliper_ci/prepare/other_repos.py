@@ -23,8 +23,8 @@ class OtherRepos(contextlib.ExitStack):
             url = self._url(name)
             if url is None:
                 return None
-            repo = self.enter_context(empty_repo(url))
-            commit = repo.fetch(ref, self._remote)
+            repo = self.enter_context(empty_repo(url, self._remote))
+            commit = repo.fetch(ref)
             if commit is None:
                 return None
             self.fetched[name, ref] = commit, repo.tree(commit)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.repo.fork_point import find_fork_point
 from caliper_ci.repo.git import Remote, Repo
 
 
@@ -22,7 +24,7 @@ class TwoCommits:
     reported_head: str | None = None
     """The commit that a reader knows, when `head` is GitHub's test merge of it."""
     fork_point: str | None = None
-    """Where the head left the base, if the clone is too shallow to tell."""
+    """Where the head left the base, if the event or GitHub has told us."""
     head_only: bool = False
     """Run the changed skills with no base, to fill the cache."""
 
@@ -35,8 +37,15 @@ class TwoCommits:
         if self.fork_point:
             return tip, self.fork_point, head
         # Against the tip, a branch would be blamed for other people's changes.
-        shared = repo.merge_base(tip, head or "HEAD")
-        if shared is None or shared == head:
+        latest = head or repo.find_commit("HEAD")
+        shared = find_fork_point(repo.objects, tip, latest) if latest else tip
+        if shared is None:
+            cause = (
+                f"'{self.base}' and '{self.head or 'HEAD'}' share no history, so there is no change to test."
+            )
+            fix = "Name the branch that this one left. `caliper-ci versus` compares any two skills."
+            raise BadInput(Problem(cause, fix))
+        if shared == head:
             return tip, tip, head
         return tip, shared, head
 

@@ -14,7 +14,7 @@ from caliper_ci.model import Suite
 from caliper_ci.prepare.choose_config import read_settings
 from caliper_ci.prepare.request import SkillInPullRequest
 from caliper_ci.repo.folders import ListedFolder
-from caliper_ci.repo.git import Repo, find_root, open_repo
+from caliper_ci.repo.git import Remote, Repo, find_root, open_repo
 from caliper_ci.repo.tree import FolderTree, ListedTree, Tree
 from caliper_ci.report.withheld import withheld_in, withheld_notes
 from caliper_ci.specs.plugin_eval.subjects import as_a_skills_own
@@ -60,9 +60,9 @@ class Source:
 
 
 @contextlib.contextmanager
-def open_source(skill: Path | SkillInPullRequest) -> Iterator[Source]:
+def open_source(skill: Path | SkillInPullRequest, remote: Remote) -> Iterator[Source]:
     if isinstance(skill, SkillInPullRequest):
-        with open_repo(skill.commits.repo) as repo:
+        with open_repo(skill.commits.repo, remote) as repo:
             yield _in_pull_request(repo, skill)
         return
     place = (skill.parent if skill.name == SKILL_FILE else skill).absolute()
@@ -72,7 +72,7 @@ def open_source(skill: Path | SkillInPullRequest) -> Iterator[Source]:
     if find_root(place) is None:
         yield _on_disk(place)
         return
-    with open_repo(place) as repo:
+    with open_repo(place, remote) as repo:
         yield _in_working_tree(repo, place) or _on_disk(place)
 
 
@@ -115,11 +115,7 @@ def _on_disk(place: Path) -> Source:
 
 
 def _in_pull_request(repo: Repo, asked: SkillInPullRequest) -> Source:
-    commits = asked.commits
-    assert commits.base is not None
-    assert commits.head is not None
-    tip, head = repo.tree(commits.base), repo.tree(commits.head)
-    base = repo.tree(commits.fork_point) if commits.fork_point else tip
+    tip, base, head = (repo.tree(commit) for commit in asked.commits.resolved(repo) if commit)
     settings = read_settings(tip, base, head, trusted=False)
     if settings.errors:
         raise BadInput(*settings.errors)

@@ -7,11 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from caliper_ci.repo.credentials import is_credential
-from caliper_ci.repo.git import as_new_repo, open_repo
-from caliper_ci.repo.tree import Entry, FolderTree, ListedTree, Withheld, parents
+from caliper_ci.repo.git import as_new_repo, is_repository, open_repo
+from caliper_ci.repo.tree import Entry, ListedTree, Withheld, parents
+from caliper_ci.repo.whole_checkout import WholeCheckout
 
 
-class SharedFolder(FolderTree):
+class SharedFolder(WholeCheckout):
     def __init__(self, root: Path, named: Path) -> None:
         """`named` is the file or folder that the user asked for. It is included even if git ignores it."""
         super().__init__(root)
@@ -40,7 +41,7 @@ class SharedFolder(FolderTree):
         for path, real in untracked.items():
             if real in ignored:
                 self.withheld[path] = Withheld.IGNORED
-            elif is_credential(path, files[path].size, self.read):
+            elif is_credential(path, self.size(path), self.read):
                 self.withheld[path] = Withheld.CREDENTIAL
         self._checked.update(new)
         return {path: entry for path, entry in files.items() if path not in self.withheld}
@@ -105,25 +106,25 @@ class _GitRules:
 
     def _top(self, folder: str) -> str:
         if folder not in self._tops:
-            self._tops[folder] = folder if _is_repository(folder) else self._top(os.path.dirname(folder))
+            self._tops[folder] = folder if is_repository(folder) else self._top(os.path.dirname(folder))
         return self._tops[folder]
 
     def _has_rules(self, top: str, paths: Iterable[str]) -> bool:
         """Whether git needs asking. It does not for a plain folder with no .gitignore."""
         folders = {folder for path in paths for folder in parents(path)}
         files = (os.path.join(top, folder, ".gitignore") for folder in folders)
-        return _is_repository(top) or any(map(os.path.exists, files))
+        return is_repository(top) or any(map(os.path.exists, files))
 
     def _untracked(self, top: str, place: str, *, ignored: bool) -> frozenset[str]:
         inside = (folder for folder in (self._named, *self._named.parents) if Path(top) in folder.parents)
         around_named = [_relative(str(folder), top) for folder in inside]
-        opener = open_repo if _is_repository(top) else as_new_repo
+        opener = open_repo if is_repository(top) else as_new_repo
         with opener(Path(top)) as repo:
             return repo.untracked(place, ignored=ignored, despite=around_named)
 
 
 def _tracked_files(top: str) -> frozenset[str]:
-    if not _is_repository(top):
+    if not is_repository(top):
         return frozenset()
     with open_repo(Path(top)) as repo:
         return repo.files()
@@ -131,8 +132,3 @@ def _tracked_files(top: str) -> frozenset[str]:
 
 def _relative(path: str, top: str) -> str:
     return path.removeprefix(top).lstrip("/")
-
-
-def _is_repository(folder: str) -> bool:
-    # In a linked work tree or a submodule, `.git` is a file.
-    return os.path.isfile(f"{folder}/.git") or os.path.isfile(f"{folder}/.git/HEAD")

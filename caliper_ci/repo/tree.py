@@ -4,7 +4,7 @@ import os
 import posixpath
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +24,6 @@ ENV_TEMPLATES = (".example", ".sample", ".template")
 
 class Entry(NamedTuple):
     mode: int
-    size: int
     id: str
     """The blob's id in a git tree, and the path in a folder on disk."""
 
@@ -83,6 +82,10 @@ class Tree(ABC):
         """A file's content, or a symlink's target."""
 
     @abstractmethod
+    def size(self, path: str) -> int:
+        """In bytes, or 0 if there is no such file. A partial clone has to fetch the file to tell."""
+
+    @abstractmethod
     def is_folder(self, path: str) -> bool: ...
 
     def exists(self, path: str) -> bool:
@@ -93,9 +96,8 @@ class Tree(ABC):
         """The first PEEK_BYTES of a file. Use it for a file that may be huge, or turn out to be of no use."""
         return self.read(path)[:PEEK_BYTES]
 
-    def size(self, path: str) -> int:
-        entry = self.entry(path)
-        return entry.size if entry else 0
+    def will_read(self, paths: Iterable[str]) -> None:  # noqa: B027
+        """Lets a partial clone fetch these files together."""
 
     def resolve(self, folder: str, path: str = "") -> str | None:
         """The real path of `path` as seen from `folder`, existing or not, or None if it leaves the tree."""
@@ -183,8 +185,11 @@ class FolderTree(Tree):
         except (OSError, ValueError):
             return None
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-            return Entry(status.st_mode, status.st_size, path)
+            return Entry(status.st_mode, path)
         return None
+
+    def size(self, path: str) -> int:
+        return os.lstat(f"{self.root}/{path}").st_size if FolderTree.entry(self, path) else 0
 
     def under(self, folder: str) -> list[str]:
         if folder not in self._listings:

@@ -3,16 +3,19 @@
 import os
 from pathlib import Path
 
+from caliper_ci.system.ownership import create_file, make_folders
+
 
 def write_atomically(root: Path, relative: str, text: str) -> None:
     path = root / relative
     for folder in reversed(path.relative_to(root).parents[:-1]):
         if (root / folder).is_symlink():
             (root / folder).unlink()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folders(path.parent)
     partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:
-        partial.write_text(text, encoding="utf-8", errors="replace")
+        with create_file(partial) as file:
+            file.write(text.encode(errors="replace"))
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
@@ -34,6 +37,6 @@ def write_ignored(root: Path, folder: str, relative: str, text: str) -> None:
 
 def make_own_folder(path: Path) -> None:
     """Create a folder that only we write to, and have git ignore it so that it never counts as a change."""
-    path.mkdir(parents=True, exist_ok=True)
+    make_folders(path)
     if not os.path.lexists(path / ".gitignore"):
         write_atomically(path, ".gitignore", "*\n")

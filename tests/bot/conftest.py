@@ -52,12 +52,16 @@ class Jobs:
         self.last_comment = self.github.add_comment(body, login=login)
         return self.run("issue_comment", fake.issue_comment_event(self.last_comment, **options))
 
+    def check_out(self, folder, ref):
+        workspace = Repo(folder)
+        workspace.git("remote", "add", "origin", self.repo.path.as_uri())
+        workspace.git("fetch", "--depth=1", "origin", ref)
+        workspace.git("checkout", "FETCH_HEAD")
+
     def run(self, name, event, check_out="main", run_id=None, **inputs):
         job = self.folders.mktemp("job")
-        workspace = Repo(job / "w")
-        workspace.git("remote", "add", "origin", self.repo.path.as_uri())
-        workspace.git("fetch", "--depth=1", "origin", check_out)
-        workspace.git("checkout", "FETCH_HEAD")
+        self.workspace = job / "w"
+        self.check_out(self.workspace, check_out)
         (job / "event.json").write_text(json.dumps(event))
         for output in ("outputs", "summary"):
             (job / output).touch()

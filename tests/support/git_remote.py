@@ -15,6 +15,7 @@ _GIT_ENV = {
     **dict.fromkeys(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"], "Test"),
     **dict.fromkeys(["GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"], "test@example.com"),
 }
+_LIKE_GITHUB = ["-c", "uploadpack.allowFilter=true", "-c", "uploadpack.allowAnySHA1InWant=true"]
 
 
 def git(repo, *arguments):
@@ -22,10 +23,14 @@ def git(repo, *arguments):
 
 
 @contextmanager
-def serve_repository(repo, token):
-    """Yield the address of a server that offers `repo` under every name, to those who send `token`."""
+def serve_repository(repo, token, sent=None):
+    """Yield the address of a server that offers `repo` under every name, to those who send `token`.
+
+    With no token it serves everyone. `sent` is a list that gets the size of each pack that is fetched.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.repo, server.credentials = repo, _credentials(token)
+        server.repo, server.credentials = repo, token and _credentials(token)
+        server.sent = [] if sent is None else sent
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
@@ -41,13 +46,29 @@ def make_merge_commit(repo, *, number, base, head):
     git(repo, "update-ref", f"refs/pull/{number}/merge", merge)
 
 
-def check_out(workspace, *, server_url, repository, ref, token):
-    """Leave what actions/checkout leaves by default: one commit, detached, and the token in git's config."""
+def check_out(
+    workspace, *, server_url, repository, ref, token, depth=1, filter="", sparse=(), cone=True, persist=True
+):
+    """Run the commands that actions/checkout runs for these inputs.
+
+    By default that leaves one commit, detached, and the token in git's config.
+    """
     git(workspace, "init", "--quiet", "--initial-branch=main")
     git(workspace, "remote", "add", "origin", f"{server_url}/{repository}")
     git(workspace, "config", f"http.{server_url}/.extraheader", f"AUTHORIZATION: basic {_credentials(token)}")
-    git(workspace, "fetch", "--quiet", "--no-tags", "--depth=1", "origin", f"+{ref}:refs/remotes/checked-out")
-    git(workspace, "checkout", "--quiet", "--detach", "FETCH_HEAD")
+    wanted = ["origin", f"+{ref}:refs/remotes/checked-out"]
+    wanted += [f"--depth={depth}"] if depth else ["+refs/heads/*:refs/remotes/origin/*"]
+    if filter or sparse:
+        wanted.append(f"--filter={filter or 'blob:none'}")
+    git(workspace, "fetch", "--quiet", "--no-tags", *wanted)
+    if sparse and cone:
+        git(workspace, "sparse-checkout", "set", *sparse)
+    elif sparse:
+        git(workspace, "config", "core.sparseCheckout", "true")
+        (workspace / ".git/info/sparse-checkout").write_text("\n".join(sparse) + "\n")
+    git(workspace, "checkout", "--quiet", "--force", "--detach", "refs/remotes/checked-out")
+    if not persist:
+        git(workspace, "config", "--unset", f"http.{server_url}/.extraheader")
 
 
 def _credentials(token):
@@ -59,18 +80,20 @@ class _Handler(BaseHTTPRequestHandler):
         request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         # Like GitHub, refuse a token that is sent twice as well as one that is missing.
         sent = [header.split()[-1] for header in self.headers.get_all("Authorization", [])]
-        if sent != [self.server.credentials]:
+        if self.server.credentials and sent != [self.server.credentials]:
             self.send_error(400 if len(sent) > 1 else 401)
             return
         if self.headers.get("Content-Encoding") == "gzip":
             request = gzip.decompress(request)
         advertise = ["--advertise-refs"] if self.command == "GET" else []
         reply = subprocess.run(
-            ["git", "upload-pack", "--stateless-rpc", *advertise, self.server.repo],
+            ["git", *_LIKE_GITHUB, "upload-pack", "--stateless-rpc", *advertise, self.server.repo],
             env={**_GIT_ENV, "GIT_PROTOCOL": self.headers.get("Git-Protocol", "")},
             input=request,
             capture_output=True,
         ).stdout
+        if b"packfile\n" in reply:
+            self.server.sent.append(len(reply))
         kind = "advertisement" if advertise else "result"
         self.send_response(200)
         self.send_header("Content-Type", f"application/x-git-upload-pack-{kind}")
