@@ -11,6 +11,7 @@ from caliper_ci.github.client import Api, GitHubError
 from caliper_ci.github.pulls import PullRequest, merge_base
 from caliper_ci.jobs.job import Job, Sharding
 from caliper_ci.prepare.request import OneSkill, Request, TwoCommits
+from caliper_ci.repo.fork_point import known_fork_point
 from caliper_ci.repo.git import Remote, Repo
 
 _RUN = ("model", "judge-model", "k", "workers", "timeout", "fail-fast", "confirm-gains", "blind")
@@ -89,26 +90,30 @@ class Checkout:
     step: Step
 
     def fetched(self, commit: str) -> str:
-        if self.repo.find_commit(commit) is None and self.repo.fetch(commit, self.step.remote) is None:
+        if self.repo.find_commit(commit) is None and self.repo.fetch(commit) is None:
             fix = "Give the job `contents: read`, or check out with `fetch-depth: 0`."
-            raise CannotMeasure(Problem(f"Commit {commit[:7]} could not be fetched from origin.", fix))
+            cause = f"Commit {commit[:7]} could not be fetched from origin: {self.repo.fetch_failure}."
+            raise CannotMeasure(Problem(cause, fix))
         return commit
 
     def between(self, base: str | None, head: str) -> TwoCommits:
-        return TwoCommits(self.step.workspace, self.fetched(base) if base else None, self.fetched(head))
+        """The head against exactly this base, as the event names them. That takes no history."""
+        base = self.fetched(base) if base else None
+        return TwoCommits(self.step.workspace, base, self.fetched(head), fork_point=base)
 
     def of_pull(self, pull: PullRequest, head: str) -> TwoCommits:
         """GitHub's test merge of `head` and its first parent, which can be newer than the event's base."""
         merge = self.repo.find_commit("HEAD")
         if not self._is_test_merge(merge, head):  # some other ref is checked out
-            merge = self.repo.fetch(f"refs/pull/{pull.number}/merge", self.step.remote)
+            merge = self.repo.fetch(f"refs/pull/{pull.number}/merge")
         if merge and self._is_test_merge(merge, head) and self._is_on_base(self.repo.parents(merge)[0], pull):
             return replace(self.between(self.repo.parents(merge)[0], merge), reported_head=head)
         # There is a conflict, this is not the newest commit, or the base is new.
         # The config is still the base's newest.
         tip = self._tip_of_base(pull)
         commits = self.between(tip, head)
-        return replace(commits, fork_point=self.fetched(self._merge_base(tip, head) or pull.base))
+        fork_point = self._fork_point(tip, head)  # without one, the planner fetches the history
+        return replace(commits, fork_point=self.fetched(fork_point) if fork_point else None)
 
     def _is_test_merge(self, commit: str | None, head: str) -> bool:
         return commit is not None and self.repo.parents(commit)[1:] == [head]
@@ -123,13 +128,16 @@ class Checkout:
         tip = self._tip_of_base(pull)
         if commit == tip:
             return True
-        return self._merge_base(commit, tip) == commit and self._merge_base(pull.base, commit) == pull.base
+        return self._fork_point(commit, tip) == commit and self._fork_point(pull.base, commit) == pull.base
 
     def _tip_of_base(self, pull: PullRequest) -> str:
-        return self.repo.fetch(f"refs/heads/{pull.base_branch}", self.step.remote) or pull.base
+        return self.repo.fetch(f"refs/heads/{pull.base_branch}") or pull.base
 
-    def _merge_base(self, one: str, other: str) -> str | None:
+    def _fork_point(self, one: str, other: str) -> str | None:
+        are_here = not self.repo.objects.missing([one, other])
+        if are_here and (known := known_fork_point(self.repo.objects, one, other)):
+            return known
         try:
-            return self.repo.merge_base(one, other) or merge_base(self.step.api, one, other)
+            return merge_base(self.step.api, one, other)
         except GitHubError:
             return None

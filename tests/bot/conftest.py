@@ -56,14 +56,18 @@ class Jobs:
         self.last_comment = self.github.add_comment(body, login=login)
         return self.run("issue_comment", fake.issue_comment_event(self.last_comment, **options))
 
+    def check_out(self, folder, ref):
+        workspace = Repo(folder)
+        workspace.git("remote", "add", "origin", self.repo.path.as_uri())
+        workspace.git("fetch", "--depth=1", "origin", ref)
+        workspace.git("checkout", "FETCH_HEAD")
+
     def run(self, name, event, check_out="main", run_id=None, **inputs):
         job, run_id = self.folders.mktemp("job"), run_id or next(self._run_ids)
         if name == "pull_request":
             self.github.start_run(run_id, event["pull_request"]["head"]["sha"])
-        workspace = Repo(job / "w")
-        workspace.git("remote", "add", "origin", self.repo.path.as_uri())
-        workspace.git("fetch", "--depth=1", "origin", check_out)
-        workspace.git("checkout", "FETCH_HEAD")
+        self.workspace = job / "w"
+        self.check_out(self.workspace, check_out)
         (job / "event.json").write_text(json.dumps(event))
         for output in ("outputs", "summary"):
             (job / output).touch()
