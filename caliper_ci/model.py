@@ -8,6 +8,7 @@ from typing import Any
 from caliper_ci.errors import Problem
 from caliper_ci.faults import CliError, Fault, FaultKind
 from caliper_ci.plugin_types import Grader, Mock, PluginParts, RunRules
+from caliper_ci.vally_types import CommandGrader, RubricItem, StaticGrader
 
 BASE = "base"
 HEAD = "head"
@@ -149,7 +150,7 @@ class CheckKind(StrEnum):
     FILE_EXISTS = "file_exists"
     RUNS_SCRIPT = "runs_script"
     GRADER = "grader"
-    """A grader of `claude plugin eval` that needs no judge. Its operand says what it looks for."""
+    """A grader, of `claude plugin eval` or Vally, that needs no judge. Its operand says what it asks."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,7 @@ class Check:
     file: str = ""
     """The file whose content it is about, if it is not about the answer."""
     weight: float = 1
-    grader: Grader | None = None
+    grader: Grader | StaticGrader | RubricItem | None = None
     needs_plugin: bool = False
     """Whether an arm without the plugin could only fail it, so that it would flatter a comparison."""
 
@@ -226,6 +227,11 @@ class Task:
     """What its file may mean as checks, and we cannot grade. Such a task runs, and never counts as passed."""
     rules: RunRules | None = None
     """Set for a case of `claude plugin eval`."""
+    timeout: float | None = None
+    env: tuple[tuple[str, str], ...] = ()
+    """Like `timeout`, for a task that has no `rules`."""
+    pass_score: float | None = None
+    """The share of its checks' weight with which an attempt passes, if it need not pass them all."""
     mocks: tuple[Mock, ...] = ()
     support: frozenset[str] = frozenset()
     """The fixtures that its scaffold or its agent reads where they lie."""
@@ -249,6 +255,11 @@ class Task:
     def is_judged(self) -> bool:
         return any(check.kind is CheckKind.JUDGED for check in self.checks)
 
+    @property
+    def time_limit(self) -> float | None:
+        """The seconds that its file allows, if it says."""
+        return self.rules.seconds if self.rules else self.timeout
+
     def is_called(self, names: Collection[str]) -> bool:
         return not self.derived and (self.name in names or (self.id != "" and self.id in names))
 
@@ -265,6 +276,7 @@ class Task:
     def code(self) -> str:
         """The text of its hooks and assert scripts."""
         scripts = [check.operands[0] for check in self.checks if check.kind is CheckKind.SCRIPT]
+        scripts += [check.grader.script for check in self.checks if isinstance(check.grader, CommandGrader)]
         return "\n".join([self.setup or "", self.cleanup or "", *scripts])
 
 
@@ -473,6 +485,11 @@ class Attempt:
         if self.outcome is Outcome.NOT_CHECKED:
             return bool(self.activation_passed)
         return self.outcome is Outcome.PASS
+
+    @property
+    def is_flawless(self) -> bool:
+        """A task with a `pass_score` or a rubric can pass although a check failed."""
+        return self.passed and all(check.passed for check in self.checks)
 
     @property
     def checks_passed(self) -> int:

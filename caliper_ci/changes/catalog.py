@@ -22,6 +22,8 @@ from caliper_ci.specs.plugin_references import is_needed_by_skill
 from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
+from caliper_ci.specs.vally import suites as vally
+from caliper_ci.specs.vally.project import SUFFIXES
 from caliper_ci.text.decoding import to_text
 
 WORD = re.compile(r"[\w-]+")
@@ -109,8 +111,16 @@ class Catalog:
             paths.update(self._outside_skills[""])
             for name in names:
                 paths.update(self._specs_naming(name), self._outside_skills.get(name.lower(), ()))
-            self._about[folder] = [*self._read(sorted(paths)), *self._folder_readings_about(folder)]
+            found = [*self._read(sorted(paths)), *self._folder_readings_about(folder)]
+            installing = (each for each in self._vally_readings if each.suite and folder in each.suite.skills)
+            self._about[folder] = list({each.path: each for each in (*found, *installing)}.values())
         return self._about[folder]
+
+    @cached_property
+    def _vally_readings(self) -> list[Reading]:
+        """Wherever such a file lies, it may use any skill or file, by a path that `.vally.yaml` may hold."""
+        readings = self._read(self._mentioning([vally.STIMULI], SUFFIXES))
+        return [reading for reading in readings if reading.format == vally.NAME]
 
     def _folder_readings_about(self, folder: str) -> list[Reading]:
         return [*self._folder_readings_by_owner[folder], *self._folder_readings_by_owner[None]]
@@ -153,7 +163,7 @@ class Catalog:
         )
         if any(is_a_start) or (others and self.config.has_mcp()):
             paths.update(self._data_files)
-        return [*self._read(sorted(paths)), *self.folder_readings()]
+        return [*self._read(sorted(paths)), *self.folder_readings(), *self._vally_readings]
 
     def readings_naming(self, names: Collection[str]) -> list[Reading]:
         """Every eval file whose cases could expect one of these skills to load."""

@@ -121,7 +121,7 @@ class SuitePlanner:
         if path not in suite.answer_key:
             return is_shareable(self.head, path)
         # Repositories bump the version in every evals.json at once, which changes no task.
-        if not suite.declares_neighbours and suite.tasks == old.tasks:
+        if not suite.declares_neighbours and (suite.tasks, suite.skills) == (old.tasks, old.skills):
             return False
         before = without_trailing_space(self.base.tree.peek(old_path))
         return before != without_trailing_space(self.head.tree.peek(path))

@@ -16,6 +16,7 @@ HINT_OF_EVALS = re.compile(r"eval|trigger|test|cases|targets", re.IGNORECASE)
 PLUGIN_FILE = re.compile(r"(^|/)\.claude-plugin/(plugin|marketplace)\.json$")
 CASE_FILE = re.compile(r"eval.*/(prompt\.md|case\.yaml)$")
 CONFIG_PREFIX = ".caliper-ci."
+VALLY_PROJECT_FILE = ".vally.yaml"
 KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template|mcp|mocks")
 
 
@@ -26,6 +27,8 @@ def is_unrelated(base: GitTree, head: GitTree) -> bool:
         return False
     around = {folder for path in changed for folder in parents(path)}
     paths = base.entries.keys() | head.entries.keys()
+    if any(posixpath.basename(path) == VALLY_PROJECT_FILE for path in paths):  # it may name any file
+        return False
     skills = {posixpath.dirname(path) for path in paths if path.lower().endswith("skill.md")}
     data = [path for path in paths if path.endswith(DATA_SUFFIXES)]
     evals = {path for path in data if HINT_OF_EVALS.search(path) or not skills.isdisjoint(parents(path))}

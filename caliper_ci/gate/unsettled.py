@@ -44,14 +44,14 @@ def head_has_only_failed(suite: SuiteGate) -> bool:
     if not suite.rules.compared or suite.rules.proves_lift or suite.losses.flagged:
         return False
     heads = [attempt for log in suite.started.values() for attempt in log.attempts(HEAD)]
-    if not heads or any(head.passed for head in heads) or most_urgent(suite) is None:
+    if not heads or any(head.is_flawless for head in heads) or most_urgent(suite) is None:
         return False
     if len(heads) == 1 and _another_head_has_passed(suite.losses):  # among many skills, one fails by chance
         return False
     bases = [attempt for log in suite.started.values() for attempt in log.attempts(BASE)]
     if any(head.checks_passed for head in heads):
         # Where tasks have many checks, few attempts pass them all on either arm.
-        return len(heads) >= LOOKS and all(base.passed for base in bases)
+        return len(heads) >= LOOKS and all(base.is_flawless for base in bases)
     return not bases or any(base.passed or base.checks_passed for base in bases)
 
 

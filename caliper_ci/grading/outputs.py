@@ -17,6 +17,7 @@ from caliper_ci.sandbox.archive import unpack
 from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command
 from caliper_ci.text.decoding import to_text, well_formed
 from caliper_ci.text.patterns import search
+from caliper_ci.vally_types import CallGrader
 
 SURVEYOR = Path(__file__).with_name("survey_box.py")
 EXTRACTOR = Path(__file__).with_name("extract_text.py")
@@ -72,6 +73,8 @@ class Outputs:
 
 
 def needs_files(task: Task) -> bool:
+    if any(isinstance(check.grader, CallGrader) for check in task.checks):  # to tell `create` from `edit`
+        return True
     return any(check.file or check.kind in (CheckKind.JUDGED, CheckKind.FILE_EXISTS) for check in task.checks)
 
 
@@ -132,7 +135,7 @@ def find_outputs(
     if read_documents is None:
         return Outputs(paths, untouched, unseen=unlisted, contents=checked_texts)
     sizes = {path: e.size for path, e in written.items() if not e.is_folder and _is_work(path, mentions)}
-    contents = _read(box, sizes)
+    contents = read_files(box, sizes)
     documents = read_documents([File(path, data) for path, data in contents.items() if _is_document(path)])
     files = []
     unseen = []
@@ -158,7 +161,7 @@ def _read_checked(box: Box, listing: Listing, checked: Iterable[str]) -> tuple[d
         elif "*" in written:
             found[written] = list(matching(written, sizes))
     wanted = {path: sizes[path] for paths in found.values() for path in paths}
-    contents = _read(box, wanted)
+    contents = read_files(box, wanted)
     texts = {
         written: "\n".join(to_text(contents.get(path, b"")) for path in paths)
         for written, paths in found.items()
@@ -177,11 +180,11 @@ def _is_work(path: str, mentions: str) -> bool:
     return True
 
 
-def _read(box: Box, sizes: Mapping[str, int]) -> dict[str, bytes]:
+def read_files(box: Box, sizes: Mapping[str, int], most: int = MAX_FILES_READ) -> dict[str, bytes]:
     """Reads as many files as the limits allow: first the working folder's, and the smallest first."""
     wanted = []
     room = MAX_BYTES_READ
-    for path in sorted(sizes, key=lambda path: (path.startswith(OUTSIDE), sizes[path]))[:MAX_FILES_READ]:
+    for path in sorted(sizes, key=lambda path: (path.startswith(OUTSIDE), sizes[path]))[:most]:
         limit = sizes[path] if _is_document(path) else min(sizes[path], MAX_TEXT_BYTES)
         if limit <= room:
             wanted.append((path, limit))

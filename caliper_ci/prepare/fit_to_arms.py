@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from caliper_ci.agents.base import Feature
+from caliper_ci.agents.copilot_tools import tools_shown_by
+from caliper_ci.agents.declared import Declared
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.impact import AffectedSuite
 from caliper_ci.model import Baseline, Engine, Skip, Task
@@ -12,6 +14,7 @@ from caliper_ci.plugin_types import RegexGrader, Source, ToolOrderGrader, ToolUs
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Unrunnable
 from caliper_ci.text.shorten import listed
+from caliper_ci.vally_types import CallGrader, LimitGrader, Quantity
 
 
 def fit_to_agent(affected: AffectedSuite, engine: Engine) -> tuple[AffectedSuite, list[Skip]]:
@@ -21,6 +24,7 @@ def fit_to_agent(affected: AffectedSuite, engine: Engine) -> tuple[AffectedSuite
     skipped = []
     for task in suite.tasks:
         lacking = [words for feature, words in _needs(task, affected) if feature not in features]
+        lacking += _graders_out_of_reach(task, engine)
         if lacking:
             why = Unrunnable(f"{engine.backend} cannot be given {lacking[0]}", is_flaw=False)
             skipped.append(why.as_skip_of(task, suite))
@@ -58,6 +62,20 @@ def _needs(task: Task, affected: AffectedSuite) -> Iterator[tuple[Feature, str]]
         reads_the_trace = isinstance(grader, RegexGrader) and grader.target.source is Source.TRACE
         if reads_the_trace or set(_tools_of(grader)) - {"Skill", *(mock.full_name for mock in task.mocks)}:
             yield Feature.PLUGINS, "graders of Claude Code's own tools or trace"
+
+
+def _graders_out_of_reach(task: Task, engine: Engine) -> Iterator[str]:
+    """Vally's graders that would fail, or pass, whatever this agent did."""
+    agent, shown = agent_for(engine), tools_shown_by(engine.backend)
+    for grader in (check.grader for check in task.checks):
+        counts_calls = isinstance(grader, LimitGrader) and grader.quantity is Quantity.TOOL_CALLS
+        is_about_calls = counts_calls or isinstance(grader, CallGrader)
+        if is_about_calls and isinstance(agent, Declared) and not agent.shows_tool_calls:
+            yield "graders of tool calls, since it shows none"
+        elif isinstance(grader, CallGrader):
+            needed = (match for match in (*grader.required, *grader.sequence) if match.built_in)
+            missing = (min(match.built_in) for match in needed if shown.isdisjoint(match.built_in))
+            yield from (f"Copilot's tool `{tool}`, which a grader requires" for tool in missing)
 
 
 def _tools_of(grader: object) -> list[str]:

@@ -166,7 +166,7 @@ class Assignment:
 
     def agent_environment(self, box: Box, passed: Mapping[str, str]) -> dict[str, str]:
         folders = [f if f.startswith("/") else box.path(f"{SUPPORT}/{f}") for f in self.suite.extra_path]
-        own = dict(self.task.rules.env) if self.task.rules else {}
+        own = dict(self.task.rules.env if self.task.rules else self.task.env)
         return {**own, **passed, "PATH": ":".join([*folders, box.search_path])}
 
     def _by_path(self, skills: Sequence[Skill]) -> dict[str, File]:

@@ -10,6 +10,7 @@ from caliper_ci.errors import BadInput, Cancelled
 from caliper_ci.faults import Fault, FaultKind, HookExit, Ungraded
 from caliper_ci.grading.builtin_checks import find_cheat
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box, needs_files
+from caliper_ci.grading.pass_rule import has_passed
 from caliper_ci.model import NO_ANSWER, Attempt, CheckResult, Outcome, Transcript
 from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.runner.agent_run import AgentRun, Conversation, check_mcp_servers, run_agent
@@ -173,7 +174,7 @@ class _Run:
     @property
     def timeout(self) -> float:
         """A case can only shorten the config's limit, since a change may have written it."""
-        return min(self.session.timeout, self.task.rules.seconds) if self.task.rules else self.session.timeout
+        return min(self.session.timeout, self.task.time_limit or self.session.timeout)
 
     def timed_out(self) -> Attempt:
         reason = f"The agent did not finish in {self.timeout:g} s."
@@ -200,15 +201,15 @@ class _Run:
                     gather(task, self.transcript, calls, box, self.given_files, finished=finished)
                 )
             else:
-                results = grading.of_a_task(box, outputs)
+                results = grading.of_a_task(box, outputs, self.so_far, before)
         except Ungraded as error:
             return self.voided(error.fault, Outcome.JUDGE_ERROR)
         self.note_unseen(grading.unseen)
         in_order = (results[check] for check in task.checks)
         checks = tuple(replace(result, evidence=self.redact(result.evidence)) for result in in_order)
-        if failed := [check for check in checks if not check.passed]:
-            return replace(self.so_far, outcome=Outcome.TASK_FAIL, checks=checks, reason=failed[0].evidence)
-        return replace(self.so_far, outcome=Outcome.PASS, checks=checks)
+        outcome = Outcome.PASS if has_passed(task, checks) else Outcome.TASK_FAIL
+        reason = next((check.evidence for check in checks if not check.passed), "")
+        return replace(self.so_far, outcome=outcome, checks=checks, reason=reason)
 
     def collect_outputs(self, box: Box, before: Listing) -> Outputs:
         mentions = f"{self.task.prompt}\n{self.transcript_text()}"

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from caliper_ci.config import Config
 from caliper_ci.documents.document import Document
-from caliper_ci.errors import Problem
+from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Skip, Suite, Task
 from caliper_ci.repo.tree import Tree
 from caliper_ci.specs.skills import Skills
@@ -51,6 +51,8 @@ class Context:
     """For a skill that a change left alone, the copy of it that the change edited."""
     used_by: dict[str, frozenset[str]] = field(default_factory=dict, compare=False)
     """The files that each evals.json uses, as far as that has been asked."""
+    shared_documents: dict[str, Document | BadInput] = field(default_factory=dict, compare=False)
+    """The files of settings that many suites share, such as `.vally.yaml`, as far as they have been read."""
 
     @property
     def is_external(self) -> bool:

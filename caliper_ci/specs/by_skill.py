@@ -33,18 +33,24 @@ def read_by_skill(
     parts = [read_cases(owner, by_owner[owner]) for owner in owners]
     if refusal := too_many_tasks(document, parts[0].format, len(cases)):
         return refusal
-    if parts[0].suite and None in by_owner:
-        skipped = (*parts[0].suite.skipped, *(_without_a_skill(case, document) for case in by_owner[None]))
-        count = parts[0].tasks + len(by_owner[None])
+    names = [context.skills[owner].install_name for owner in owners]
+    return in_parts(document, list(zip(names, parts, strict=True)), by_owner.get(None, []))
+
+
+def in_parts(document: Document, named: Sequence[tuple[str, Reading]], ownerless: Sequence[Case]) -> Reading:
+    """The reading of a file, from those of its parts. The first part lists the cases that have no skill."""
+    parts = [part for _, part in named]
+    if parts[0].suite and ownerless:
+        skipped = (*parts[0].suite.skipped, *(_without_a_skill(case, document) for case in ownerless))
+        count = parts[0].tasks + len(ownerless)
         parts[0] = replace(parts[0], tasks=count, suite=replace(parts[0].suite, skipped=skipped))
     if len(parts) == 1:
         return parts[0]
-    names = unique(context.skills[owner].install_name for owner in owners)
+    names = unique(name for name, _ in named)
     parts = [part.at(f"{document.path}{PART_MARK}{name}") for name, part in zip(names, parts, strict=True)]
     ignored = sorted({key for part in parts for key in part.ignored_keys})
-    return Reading(
-        document.path, parts[0].format, len(cases), ignored_keys=tuple(ignored), parts=tuple(parts)
-    )
+    count = sum(part.tasks for part in parts)
+    return Reading(document.path, parts[0].format, count, ignored_keys=tuple(ignored), parts=tuple(parts))
 
 
 def _owner(case: Case, usual: str | None, path: str, context: Context, *, may_differ: bool) -> str | None:
@@ -74,7 +80,11 @@ def _owner(case: Case, usual: str | None, path: str, context: Context, *, may_di
 
 
 def _without_a_skill(case: Case, document: Document) -> Skip:
-    error = Unrunnable("it names no skill of this repository", "Give it a `skill`.", is_flaw=False)
+    error = Unrunnable(
+        "it names no skill of this repository",
+        "Give it a `skill`, which Vally has under `tags`.",
+        is_flaw=False,
+    )
     return error.as_skip(case.text(*NAME_KEYS) or "unnamed", document.path, document.line_of(case.place))
 
 

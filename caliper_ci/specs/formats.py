@@ -31,9 +31,10 @@ from caliper_ci.specs.plugin_references import with_plugin
 from caliper_ci.specs.skill_settings import with_settings
 from caliper_ci.specs.skills import EVALS_FOLDER
 from caliper_ci.specs.tool_settings import with_tools
+from caliper_ci.specs.vally import suites as vally
 from caliper_ci.text.shorten import listed
 
-FORMATS: tuple[Format, ...] = (agentic_evals, other_tools, records, trigger_sets, evals_json, caliper)
+FORMATS: tuple[Format, ...] = (vally, agentic_evals, other_tools, records, trigger_sets, evals_json, caliper)
 """The first format that claims a file reads it."""
 LOADERS: dict[str, Callable[[str, bytes], Document]] = {
     ".json": load_json,

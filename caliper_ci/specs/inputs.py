@@ -72,6 +72,15 @@ class InputFinder:
                 inputs += self._inputs_from(folder, place)
         return self._placed(inputs, {}, "")[0]
 
+    def at_places(self, case: Fields, files: Iterable[tuple[str, str]]) -> tuple[Input, ...]:
+        """Returns each file or folder, which is given from the eval file's folder, in the place beside it."""
+        inputs = self._start_files(case)
+        for written, place in files:
+            source = self._find_in([posixpath.dirname(self._eval_file)], written, "this file")
+            name = posixpath.basename(source) if self._tree.entry(source) else ""
+            inputs += self._inputs_from(source, place or name)
+        return self._placed(inputs, {}, "")[0]
+
     def _placed(
         self,
         start: Iterable[Input],
@@ -143,14 +152,17 @@ class InputFinder:
                     yield path, real
 
     def _find(self, written: str) -> str:
-        for folder in self._search_folders:
+        return self._find_in(self._search_folders, written, "the skill, this file or the repository")
+
+    def _find_in(self, folders: Iterable[str], written: str, in_words: str) -> str:
+        for folder in folders:
             real = self._tree.resolve(folder, written)
             if real and is_under(real, self._context.root):
                 if self._tree.exists(real):
                     return real
                 if any(is_under(real, submodule) for submodule in self._tree.submodules):
                     raise Unrunnable(f"'{written}' is in a submodule", "Commit a copy.", is_flaw=False)
-        fix = "Add the file, or correct the path: it is relative to the skill, this file or the repository."
+        fix = f"Add the file, or correct the path: it is relative to {in_words}."
         raise Unrunnable(f"its file '{written}' is not in the repository", fix)
 
     def _start_files(self, case: Fields) -> list[Input]:

@@ -18,6 +18,7 @@ from caliper_ci.specs import caliper, evals_json, other_tools, records, spelling
 from caliper_ci.specs.base import Reading
 from caliper_ci.specs.case_lists import ONLY_CASES_HAVE, find_case_list, is_header, is_trigger_path
 from caliper_ci.specs.fields import Fields, snake_case
+from caliper_ci.specs.vally import suites as vally
 from caliper_ci.text.decoding import to_text
 
 UNKNOWN = "unknown"
@@ -104,6 +105,8 @@ def read_broken(path: str, hints: str, content: bytes, problems: tuple[Problem, 
     """Returns None unless the name or the first keys of a broken or oversized file say that it has evals."""
     text = to_text(content[:100_000])
     is_yaml = not path.endswith((".json", *JSON_LINES_SUFFIXES, *TABLE_SUFFIXES))
+    if is_yaml and vally.claims_broken(path, text):
+        return Reading(path, vally.NAME, errors=problems)
     if is_yaml and (tool := other_tools.tool_of_broken_file(text)):
         return Reading(path, tool, foreign=True)
     if path.endswith(caliper.SUFFIXES):

@@ -13,7 +13,6 @@ CASE_KEYS = {
     "trigger_evals": "orchestkit",
     "quality_evals": "orchestkit",
     "agent_evals": "orchestkit",
-    "stimuli": "vally",
     "scenarios": "dotnet",
 }
 WAZA_KEYS = frozenset({"name", "config", "graders", "executor", "metrics"})

@@ -6,6 +6,7 @@ from caliper_ci.documents.document import DATA_SUFFIXES, JSON_LINES_SUFFIXES, TA
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import Context
 from caliper_ci.specs.skills import CONTENT_FOLDERS, EVALS_FOLDER, FIXTURE_FOLDERS, NEVER_SEARCHED
+from caliper_ci.specs.vally.project import is_named_by_project
 
 SEARCHED_PATH = re.compile(r"(?<![a-z])eval|trigger|test|(?<![a-z])cases|(?<![a-z])targets/")
 TABLE_WORD = re.compile(r"(?<![a-z])(eval|trigger|tests/|test[-_ ]?(prompts|cases|queries))")
@@ -17,6 +18,8 @@ def may_be_eval_file(path: str, context: Context) -> bool:
     if not path.endswith(DATA_SUFFIXES) or not _is_real(path, context):
         return False
     if path.endswith(caliper.SUFFIXES) or context.config.binds(path):
+        return True
+    if is_named_by_project(path, context):
         return True
     if not is_searched(path, context):
         return False

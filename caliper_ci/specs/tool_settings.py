@@ -116,6 +116,6 @@ def _instructions(suite: Suite, context: Context) -> Iterator[str]:
 
 def _cut_limits(suite: Suite, context: Context) -> Iterator[str]:
     limit = context.config.timeout
-    cut = [task.name for task in suite.tasks if task.rules and task.rules.seconds > limit]
+    cut = [task.name for task in suite.tasks if (task.time_limit or 0) > limit]
     if cut and "timeout" not in context.config.model_fields_set:
         yield f"attempts end after {limit:g} s, though these allow more: {listed(cut)}. Raise `timeout`."

@@ -27,7 +27,7 @@ def diagnose(
     # A head that ran alone is held against the task's first base.
     first_base = {BASE: bases[0]} if (bases := log.attempts(BASE)) else {}
     pairs = [{**first_base, **draw} for draw in log.draws if HEAD in draw]
-    failed = [pair for pair in pairs if not pair[HEAD].passed or pair[HEAD].activation_passed is False]
+    failed = [pair for pair in pairs if not pair[HEAD].is_flawless or pair[HEAD].activation_passed is False]
     if not failed:
         return None
     # A failure that the base shares says less about the change.

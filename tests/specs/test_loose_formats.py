@@ -324,7 +324,7 @@ def test_skill_evals_source_evidence_is_answer_key():
 @pytest.mark.parametrize(
     ("text", "tool"),
     [
-        ("stimuli: [{name: a}]", "vally"),
+        ("scenarios: [{name: a}]", "dotnet"),
         ("tests: [unclosed", "agentv"),
         ("{name: a, skill: b, tasks: [t/*.yaml]}", "waza"),
     ],

@@ -1,0 +1,34 @@
+"""Globs as JavaScript tools read them: from the top folder, with braces, `@(a|b)` and a leading `!`."""
+
+from collections.abc import Iterable
+
+from wcmatch import _wcparse, glob
+
+from caliper_ci.text.patterns import MAX_LENGTH, search
+
+FLAGS = (
+    glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.EXTGLOB | glob.NEGATE | glob.NEGATEALL | glob.FORCEUNIX
+)
+MAX_ALTERNATIVES = 100
+
+
+def is_usable(pattern: str) -> bool:
+    if len(pattern) > MAX_LENGTH:
+        return False
+    try:
+        glob.compile(pattern, flags=FLAGS, limit=MAX_ALTERNATIVES)
+    except (_wcparse.PatternLimitException, RecursionError):
+        return False
+    return True
+
+
+def globbed(pattern: str, paths: Iterable[str]) -> list[str]:
+    """The paths that a usable glob matches. Raises BadInput if it is too slow."""
+    pattern = pattern.removeprefix("./")
+    included, excluded = glob.translate(pattern, flags=FLAGS)
+
+    def matches(path: str) -> bool:
+        is_included = any(search(each, path) for each in included)
+        return is_included and not any(search(each, path) for each in excluded)
+
+    return [path for path in paths if path == pattern or matches(path)]
