@@ -21,7 +21,6 @@ from caliper_ci.repo.tree import FolderTree, Withheld
 from caliper_ci.report.withheld import withheld_in, withheld_notes, withheld_problems
 from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.formats import read_cases_at, read_eval_file
-from caliper_ci.specs.plugin_eval.suites import NAME as PLUGIN_EVAL
 from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skills import Skills
 from caliper_ci.stages import Origin
@@ -49,7 +48,7 @@ def from_eval_file(asked: EvalFile, request: Request) -> Found:
         missed = withheld_problems(_seen_from_here(withheld_in(tree, tree.missed), root))
         raise BadInput(*(_problem_from_here(problem, root) for problem in error.problems), *missed) from None
 
-    if "timeout" not in config.model_fields_set and suite.format != PLUGIN_EVAL:  # whose cases have their own
+    if "timeout" not in config.model_fields_set and not any(task.time_limit for task in suite.tasks):
         config = config.overridden({"timeout": CALIPERS_TIMEOUT})
     # A file that is asked for by name gets its skills, even in a folder that a diff leaves out.
     ignore = [pattern for pattern in config.ignore if not matches(pattern, suite.path)]

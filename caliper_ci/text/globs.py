@@ -1,8 +1,10 @@
-"""Globs as JavaScript tools read them: from the top folder, with braces, `@(a|b)` and a leading `!`."""
+"""Globs as JavaScript tools read them: from the top folder, with braces, `(a|b)` and a leading `!`."""
 
+import re
 from collections.abc import Iterable
 
-from wcmatch import _wcparse, glob
+from wcmatch import glob
+from wcmatch._wcparse import PatternLimitException
 
 from caliper_ci.text.patterns import MAX_LENGTH, search
 
@@ -10,14 +12,16 @@ FLAGS = (
     glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.EXTGLOB | glob.NEGATE | glob.NEGATEALL | glob.FORCEUNIX
 )
 MAX_ALTERNATIVES = 100
+BARE_GROUP = re.compile(r"(?<![\\?*+@!])\(")
+AT_ANY_DEPTH = re.compile(r"^\*\*(?=\.\w+$)")
 
 
 def is_usable(pattern: str) -> bool:
     if len(pattern) > MAX_LENGTH:
         return False
     try:
-        glob.compile(pattern, flags=FLAGS, limit=MAX_ALTERNATIVES)
-    except (_wcparse.PatternLimitException, RecursionError):
+        glob.compile(_for_wcmatch(pattern), flags=FLAGS, limit=MAX_ALTERNATIVES)
+    except (PatternLimitException, RecursionError):
         return False
     return True
 
@@ -25,10 +29,15 @@ def is_usable(pattern: str) -> bool:
 def globbed(pattern: str, paths: Iterable[str]) -> list[str]:
     """The paths that a usable glob matches. Raises BadInput if it is too slow."""
     pattern = pattern.removeprefix("./")
-    included, excluded = glob.translate(pattern, flags=FLAGS)
+    included, excluded = glob.translate(_for_wcmatch(pattern), flags=FLAGS)
 
     def matches(path: str) -> bool:
         is_included = any(search(each, path) for each in included)
         return is_included and not any(search(each, path) for each in excluded)
 
     return [path for path in paths if path == pattern or matches(path)]
+
+
+def _for_wcmatch(pattern: str) -> str:
+    """Those tools also take `(a|b)` for a choice, and `**.md` for `**/*.md`."""
+    return BARE_GROUP.sub("@(", AT_ANY_DEPTH.sub("**/*", pattern))
