@@ -17,6 +17,7 @@ PLUGIN_FILE = re.compile(r"(^|/)\.claude-plugin/(plugin|marketplace)\.json$")
 CASE_FILE = re.compile(r"eval.*/(prompt\.md|case\.yaml)$")
 SKILL_PLUGIN_OR_EVAL = re.compile(r"skill\.md$|\.claude-plugin/|eval", re.IGNORECASE)
 CONFIG_PREFIX = ".caliper-ci."
+VALLY_PROJECT_FILE = ".vally.yaml"
 KEYS_THAT_NAME_PATHS = re.compile(r"watch|evals|start_folder|comment_template|mcp|mocks")
 
 
@@ -27,6 +28,8 @@ def is_unrelated(base: GitTree, head: GitTree) -> bool:
         return False
     around = {folder for path in changed for folder in parents(path)}
     paths = base.entries.keys() | head.entries.keys()
+    if any(posixpath.basename(path) == VALLY_PROJECT_FILE for path in paths):  # it may name any file
+        return False
     skills = possible_skills(paths)
     data = [path for path in paths if path.endswith(DATA_SUFFIXES)]
     evals = {path for path in data if may_hold_evals(path, skills)}
