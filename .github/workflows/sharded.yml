@@ -35,6 +35,12 @@ on:
       OPENAI_API_KEY:
         description: The same, for agents that take this one.
         required: false
+      CLAUDE_CODE_OAUTH_TOKEN:
+        description: A Claude subscription's token, which is used only if the base's `pass_env` lists it.
+        required: false
+      COPILOT_GITHUB_TOKEN:
+        description: The same, for a Copilot plan.
+        required: false
     outputs:
       verdict:
         description: The action's output of that name.
@@ -42,7 +48,9 @@ on:
 
 env:
   # Dependabot's runs may have a key or not, and the jobs that plan and merge are given none.
-  CALIPER_CI_SHARDS_HAVE_A_KEY: ${{ secrets.ANTHROPIC_API_KEY != '' || secrets.OPENAI_API_KEY != '' }}
+  CALIPER_CI_SHARDS_HAVE_A_KEY: >-
+    ${{ secrets.ANTHROPIC_API_KEY != '' || secrets.OPENAI_API_KEY != ''
+    || secrets.CLAUDE_CODE_OAUTH_TOKEN != '' || secrets.COPILOT_GITHUB_TOKEN != '' }}
 
 # `uses: ./` would name the caller's repository, so each job checks out the action at this file's own commit.
 jobs:
@@ -115,6 +123,8 @@ jobs:
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
+          COPILOT_GITHUB_TOKEN: ${{ secrets.COPILOT_GITHUB_TOKEN }}
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:

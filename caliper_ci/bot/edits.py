@@ -88,7 +88,7 @@ def _plan(
     bot: Bot, thread: Thread, make_job: Callable[[Checkout], Job], hold: Hold, out: OutFolder
 ) -> Result:
     """Whatever needs no attempt is worked out again, such as that no skill changed."""
-    with open_repo(bot.step.workspace) as repo:
+    with open_repo(bot.step.workspace, bot.step.remote) as repo:
         job = make_job(Checkout(repo, bot.step))
     return bot.run(replace(job, hold=job.hold or hold, history=bot.history(Target(thread=thread))), out)
 

@@ -15,8 +15,8 @@ from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
 from caliper_ci.github.client import GitHubError
 from caliper_ci.github.pulls import DEPENDABOT, PullRequest, open_pulls_at, read_pull
 from caliper_ci.jobs.job import Job
-from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.results.result import Result, Verdict
+from caliper_ci.runner.access import has_any_credential
 from caliper_ci.verdict.exit_code import Hold
 from caliper_ci.verdict.without_a_plan import error_result
 
@@ -25,7 +25,6 @@ REQUIRED_KEY = {"issue_comment": "comment", "push": "after"}
 REQUIRED_KEY |= {name: name for name in ("pull_request", "merge_group", "workflow_run")}
 NO_KEY_FOR_FORKS = "Pull requests from forks get no model key."
 NO_KEY_FOR_DEPENDABOT = "Dependabot's runs get a model key only from a Dependabot secret."
-CLOUD_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "GOOGLE_APPLICATION_CREDENTIALS")
 SHARDS_HAVE_A_KEY = "CALIPER_CI_SHARDS_HAVE_A_KEY"
 """Tells the jobs that plan and merge a sharded run, which are given no key themselves."""
 NEEDS_THE_BOT = "Commands need the workflows that `caliper-ci init --bot` writes."
@@ -64,7 +63,7 @@ def _on_pull_request(bot: Bot, event: Event) -> Result:
     pull = read_pull(event["pull_request"])
     # Dependabot's runs get secrets of their own, whoever opened the pull request.
     outside = pull.from_fork or bot.step.environ.get("GITHUB_ACTOR", pull.author) == DEPENDABOT
-    has_key = _has_key(bot.step)
+    has_key = has_any_credential(bot.step.environ) or bot.step.environ.get(SHARDS_HAVE_A_KEY) == "true"
     lacks_a_key = outside and not has_key and not bot.step.switch("rehearse")
 
     def make_job(checkout: Checkout) -> Job:
@@ -78,13 +77,6 @@ def _on_pull_request(bot: Bot, event: Event) -> Result:
     thread = bot.thread(pull.number, pull.base_branch)
     approved = outside and has_key and not pull.from_fork  # by whoever gave Dependabot the key
     return bot.evaluate(Target(pull.head, thread, read_only=outside, approved=approved), make_job)
-
-
-def _has_key(step: Step) -> bool:
-    if step.environ.get(SHARDS_HAVE_A_KEY) == "true":
-        return True
-    keys = [variable for provider in PROVIDERS.values() for variable in provider.key_variables]
-    return any(map(step.environ.get, (*keys, *CLOUD_CREDENTIALS)))
 
 
 def _why_no_key(pull: PullRequest) -> str:

@@ -15,6 +15,14 @@ from caliper_ci.sandbox.base import passed_variables
 
 PLAN_TOKENS = {claude_code.NAME: SUBSCRIPTION_TOKEN, copilot.NAME: copilot.PLAN_TOKEN}
 """By agent, the variable for a subscription's token. Only the CLI may use it, so it has to enter the box."""
+CLOUD_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "GOOGLE_APPLICATION_CREDENTIALS")
+
+
+def has_any_credential(environ: Mapping[str, str]) -> bool:
+    """Whether a job was given a secret for some model. One that it may not read comes as an empty text."""
+    keys = [variable for provider in PROVIDERS.values() for variable in provider.key_variables]
+    keys += [copilot_provider.KEY_VARIABLE, copilot_provider.BEARER_VARIABLE]
+    return any(environ.get(name, "").strip() for name in (*keys, *PLAN_TOKENS.values(), *CLOUD_CREDENTIALS))
 
 
 def service_of(engine: Engine, passed: Collection[str], environ: Mapping[str, str]) -> Service | None:

@@ -214,10 +214,11 @@ def test_a_flaw_of_the_whole_file_is_an_error_at_its_line(text, line):
     assert (reading.format, [problem.line for problem in reading.errors]) == ("vally", [line])
 
 
-KEYS = st.sampled_from(
-    "name prompt turns graders type config rubric environment skills files src dest env tags skill "
-    "required args path pattern turn constraints expect_tools max golden_patch weights timeout".split()
-)
+OF_A_STIMULUS = ("name", "prompt", "turns", "graders", "rubric", "tags", "constraints", "golden_patch")
+OF_AN_ENVIRONMENT = ("environment", "skills", "files", "src", "dest", "env")
+OF_A_GRADER = ("type", "config", "required", "args", "path", "pattern", "turn", "max")
+OTHERS = ("skill", "expect_tools", "weights", "timeout")
+KEYS = st.sampled_from([*OF_A_STIMULUS, *OF_AN_ENVIRONMENT, *OF_A_GRADER, *OTHERS])
 LEAVES = st.sampled_from([None, True, 0, -1.5, "", "/", "greet", "prompt", "tool-calls", "skill-invocation"])
 VALUES = st.recursive(
     LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3)

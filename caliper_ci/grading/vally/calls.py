@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from caliper_ci.agents.copilot_tools import ARGUMENTS, COPILOT, PROGRAMS, copilot_names, done_in_the_shell
+from caliper_ci.agents.copilot_tools import ARGUMENTS, PROGRAMS, copilot_names, done_in_the_shell
 from caliper_ci.agents.shell import SHELLS, commands_in, program_of
 from caliper_ci.documents.document import as_list, as_mapping
 from caliper_ci.model import Role, Transcript
@@ -54,8 +54,6 @@ class CallReader:
 
     def _with_its_server(self, tool: str) -> str:
         """Copilot calls an MCP tool `SERVER-TOOL`."""
-        if self.backend == COPILOT:
-            return tool
         if tool.startswith("mcp__"):
             return tool.removeprefix("mcp__").replace("__", "-", 1)
         for server in self.servers:
