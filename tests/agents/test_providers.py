@@ -76,7 +76,9 @@ def test_copilots_own_variables_name_the_provider_and_the_key_stays_outside(gate
     environ = {f"COPILOT_PROVIDER_{name}": value for name, value in settings.items()}
     environ |= {"COPILOT_PROVIDER_BASE_URL": gateway.url + settings["BASE_URL"], "COPILOT_MODEL": "my-model"}
 
-    attempt = attempt_on("copilot", environ, shell="echo hello; cat /proc/*/environ | grep -ac sk-[d]ummy")
+    counts_keys = "echo hello; cat /proc/*/environ 2> /dev/null | grep -ac sk-[d]ummy; true"
+
+    attempt = attempt_on("copilot", environ, shell=counts_keys)
 
     assert (set(gateway.paths), attempt.model, attempt.excerpt) == ({path}, "my-model", "hello\n0")
     assert gateway.headers[0][header].endswith(KEY)

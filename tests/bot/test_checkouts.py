@@ -9,7 +9,7 @@ import time
 import pytest
 
 from tests.support.checkouts import BULK_BYTES, PARTIAL, monorepo, snapshot
-from tests.support.cli import COMMAND
+from tests.support.cli import COMMAND, Run
 from tests.support.git_remote import check_out, serve_repository
 from tests.support.github_fake import REPOSITORY, merge_group_event, pull_request_event, push_event
 from tests.support.repos import CONFIG, SKILL, SPEC, Executable, Link, skill, spec, write_files
@@ -172,12 +172,12 @@ def test_nor_does_a_run_that_is_cancelled_or_killed(repo, jobs, runner, model, e
                 assert action.poll() is None
                 time.sleep(0.05)
             action.send_signal(number)
-        return action
+        return Run(action.returncode, "", "")
 
     jobs.cli = start_and_stop
     action = jobs.pull_request(cache="new/cache")
 
-    assert action.returncode in (130, -signal.SIGKILL)
+    assert action.code in (130, -signal.SIGKILL)
     assert list(jobs.workspace.glob("caliper-ci-out/transcripts/*"))
     # A kill can fall between making an empty file or folder and handing it over. The runner can delete that.
     assert [path for path in not_the_runners(jobs.workspace) if path.is_dir() and any(path.iterdir())] == []

@@ -147,6 +147,8 @@ def test_with_a_key_dependabot_is_measured_and_the_bot_leaves_its_verdict(
         ({"CALIPER_CI_SHARDS_HAVE_A_KEY": "false"}, False),
         ({"AWS_ACCESS_KEY_ID": "dummy"}, True),
         ({"CLAUDE_CODE_USE_BEDROCK": "1"}, False),
+        ({"CLAUDE_CODE_OAUTH_TOKEN": "dummy"}, True),
+        ({"CLAUDE_CODE_OAUTH_TOKEN": ""}, False),
     ],
 )
 def test_dependabots_shards_start_only_if_they_will_have_credentials(repo, jobs, env, variables, is_planned):

@@ -61,7 +61,7 @@ def test_a_missing_cli_exits_2_and_says_how_to_install_it(repo, diff, env):
     run = diff()
 
     assert run.code == 2
-    assert "npm install -g @anthropic-ai/claude-code@" in run.stdout
+    assert "npm install -g --allow-scripts=@anthropic-ai/claude-code " in run.stdout
 
 
 def test_plan_lists_suites_and_untested_skills(repo, cli):

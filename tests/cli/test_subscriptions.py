@@ -66,7 +66,7 @@ def test_opted_in_the_cli_sends_it_for_attempts_and_judge_and_the_proxy_meters(r
     assert run.result["cost"] > 0
     assert "ran on a subscription" in run.comment
     assert run.transcripts("head")[0]["answer"] == "hello\n[redacted]"
-    assert not [path for path in run.out.rglob("*.*") if TOKEN in path.read_text()]
+    assert not [path for path in run.out.rglob("*") if path.is_file() and TOKEN in path.read_text()]
 
 
 def test_no_judge_is_asked_without_the_cli(repo, diff, provider):

@@ -76,12 +76,12 @@ def test_a_shard_of_another_plan_is_refused(repo, tmp_path, cli):
 
 def test_each_model_is_gated_alone_and_gets_a_column(repo):
     repo.change({SKILL: skill(), SPEC: spec(), CONFIG: GATED}, {SKILL: skill(shell="true")})
-    plan = plan_diff(repo, {"model": ["big", "small"]})
+    plan = plan_diff(repo, {"model": ["opus", "haiku"]})
 
     result = scripted_run(plan, {("Greets", "head"): [failing()]})
 
     comment = render_comment(result)
-    assert "| Task | claude-code:big | claude-code:small |" in comment
+    assert "| Task | claude-code:opus | claude-code:haiku |" in comment
     assert len(re.findall(r"regressed, \d/\d → 0/\d", comment)) == 2
 
 

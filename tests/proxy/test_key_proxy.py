@@ -250,10 +250,11 @@ def test_an_outage_that_lasts_ends_the_retries_of_that_attempt_alone(provider, p
         assert call(proxy, other.token)[0] == 529
 
 
-def test_a_burst_of_failures_is_still_retried(provider, proxy, monkeypatch):
+def test_a_call_that_fails_in_a_burst_gets_four_tries(provider, proxy, monkeypatch):
     monkeypatch.setattr("caliper_ci.proxy.calls.SECONDS_TO_GIVE_UP", 3600)
     with proxy.grant() as grant:
-        assert statuses(provider, proxy, grant, [529] * 5 + [200])[-1] == 200
+        assert statuses(provider, proxy, grant, [529] * 3 + [200])[-1] == 200
+        assert statuses(provider, proxy, grant, [529] * 4 + [200])[-1] == 400
 
 
 def test_a_provider_that_is_down_is_a_502():

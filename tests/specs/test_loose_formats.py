@@ -27,7 +27,10 @@ class Files(Tree):
         }
 
     def entry(self, path):
-        return Entry(0o100644, len(self.files[path]), path) if path in self.files else None
+        return Entry(0o100644, path) if path in self.files else None
+
+    def size(self, path):
+        return len(self.files.get(path, b""))
 
     def under(self, folder):
         return sorted(path for path in self.files if not folder or path.startswith(folder + "/"))

@@ -10,6 +10,7 @@ from tests.support.agents import open_bench
 from tests.support.repos import skill
 from tests.support.vally import grader, read, stimulus, suite, task_of
 
+OTHER_AGENTS = ("copilot", "opencode", "pi", "hermes", "kimi", "grok", "cline")
 PAGE = "/home/.agents/skills/greet/SKILL.md"
 
 
@@ -66,6 +67,7 @@ def passes(backend, tool, arguments, **config):
         ),
         ("cline", "read_files", {"files": [{"path": "a.md"}]}, {"name": "view", "path": "a.md"}, "bash"),
         ("copilot", "apply_patch", {}, "apply_patch", "edit"),
+        ("copilot", "mcp__jira__open", {}, "^jira-open$", "bash"),
     ],
 )
 def test_a_call_counts_as_the_one_that_copilot_would_make(backend, tool, arguments, match, other):
@@ -83,7 +85,7 @@ def test_a_search_in_the_shell_is_still_a_command():
 @pytest.mark.agent
 @pytest.mark.parametrize(
     "engine",
-    ["claude-code", "codex:gpt-5.5", "opencode:m", "pi:m", "hermes:m", "kimi:m", "grok:m", "cline:m"],
+    ["claude-code", "codex:gpt-5.5", *(f"{name}:m" for name in OTHER_AGENTS)],
 )
 def test_each_real_agent_gets_the_same_verdicts(engine):
     task = task_of(

@@ -126,7 +126,7 @@ def test_the_arms_start_in_every_order(lifted):
 
 
 def test_stable_is_earned_on_every_agent(lifted):
-    result = lifted(READY, only_the_skill_works, model=["one", "two"])
+    result = lifted(READY, only_the_skill_works, model=["claude-code:one", "claude-code:two"])
 
     assert (result.lift.label, result.lift.failed_gates) == ("stable", ())
     assert [(group.model, group.tasks) for group in result.lift.groups] == [
