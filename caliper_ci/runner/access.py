@@ -56,7 +56,7 @@ def key_variable_of(engine: Engine, pass_env: Collection[str]) -> str | None:
 def explain_a_missing_key(
     engine: Engine, config: Config, environ: Mapping[str, str], *, for_a_stranger: bool = False
 ) -> None:
-    """Raises if the engine has no key, and the user seems to mean it to run on a subscription."""
+    """Raises if the engine has no key, and the user may mean it to run on a subscription."""
     token = PLAN_TOKENS.get(engine.backend)
     service = service_of(engine, passed_variables(config.pass_env, environ), environ)
     if not token or not isinstance(service, Api) or PROVIDERS[service].credentials(environ):
@@ -75,3 +75,9 @@ def explain_a_missing_key(
             f"add `pass_env: [{token}]` to the base's {CONFIG_FILE}."
         )
         raise CannotMeasure(Problem(cause, fix))
+    if engine.backend == copilot.NAME and not for_a_stranger:  # most of its users have a plan, and no key
+        fix = (
+            f"Set it, or {copilot_provider.URL_VARIABLE} for another provider. For a Copilot plan, "
+            f"set {token} and add `pass_env: [{token}]` to the base's {CONFIG_FILE}."
+        )
+        raise CannotMeasure(Problem(f"Copilot CLI has no credential: {key} is not set.", fix))

@@ -189,8 +189,11 @@ class TestOnACopilotPlan:
     def token(self, env):
         env.update(PATH=search_path(copilot), COPILOT_GITHUB_TOKEN="github_pat_dummy_0123456789")
 
-    def test_the_token_is_not_handed_over_unasked(self, repo, diff):
+    @pytest.mark.parametrize("is_set", [True, False])
+    def test_unless_it_is_listed_the_run_says_how_to_use_a_plan(self, repo, diff, env, is_set):
         change(repo, ONCE)
+        if not is_set:
+            del env["COPILOT_GITHUB_TOKEN"]
 
         run = diff("--model", "copilot")
 
