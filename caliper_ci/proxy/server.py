@@ -103,6 +103,10 @@ class _Handler(ModelApiHandler):
 
     def do_POST(self) -> None:
         length = self.headers.get("content-length", "")
+        if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
+            return self.refuse(413, "The request is too large, or does not state its length.")
+        # Read first: to a client that is still sending, a refusal looks like a broken connection.
+        body = self.rfile.read(int(length))
         grant = self.server.grants.get(self.headers.get(ATTEMPT_HEADER) or self.key)
         if grant is None:
             return self.refuse(401, NO_ATTEMPT)
@@ -112,9 +116,6 @@ class _Handler(ModelApiHandler):
             headers = self.server.upstream.relayed_headers(given)
         except NotForwarded as error:
             return self.refuse(404, str(error))
-        if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
-            return self.refuse(413, "The request is too large, or does not state its length.")
-        body = self.rfile.read(int(length))
         # Counting tokens is free. It is no step of the agent's, and CLIs do without it.
         only_counts = COUNTS_TOKENS.search(self.path.partition("?")[0])
         if self.server.meter.refuses_calls and not only_counts:

@@ -6,6 +6,8 @@ import http.client
 import socket
 import ssl
 import threading
+import urllib.error
+import urllib.request
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -324,3 +326,10 @@ def test_a_bad_setting_is_named_and_not_quoted(variable, value):
         proxy_for(**{"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": f"https://{HOST}", variable: value})
 
     assert KEY not in str(raised.value)
+
+
+def test_a_large_call_with_no_token_gets_its_refusal(proxy):
+    request = urllib.request.Request(f"{proxy.url}/v1/messages", b" " * 20_000_000)
+
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.urlopen(request)
