@@ -24,7 +24,7 @@ from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
 from caliper_ci.specs.vally import suites as vally
-from caliper_ci.specs.vally.project import SUFFIXES
+from caliper_ci.specs.vally.project import SUFFIXES, is_named_by_project
 from caliper_ci.text.decoding import to_text
 
 WORD = re.compile(r"[\w-]+")
@@ -220,7 +220,11 @@ class Catalog:
         bound = set(filter(self.config.binds, self._data_files))
         self.tree.will_read(bound)
         places = skills | self.skills.folders | {posixpath.dirname(path) for path in bound}
-        return [path for path in self._data_files if may_hold_evals(path, places)]
+        return [
+            path
+            for path in self._data_files
+            if may_hold_evals(path, places) or is_named_by_project(path, self.context)
+        ]
 
     def _fits(self, path: str) -> bool:
         return self.tree.size(path) <= MAX_BYTES

@@ -8,13 +8,13 @@ from tests.support.vally import SUITE, grader, stimulus, suite
 WAVE = "skills/wave/SKILL.md"
 FIXTURE = "shared/app/src/deep/main.py"
 PROJECT = """\
-paths: {evals: qa, evalFilenames: [cases.yaml]}
+paths: {evals: qa, evalFilenames: [suite.yaml]}
 environments:
   both:
     skills: [../../skills/greet, ../../skills/wave]
     files: [{src: ../../shared/app, dest: .}]
 """
-FAR = "qa/greet/cases.yaml"
+FAR = "qa/greet/suite.yaml"
 BASE = {
     SKILL: skill(),
     WAVE: skill("wave"),
