@@ -89,6 +89,7 @@ def test_earlier_turns_reach_the_model_in_order_and_stay_out_of_the_transcript()
     assert [turn.content for turn in transcript.turns] == ["No skill fits this request, so I did nothing."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "asks", "cause"),
     [
@@ -110,6 +111,7 @@ def test_what_cannot_be_given_is_refused_before_any_attempt(repo, diff, backend,
     assert cause in " ".join(run.stdout.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "error"),
     [

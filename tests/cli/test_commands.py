@@ -35,6 +35,7 @@ def test_a_broken_file_exits_1_with_its_place_in_terminal_and_comment(repo, diff
     assert place in run.comment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [["--k", "0"], ["--k", "many"], ["--nope"], ["--model", "nope:x"], ["--sandbox", "vm"], ["--task", "x"]],

@@ -104,6 +104,7 @@ def test_a_config_that_the_change_does_not_need_blocks_it_by_no_route(repo, cli,
     assert [run.stdout.splitlines()[0] for run in runs] == [*["⚪ No skill changed."] * 3, "Nothing to run."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", [["--model", "command"], ["--judge-model", "command"], ["--k", "0"]])
 def test_a_bad_flag_is_refused_though_nothing_would_run(repo, cli, flag):
     repo.change(BASE, {"README.md": "new"})

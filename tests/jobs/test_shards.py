@@ -50,6 +50,7 @@ def verdicts(result):
     return {(s.spec, t.name): (t.status, t.delta) for s in result.suites for t in s.tasks}
 
 
+@pytest.mark.slow
 def test_200_skills_over_8_shards(repo, tmp_path):
     plan = changed_skills(repo, 200, max_attempts=10_000, max_cost=1000)
     single = scripted_run(plan, deterministic)
@@ -94,6 +95,7 @@ def test_a_shard_of_a_small_budget_can_still_confirm(repo, tmp_path):
     assert shards.merge([tmp_path / "out"]).exit_code == scripted_run(plan, deterministic).exit_code == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change", [{"README.md": "new"}, {"skills/other/SKILL.md": skill("other", description="Bake.")}]
 )
@@ -190,6 +192,7 @@ def test_many_shards_do_not_overspend_a_small_budget_to_learn_the_price(repo, fl
     assert "no more shards than 2" in forecast(plan, 8).notes[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [{}, {"max_attempts": 15, "max_cost": 100}])
 def test_a_small_shard_beside_a_large_one_gets_an_attempt_within_the_budget(repo, flags):
     changed_skills(repo, 10)

@@ -23,6 +23,7 @@ def noisy(seed):
     return lambda name, arm: passing() if rng.random() < (0.9 if arm == "base" else 0.5) else failing()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "budget", [{}, {"max_attempts": 7}, {"max_cost": 0.3}, {"k": 2}, {"min_lift": 0}, {"min_success": 0.5}]
 )

@@ -77,6 +77,7 @@ def test_spellings_of_a_host(text, host):
     assert parse_host(text) == host
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -15,6 +15,7 @@ from caliper_ci.proxy.outbound import connection_pool
 PROXY = "http://proxy.test:3128"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("host", "exempting", "others"),
     [

@@ -92,6 +92,7 @@ def test_cases_are_tagged_and_calibrating_probes_each_that_names_its_skill(plan_
     assert tasks == [("edge", "fr", False), ("edge", "fr", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "flags", "code", "cause"),
     [

@@ -92,6 +92,7 @@ def test_an_inserted_key_is_used_or_named(place, name, content, suffix):
     assert told or tasks != outcome(sample(), suffix)[0]
 
 
+@pytest.mark.slow
 @seed(3)
 @settings(max_examples=600, deadline=None)
 @given(st.integers(0, 4), st.data(), NAMES, SUFFIXES)
@@ -210,6 +211,7 @@ def test_validate_names_unused_parts_and_files(repo):
     assert not any(file.errors for file in files)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
 def test_a_file_of_countless_keys_is_read_quickly(dump):
     text = dump([case(**{f"key{number}": "a b" for number in range(20_000)})])

@@ -121,6 +121,7 @@ def sweep(repo):
     return repo.change(files("true") | config, files("false", [task("new")]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("head_rate", "exit_code"), [(0.9, 0), (0.0, 3)])
 def test_a_sweep_gets_a_sampled_answer_within_the_default_budget(sweep, head_rate, exit_code):
     rng = random.Random(1)
