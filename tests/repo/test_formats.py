@@ -1,12 +1,13 @@
 """Checkouts in git's other formats and layouts, and those that this git cannot read."""
 
+import os
 import shutil
-import subprocess
 
 import pytest
 
-from tests.support.git_remote import git
+from tests.support.engine import CACHE
 from tests.support.repos import SKILL, SPEC, Repo, skill, spec
+from tests.support.requirements import unavailable
 
 pytestmark = pytest.mark.slow
 BASE, EDIT = {SKILL: skill(), SPEC: spec()}, {SKILL: skill(shell="echo hi")}
@@ -19,18 +20,25 @@ COMMANDS = [
 ]
 
 
+@pytest.fixture
+def recent_git(env, monkeypatch):
+    """Has both the test and the product use a git that knows every format."""
+    folder = CACHE / "git/bin"
+    if not (folder / "git").exists():
+        unavailable("a recent git is not installed: run scripts/setup-containers")
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
+
+
 @pytest.mark.parametrize("option", ["--object-format=sha256", "--ref-format=reftable"])
-def test_a_shallow_partial_clone_in_another_format(tmp_path, cli, option):
-    if subprocess.run(["git", "init", option, tmp_path / "origin"], capture_output=True).returncode:
-        pytest.skip(f"this git is older than {option}")
-    origin = Repo(tmp_path / "origin")
-    origin.git("symbolic-ref", "HEAD", "refs/heads/main")
+def test_a_shallow_partial_clone_in_another_format(tmp_path, cli, recent_git, option):
+    origin = Repo(tmp_path / "origin", option)
     origin.change(BASE, EDIT).commit()
     origin.git("config", "uploadpack.allowFilter", "true")
     options = ["--quiet", "--depth=1", "--no-single-branch", "--filter=blob:none"]
     if "reftable" in option:
         options.append(option)
-    git(tmp_path, "clone", *options, origin.path.as_uri(), "clone")
+    origin.git("clone", *options, origin.path.as_uri(), str(tmp_path / "clone"))
 
     plan = cli("plan", "--base", "origin/main", "--json", cwd=tmp_path / "clone")
 

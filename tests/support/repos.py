@@ -17,10 +17,10 @@ class Executable(str):
 
 
 class Repo:
-    def __init__(self, path: Path):
+    def __init__(self, path: Path, *init_options):
         self.path = path
         path.mkdir(parents=True, exist_ok=True)
-        self.git("init", "--initial-branch=main")
+        self.git("init", "--initial-branch=main", *init_options)
 
     def git(self, *arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
