@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from caliper_ci.agents import copilot
 from caliper_ci.vally_types import COPILOT_TOOLS
 
-COPILOT = "copilot"
 _LIKE_CLAUDE = {"Skill": "skill", "Bash": "bash", "Read": "view", "Write": "create", "Edit": "edit"}
 _LIKE_PI = {"bash": "bash", "read": "view", "write": "create", "edit": "edit"}
 TOOLS: dict[str, dict[str, str]] = {
@@ -91,7 +91,7 @@ ARGUMENTS = {
 
 def copilot_names(backend: str) -> Mapping[str, str]:
     """A declared agent may use any other's names."""
-    if backend == COPILOT:
+    if backend == copilot.NAME:
         return {}
     return TOOLS.get(backend) or {own: name for tools in TOOLS.values() for own, name in tools.items()}
 

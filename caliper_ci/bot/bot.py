@@ -82,15 +82,18 @@ class Bot:
             self._end_cancelled_status(target, started)
         return result
 
+    def job_for(self, target: Target, make_job: Callable[[Checkout], Job]) -> Job:
+        with open_repo(self.step.workspace, self.step.remote) as repo:
+            job = make_job(Checkout(repo, self.step))
+        return replace(job, history=self._history(target), rerun=target.rerun, notes=target.notes)
+
     def _measure(
         self, target: Target, make_job: Callable[[Checkout], Job]
     ) -> tuple[Result, OutFolder | None]:
         out = None
         try:
             out = publish.open_out_folder(self.step)
-            with open_repo(self.step.workspace, self.step.remote) as repo:
-                job = make_job(Checkout(repo, self.step))
-            job = replace(job, history=self.history(target), rerun=target.rerun, notes=target.notes)
+            job = self.job_for(target, make_job)
             if not (job.hold or job.sharding.shard or job.sharding.merge):
                 self.running_commits.add(target.commit)
                 self._set_status(target, "pending", "Running")
@@ -121,7 +124,7 @@ class Bot:
         except (GitHubError, OSError) as error:
             self.emit(annotation("notice" if expected else "warning", f"{consequence} {error}"))
 
-    def history(self, target: Target) -> History:
+    def _history(self, target: Target) -> History:
         if target.thread is None:
             return History()
         state, acceptances = target.thread.state, {}

@@ -16,7 +16,6 @@ from caliper_ci.errors import CannotMeasure, ExitCode, Problem
 from caliper_ci.github.pulls import PullRequest
 from caliper_ci.github.runs import Run, conclusion_of_same_job, earlier_runs
 from caliper_ci.jobs.job import Job
-from caliper_ci.repo.git import open_repo
 from caliper_ci.results.result import Result, Verdict
 from caliper_ci.store.out_folder import OutFolder
 from caliper_ci.verdict.exit_code import Hold
@@ -88,9 +87,8 @@ def _plan(
     bot: Bot, thread: Thread, make_job: Callable[[Checkout], Job], hold: Hold, out: OutFolder
 ) -> Result:
     """Whatever needs no attempt is worked out again, such as that no skill changed."""
-    with open_repo(bot.step.workspace, bot.step.remote) as repo:
-        job = make_job(Checkout(repo, bot.step))
-    return bot.run(replace(job, hold=job.hold or hold, history=bot.history(Target(thread=thread))), out)
+    job = bot.job_for(Target(thread=thread), make_job)
+    return bot.run(replace(job, hold=job.hold or hold), out)
 
 
 def _with_nothing_spent(result: Result) -> Result:

@@ -12,7 +12,8 @@ from caliper_ci.github.pulls import PullRequest, merge_base
 from caliper_ci.jobs.job import Job, Sharding
 from caliper_ci.prepare.request import OneSkill, Request, TwoCommits
 from caliper_ci.repo.fork_point import known_fork_point
-from caliper_ci.repo.git import Remote, Repo
+from caliper_ci.repo.git import Repo
+from caliper_ci.repo.origin import Remote
 
 _RUN = ("model", "judge-model", "k", "workers", "timeout", "fail-fast", "confirm-gains", "blind")
 _SANDBOX = ("sandbox", "network", "allow-unisolated")

@@ -115,8 +115,15 @@ def state_of(result: Result, head: str, run: int, started: float) -> State:
     if result.waiting:
         keys += [planned.key for planned in result.waiting.plan.suites]
     unique = tuple(dict.fromkeys(keys))
-    state = State(run=run, started=started, head=head, verdict=result.verdict, keys=unique, result=result)
-    state = replace(state, exit_code=result.exit_code)
+    state = State(
+        run=run,
+        started=started,
+        head=head,
+        verdict=result.verdict,
+        exit_code=result.exit_code,
+        keys=unique,
+        result=result,
+    )
     if result.exit_code is ExitCode.OK or result.verdict is Verdict.HELD:
         return state
     regressed = result.count_unaccepted(Status.REGRESSED)

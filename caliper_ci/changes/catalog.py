@@ -10,7 +10,7 @@ from caliper_ci.config import Config, matches
 from caliper_ci.documents.document import DATA_SUFFIXES, JSON_LINES_SUFFIXES, MAX_BYTES, TABLE_SUFFIXES
 from caliper_ci.model import Suite
 from caliper_ci.repo.batches import may_hold_evals, possible_skills
-from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.tree import ListedTree, is_under, parents
 from caliper_ci.specs import caliper
 from caliper_ci.specs.base import PART_MARK, Context, Reading

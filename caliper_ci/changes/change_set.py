@@ -9,7 +9,7 @@ from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.changes.unrelated import links_near_skills, pages_in, ways_to_link
 from caliper_ci.config import Config
 from caliper_ci.model import Suite
-from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.tree import parents
 from caliper_ci.specs.copies import edited_copies
 from caliper_ci.specs.plugin_manifest import MANIFEST, MARKETPLACE, PLUGIN_FOLDER, Plugin

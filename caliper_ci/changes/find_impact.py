@@ -13,7 +13,7 @@ from caliper_ci.changes.unmeasurable_changes import links_out_of_reach, unread_c
 from caliper_ci.config import Config, unmatched_settings
 from caliper_ci.errors import Problem
 from caliper_ci.model import Skip, Suite
-from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.tree import parents
 from caliper_ci.specs.base import PART_MARK, Reading
 from caliper_ci.specs.plugin_eval.suites import NAME as PLUGIN_EVAL

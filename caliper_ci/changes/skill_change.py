@@ -8,7 +8,7 @@ from typing import Any
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.installed import installed_files
-from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.tree import ListedTree
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
 

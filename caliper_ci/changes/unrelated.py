@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Set
 
 from caliper_ci.documents.document import DATA_SUFFIXES, MAX_BYTES
 from caliper_ci.repo.batches import may_hold_evals, possible_skills
-from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.tree import ListedTree, parents
 from caliper_ci.text.decoding import to_text
 

@@ -7,7 +7,7 @@ from caliper_ci.agents.registry import parse_engine
 from caliper_ci.config import TRUSTED_KEYS, Config, config_path, read_config
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.prepare.request import Request
-from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.git_tree import GitTree
 
 
 @dataclass(frozen=True)

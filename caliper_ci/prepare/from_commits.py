@@ -16,7 +16,8 @@ from caliper_ci.prepare.choose_config import Settings, read_settings, under_requ
 from caliper_ci.prepare.needed_tasks import only_needed_tasks
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoCommits
-from caliper_ci.repo.git import GitTree, open_repo
+from caliper_ci.repo.git import open_repo
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.tree import Withheld, parents
 from caliper_ci.report.withheld import withheld_in, withheld_notes
 from caliper_ci.specs.skills import Skills

@@ -9,7 +9,7 @@ from caliper_ci.config import Config
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import FETCHED, GitSkill, Skill, Suite, Task, Trigger
 from caliper_ci.prepare.other_repos import OtherRepos
-from caliper_ci.repo.git import Remote
+from caliper_ci.repo.origin import Remote
 from caliper_ci.stages import Plan, PlannedSuite
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from caliper_ci.config import EvalsRepo
 from caliper_ci.errors import CannotMeasure, Problem
-from caliper_ci.repo.git import GitTree, Remote, empty_repo
+from caliper_ci.repo.git import empty_repo
+from caliper_ci.repo.git_tree import GitTree
+from caliper_ci.repo.origin import Remote
 
 
 class OtherRepos(contextlib.ExitStack):

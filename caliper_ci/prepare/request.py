@@ -7,7 +7,8 @@ from typing import Any
 
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.fork_point import find_fork_point
-from caliper_ci.repo.git import Remote, Repo
+from caliper_ci.repo.git import Repo
+from caliper_ci.repo.origin import Remote
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from caliper_ci.model import Suite
 from caliper_ci.prepare.choose_config import read_settings
 from caliper_ci.prepare.request import SkillInPullRequest
 from caliper_ci.repo.folders import ListedFolder
-from caliper_ci.repo.git import Remote, Repo, find_root, open_repo
+from caliper_ci.repo.git import Repo, find_root, open_repo
+from caliper_ci.repo.origin import Remote
 from caliper_ci.repo.tree import FolderTree, ListedTree, Tree
 from caliper_ci.report.withheld import withheld_in, withheld_notes
 from caliper_ci.specs.plugin_eval.subjects import as_a_skills_own

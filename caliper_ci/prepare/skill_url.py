@@ -8,7 +8,7 @@ from caliper_ci.config import Config, config_of
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.skill_source import Source
-from caliper_ci.repo.git import GitTree
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
 

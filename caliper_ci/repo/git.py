@@ -20,17 +20,6 @@ from caliper_ci.repo.objects import Objects
 from caliper_ci.repo.origin import FetchFailed, Remote
 from caliper_ci.repo.tree import Entry, FolderTree, Withheld
 
-__all__ = [
-    "GitTree",
-    "Remote",
-    "Repo",
-    "as_new_repo",
-    "empty_repo",
-    "find_root",
-    "is_repository",
-    "open_repo",
-]
-
 NO_TOKEN = Remote()
 # A partial clone would fetch each missing object alone. The second setting stops gits that lack the first.
 NO_LAZY_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}

@@ -3,7 +3,8 @@
 import weakref
 from pathlib import Path
 
-from caliper_ci.repo.git import GitTree, is_repository, open_repo
+from caliper_ci.repo.git import is_repository, open_repo
+from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.tree import PEEK_BYTES, Entry, FolderTree
 
 

@@ -98,10 +98,10 @@ def tally(log: TaskLog, arm: str, attempts: Sequence[Attempt]) -> Tally:
     if log.task.trigger:
         passed = sum(bool(attempt.activation_passed) for attempt in attempts)
         activation = Share(passed=passed, total=len(attempts))
-    flawless = sum(attempt.passed for attempt in attempts)
-    incomplete = flawless if log.task.lost_checks else 0
+    passes = sum(attempt.passed for attempt in attempts)
+    incomplete = passes if log.task.lost_checks else 0
     return Tally(
-        passed=flawless - incomplete,
+        passed=passes - incomplete,
         incomplete=incomplete,
         usable=len(attempts),
         unusable=sum(arm in draw and not draw[arm].usable for draw in log.void),

@@ -21,6 +21,11 @@ class Subject(NamedTuple):
     declared: tuple[str, ...]
     """The folders of the skills in its environment. With none, its graders say what to install."""
 
+    @property
+    def folders(self) -> list[str]:
+        """The owner, and then the other declared skills."""
+        return list(dict.fromkeys((self.owner, *self.declared)))
+
 
 class Subjects:
     def __init__(self, path: str, top: Fields, context: Context) -> None:
@@ -28,13 +33,13 @@ class Subjects:
         self._found_at: dict[str, list[str]] = {}
 
     def of(self, stimulus: Fields, environment_skills: Sequence[str]) -> Subject | None:
-        declared = sorted({folder for written in environment_skills for folder in self.at(written)})
+        in_order = [folder for written in environment_skills for folder in self.at(written)]
+        declared = sorted(set(in_order))
         if not declared:
             owner = first(self._likely_owners(stimulus, declared))
             return None if owner is None else Subject(owner, ())
-        in_order = (folder for written in environment_skills for folder in self.at(written))
         likely = (folder for folder in self._likely_owners(stimulus, declared) if folder in declared)
-        return Subject(next(likely, next(in_order)), tuple(declared))
+        return Subject(next(likely, in_order[0]), tuple(declared))
 
     def at(self, written: str) -> list[str]:
         """The skills that an entry of `skills` gives: the one in that folder, or else those below it."""

@@ -83,7 +83,7 @@ def _read_by_subject(file: EvalFile) -> Reading:
 
 
 def _name_of(subject: Subject, file: EvalFile) -> str:
-    folders = list(dict.fromkeys((subject.owner, *subject.declared)))
+    folders = subject.folders
     names = [file.context.skills[folder].install_name for folder in folders[:MOST_SKILLS_IN_A_NAME]]
     if more := folders[MOST_SKILLS_IN_A_NAME:]:
         names.append(str(len(more)))
@@ -99,7 +99,7 @@ def _read_part(
     answer_key: frozenset[str],
 ) -> Reading:
     """`environments` is by each stimulus's `id()`."""
-    skills = list(dict.fromkeys((subject.owner, *subject.declared)))
+    skills = subject.folders
     # A skill that is not there could not load by mistake. An environment that lists skills has the last word.
     for role in ("required",) if subject.declared else ("required", "disallowed"):
         invoked = {folder for stimulus in stimuli for folder in subjects.invoked(stimulus, role, skills)}
@@ -116,10 +116,8 @@ def _read_part(
         task_of=lambda case, _: reader.task(case, environments[id(case)]),
     )
     assert reading.suite
-    graded = (task for task in reading.suite.tasks if task.trigger and not task.is_probe)
-    at_work = {subject.owner, *subject.declared}.union(
-        *(task.trigger.required for task in graded if task.trigger)
-    )
+    required = (task.trigger.required for task in reading.suite.tasks if task.trigger and not task.is_probe)
+    at_work = set(subject.folders).union(*required)
     suite = replace(
         reading.suite,
         skills=tuple(skills),
