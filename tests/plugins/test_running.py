@@ -1,6 +1,7 @@
 """Plugins, cases and mocks in the real CLI, from the command line to the comment."""
 
 import json
+import threading
 
 import pytest
 
@@ -93,8 +94,18 @@ def test_a_skills_own_suite_has_the_root_the_programs_the_commands_and_the_serve
 
 def test_a_plugin_that_only_the_cli_refuses_fails_before_the_model_is_paid(repo, diff, model):
     repo.change(plugin() | case() | {CONFIG: GATED}, {MANIFEST: '{"name": "demo", "commands": 3}'})
+    reply_at_once, run_has_ended = model.reply_to, threading.Event()
+
+    def reply_late_without_the_plugin(path, request):
+        # An instant reply would race with the stop. A CLI that is not stopped still gets its answer.
+        if "demo:greet" not in json.dumps(request):
+            run_has_ended.wait(10)
+        return reply_at_once(path, request)
+
+    model.reply_to = reply_late_without_the_plugin
 
     ran = diff()
+    run_has_ended.set()
 
     assert ran.code == 3
     assert "The plugin demo did not load" in ran.comment
