@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +73,14 @@ class Step:
         for name in given.keys() & LIST_INPUTS:
             given[name] = [line.strip() for line in given[name].splitlines() if line.strip()]
         flags = {name.replace("-", "_"): value for name, value in given.items()}
-        rehearse, cache = self.switch("rehearse"), self.path("cache")
+        rehearse, cache_folder = self.switch("rehearse"), self.path("cache")
         request = Request(
-            source, flags, rehearse=rehearse, cache=cache, remote=self.remote, from_a_stranger=from_a_stranger
+            source,
+            flags,
+            rehearse=rehearse,
+            cache=cache_folder,
+            remote=self.remote,
+            from_a_stranger=from_a_stranger,
         )
         sharding = Sharding(self.count("shards"), self.input("shard") or None, self.path("merge"))
         return Job(request, sharding=sharding)
@@ -107,11 +113,14 @@ class Checkout:
         merge = self.repo.find_commit("HEAD")
         if not self._is_test_merge(merge, head):  # some other ref is checked out
             merge = self.repo.fetch(f"refs/pull/{pull.number}/merge")
-        if merge and self._is_test_merge(merge, head) and self._is_on_base(self.repo.parents(merge)[0], pull):
-            return replace(self.between(self.repo.parents(merge)[0], merge), reported_head=head)
+        tip_of_base = cache(lambda: self.repo.fetch(f"refs/heads/{pull.base_branch}") or pull.base)
+        if merge and self._is_test_merge(merge, head):
+            merged_into = self.repo.parents(merge)[0]
+            if merged_into == pull.base or self._is_newer_base(merged_into, pull.base, tip_of_base()):
+                return replace(self.between(merged_into, merge), reported_head=head)
         # There is a conflict, this is not the newest commit, or the base is new.
         # The config is still the base's newest.
-        tip = self._tip_of_base(pull)
+        tip = tip_of_base()
         commits = self.between(tip, head)
         fork_point = self._fork_point(tip, head)  # without one, the planner fetches the history
         return replace(commits, fork_point=self.fetched(fork_point) if fork_point else None)
@@ -119,20 +128,14 @@ class Checkout:
     def _is_test_merge(self, commit: str | None, head: str) -> bool:
         return commit is not None and self.repo.parents(commit)[1:] == [head]
 
-    def _is_on_base(self, commit: str, pull: PullRequest) -> bool:
-        """Whether a commit is the pull request's base, or one that the base's branch has gained since.
+    def _is_newer_base(self, commit: str, base: str, tip: str) -> bool:
+        """Whether the base's branch gained a commit on its way from `base` to `tip`.
 
         After a change of base, GitHub can keep the test merge on the old one until the next push.
         """
-        if commit == pull.base:
-            return True
-        tip = self._tip_of_base(pull)
         if commit == tip:
             return True
-        return self._fork_point(commit, tip) == commit and self._fork_point(pull.base, commit) == pull.base
-
-    def _tip_of_base(self, pull: PullRequest) -> str:
-        return self.repo.fetch(f"refs/heads/{pull.base_branch}") or pull.base
+        return self._fork_point(commit, tip) == commit and self._fork_point(base, commit) == base
 
     def _fork_point(self, one: str, other: str) -> str | None:
         are_here = not self.repo.objects.missing([one, other])

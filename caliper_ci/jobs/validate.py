@@ -1,10 +1,10 @@
 """Checks eval files, skills and config on disk. Runs nothing."""
 
-import contextlib
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from caliper_ci.agents.registry import parse_engine
@@ -44,10 +44,12 @@ class Checked:
 
 
 def validate(paths: Sequence[Path]) -> list[Checked]:
-    return list({checked.path: checked for path in paths for checked in _check_path(path)}.values())
+    config_at = cache(_config_at)  # the paths are mostly in one repository
+    found = (checked for path in paths for checked in _check_path(path, config_at))
+    return list({checked.path: checked for checked in found}.values())
 
 
-def _check_path(given: Path) -> Iterator[Checked]:
+def _check_path(given: Path, config_at: Callable[[Path], Config]) -> Iterator[Checked]:
     if not given.exists():
         yield _unreadable(str(given), "There is no such file or folder.", "Check the path.")
         return
@@ -55,7 +57,7 @@ def _check_path(given: Path) -> Iterator[Checked]:
     repository = find_root(real)
     root = repository or Path(real.anchor)
     tree = SharedFolder(root, real)
-    context = _context(tree, repository or likely_root(real))
+    context = _context(tree, repository or likely_root(real), config_at)
     inside = "/".join(real.relative_to(root).parts)
     paths = context.tree.under(inside) if real.is_dir() else [inside]
     found = False
@@ -81,12 +83,16 @@ def _check_path(given: Path) -> Iterator[Checked]:
         yield _unreadable(str(given), "Nothing here is a skill, an eval file or a config.", fix)
 
 
-def _context(tree: SharedFolder, repository: Path) -> Context:
-    root, config = tree.root, Config()
-    if root == repository:
-        with contextlib.suppress(BadInput):  # reported when the config itself is checked
-            config = config_of(WholeCheckout(root), parse_engine)
-    return Context(tree, Skills(tree, "/".join(repository.relative_to(root).parts)), config)
+def _context(tree: SharedFolder, repository: Path, config_at: Callable[[Path], Config]) -> Context:
+    config = config_at(repository) if tree.root == repository else Config()
+    return Context(tree, Skills(tree, "/".join(repository.relative_to(tree.root).parts)), config)
+
+
+def _config_at(root: Path) -> Config:
+    try:
+        return config_of(WholeCheckout(root), parse_engine)
+    except BadInput:  # reported when the config itself is checked
+        return Config()
 
 
 def _check_file(path: str, context: Context, *, named: bool) -> Checked | None:

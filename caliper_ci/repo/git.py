@@ -74,17 +74,29 @@ class Repo(ExitStack):
     def __init__(self, git: Git, remote: Remote, *, is_throw_away: bool = False) -> None:
         super().__init__()
         self.root = git.folder
+        self._checkout, self._remote, self._is_throw_away = git, remote, is_throw_away
         self._layout = read_layout(git)
-        self.objects = _fetched_earlier.get((self.root, remote)) or Objects(git, self._layout, remote)
-        self._git = git.with_variables(GIT_OBJECT_DIRECTORY=f"{self.objects.folder}/objects", **NO_LAZY_FETCH)
         self.fetch_failure = ""
         """Why the last `fetch` that returned None did."""
-        self.callback(self._put_away, remote, is_throw_away)
 
-    def _put_away(self, remote: Remote, is_throw_away: bool) -> None:
+    @cached_property
+    def objects(self) -> Objects:
+        """Made on first use, since it takes a temporary repository."""
+        earlier = _fetched_earlier.get((self.root, self._remote))
+        objects = earlier or Objects(self._checkout, self._layout, self._remote)
+        self.callback(self._put_away)
+        return objects
+
+    @cached_property
+    def _git(self) -> Git:
+        """Git in the checkout, which reads and writes objects through our repository."""
+        ours = f"{self.objects.folder}/objects"
+        return self._checkout.with_variables(GIT_OBJECT_DIRECTORY=ours, **NO_LAZY_FETCH)
+
+    def _put_away(self) -> None:
         self.objects.rest()
-        key = self.root, remote
-        if self.objects.has_fetched and not is_throw_away and key not in _fetched_earlier:
+        key = self.root, self._remote
+        if self.objects.has_fetched and not self._is_throw_away and key not in _fetched_earlier:
             _fetched_earlier[key] = self.objects
             atexit.register(self.objects.delete)
         if self.objects is not _fetched_earlier.get(key):
@@ -154,7 +166,7 @@ class Repo(ExitStack):
 
     @cached_property
     def is_sparse(self) -> bool:
-        return self._git.ask("config", "--type=bool", "core.sparseCheckout") == "true"
+        return self._checkout.ask("config", "--type=bool", "core.sparseCheckout") == "true"
 
     @cached_property
     def left_out(self) -> GitTree:

@@ -17,7 +17,7 @@ class WholeCheckout(FolderTree):
         if is_repository(root):
             repo = open_repo(root)
             weakref.finalize(self, repo.close)
-            self._left_out = repo.left_out
+            self._left_out = repo.left_out if repo.is_sparse else None
 
     def entry(self, path: str) -> Entry | None:
         tree = self._git_tree_with(path)
