@@ -57,6 +57,8 @@ inputs:
     description: Tasks that must pass all k attempts on the head, one a line.
   protect-tasks:
     description: Also run, and gate on, the base's version of tasks that the pull request edits or removes.
+  untested:
+    description: For a changed skill with no evals, list it (the default), draft evals and compare on those, or fail.
   cache:
     description: A folder that keeps attempts from one run to the next. Restore and save it with actions/cache.
   status:

@@ -148,6 +148,7 @@ class PerSkill(Strict):
     held_out: Names | None = None
     checklist: str | None = None
     rubric: str | None = None
+    untested: Literal["list", "draft", "fail"] = "list"
     thresholds: Thresholds = Thresholds()
 
 
@@ -247,6 +248,8 @@ class Config(PerSkill):
         data = self.model_dump(exclude_unset=True) | {k: v for k, v in flags.items() if k not in bars}
         for scope in (data, *data.get("skills", {}).values()):
             scope["thresholds"] = scope.get("thresholds", {}) | bars
+            if "untested" in flags:
+                scope["untested"] = flags["untested"]
         try:
             return Config.model_validate(data, strict=False)
         except ValidationError as error:

@@ -12,6 +12,7 @@ from caliper_ci.gate.budget import Budget
 from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.grading.judge import Trial
 from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Attempt, Baseline, Engine, Skill
+from caliper_ci.results.changed_skills import ChangedSkill
 from caliper_ci.results.lift import Subject
 from caliper_ci.results.result import Setup, Shard, SuiteResult, Versus
 from caliper_ci.runner.access import key_variable_of
@@ -132,6 +133,8 @@ class Plan:
     from_a_stranger: bool
     settled: Settled = field(default_factory=Settled)
     shard: ShardPlan | None = None
+    changed_skills: tuple[ChangedSkill, ...] = ()
+    """What the free checks found, once they have run."""
 
     @property
     def calibrates(self) -> bool:

@@ -68,6 +68,8 @@ class Call:
     """Whether this prompt follows an earlier one in the same box."""
     has_no_network: bool = False
     """Whether the box has none. Web search runs at the provider, so the CLI is told not to offer it."""
+    only_granted: tuple[str, ...] | None = None
+    """For the load check: run no hook, and with a new user's permissions and these, where the CLI has any."""
 
 
 @dataclass(frozen=True)

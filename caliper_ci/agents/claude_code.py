@@ -89,6 +89,9 @@ def launch(call: Call) -> Launch:
 
 def _permissions(call: Call) -> list[str]:
     """The box is what confines an attempt. A case's tool lists only shape what the agent is offered."""
+    if call.only_granted is not None:
+        settings = {"disableAllHooks": True, "permissions": {"allow": ["Skill", *call.only_granted]}}
+        return ["--permission-mode=default", f"--settings={json.dumps(settings)}"]
     rules = call.rules
     denied_tools = list(rules.denied_tools) if rules else []
     if call.has_no_network:

@@ -127,7 +127,8 @@ class _Commands:
             accept = Accept(comment=self.comment_id, keys=state.keys, base_branch=pull.base_branch)
             # The base may have moved and brought other suites in. Accepting never starts a run.
             hold = Hold("They came in after the report that was accepted.", command=run_command(pull))
-            return self._evaluate(Target(pull.head, self.thread, accepts=(accept,)), pull.head, hold=hold)
+            target = Target(pull.head, self.thread, accepts=(accept,))
+            return self._evaluate(target, pull.head, from_a_stranger=pull.from_fork, hold=hold)
         return None
 
     def _refuses_unread_commit(self) -> bool:

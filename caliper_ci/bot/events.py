@@ -143,7 +143,12 @@ def _report_for(bot: Bot, pull: PullRequest) -> Result | None:
             bot.blocked_commits.add(pull.head)
         return None
     target, hold = Target(pull.head, thread), Hold(_why_no_key(pull), command=run_command(pull))
-    return bot.evaluate(target, lambda repo: replace(bot.step.job(repo.of_pull(pull, pull.head)), hold=hold))
+
+    def make_job(checkout: Checkout) -> Job:
+        job = bot.step.job(checkout.of_pull(pull, pull.head), from_a_stranger=pull.from_fork)
+        return replace(job, hold=hold)
+
+    return bot.evaluate(target, make_job)
 
 
 HANDLERS: dict[str, Callable[[Bot, Event], Result | None]] = {

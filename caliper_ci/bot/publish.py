@@ -10,6 +10,7 @@ from caliper_ci.jobs.save_reports import save_reports
 from caliper_ci.report.comment import render_summary
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.rows import task_rows
+from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.result import Result, Status
 from caliper_ci.store.out_folder import REPORTS, TRANSCRIPTS, OutFolder
 
@@ -38,16 +39,20 @@ def annotations(result: Result) -> Iterator[str]:
     for row in task_rows(result):
         if row.task.status is Status.REGRESSED and not row.suite.accepted:
             message = f"'{row.task.name}' regressed, from {row.base} to {row.head}: likely {row.cause}."
-            level: Literal["error", "warning"] = "error" if result.exit_code else "warning"
+            is_gated = result.exit_code and not row.suite.drafted
+            level: Literal["error", "warning"] = "error" if is_gated else "warning"
             yield annotation(level, one_line(message), file=row.suite.spec, line=row.task.line)
+    failed_loads = (load for skill in result.changed_skills if skill.fails for load in skill.loads)
+    errors = {*result.problems, *(load.warning for load in failed_loads if load.state is LoadState.BROKEN)}
     for problem in (*result.problems, *result.warnings):
         message = one_line(f"{problem.cause} {problem.fix}", 1000)
-        level = "error" if problem in result.problems else "warning"
+        level = "error" if problem in errors else "warning"
         yield annotation(level, message, file=problem.path, line=problem.line)
 
 
 def set_outputs(step: Step, result: Result, comment_url: str | None) -> None:
-    regressed = sum(task.status is Status.REGRESSED for suite in result.suites for task in suite.tasks)
+    tasks = (task for suite in result.suites if not suite.drafted for task in suite.tasks)
+    regressed = sum(task.status is Status.REGRESSED for task in tasks)
     outputs = {
         "exit-code": str(int(result.exit_code)),
         "verdict": result.verdict,

@@ -21,7 +21,7 @@ _SANDBOX = ("sandbox", "network", "allow-unisolated")
 _BUDGET = ("max-attempts", "max-cost", "max-minutes")
 _FLOORS = ("min-success", "min-checks", "min-activation", "min-lift", "min-power", "must-pass")
 _AGAINST_THE_BASE = ("regressions", "max-drop", "max-token-increase", "max-wall-increase", "protect-tasks")
-SETTING_INPUTS = (*_RUN, *_SANDBOX, *_BUDGET, *_FLOORS, *_AGAINST_THE_BASE)
+SETTING_INPUTS = (*_RUN, *_SANDBOX, *_BUDGET, *_FLOORS, *_AGAINST_THE_BASE, "untested")
 LIST_INPUTS = frozenset({"model", "must-pass"})
 DEFAULT_OUT = "caliper-ci-out"
 

@@ -18,8 +18,9 @@ from caliper_ci.github.comments import Comment, read_comments, upsert_comment
 from caliper_ci.github.pulls import PullRequest, may_write
 from caliper_ci.report.comment import COMMENT_BYTES, render_comment
 from caliper_ci.report.headline import has_news
+from caliper_ci.results.changed_skills import Acceptance
 from caliper_ci.results.json_form import from_json, to_json_data
-from caliper_ci.results.result import Acceptance, EarlierVerdict, Result, Status, Verdict
+from caliper_ci.results.result import EarlierVerdict, Result, Status, Verdict
 
 STATE_LINE = re.compile(r"\n<!-- state ([A-Za-z0-9+/=]+) -->\s*\Z")
 MAX_LINE_BYTES = 24_000
@@ -112,6 +113,7 @@ class State:
 
 def state_of(result: Result, head: str, run: int, started: float) -> State:
     keys = [suite.key for suite in result.suites]
+    keys += [skill.key for skill in result.changed_skills if skill.missed or skill.is_broken]
     if result.waiting:
         keys += [planned.key for planned in result.waiting.plan.suites]
     unique = tuple(dict.fromkeys(keys))

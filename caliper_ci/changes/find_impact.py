@@ -7,6 +7,7 @@ from caliper_ci.changes.catalog import Catalog, concerns
 from caliper_ci.changes.change_set import ChangeSet
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.changes.protection import with_protection
+from caliper_ci.changes.review.reviewed import review_skills
 from caliper_ci.changes.skill_change import SkillChange
 from caliper_ci.changes.suite_planner import SuitePlanner
 from caliper_ci.changes.unmeasurable_changes import links_out_of_reach, unread_changes, unusable_files
@@ -22,12 +23,17 @@ from caliper_ci.specs.plugins import is_plugin
 FetchEvals = Callable[[], GitTree] | None
 
 
-def find_impact(base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals = None) -> Impact:
-    """The suites that a change calls for. If a skill changed, `fetch_evals` gets the evals' repository."""
+def find_impact(
+    base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals = None, *, reviews: bool = False
+) -> Impact:
+    """The suites that a change calls for. If a skill changed, `fetch_evals` gets the evals' repository.
+
+    With `reviews`, the files of each changed skill are checked too.
+    """
     changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
         return Impact()
-    return _ImpactFinder(ChangeSet(base, head, config, changed)).find(fetch_evals)
+    return _ImpactFinder(ChangeSet(base, head, config, changed)).find(fetch_evals, reviews=reviews)
 
 
 class _ImpactFinder:
@@ -44,7 +50,7 @@ class _ImpactFinder:
         self.unused: list[Problem] = []
         self.other_tools: dict[str, str] = {}
 
-    def find(self, fetch_evals: FetchEvals) -> Impact:
+    def find(self, fetch_evals: FetchEvals, *, reviews: bool) -> Impact:
         change = self.change
         self.note_flaws_of_skills()
         for reading in self.candidates():
@@ -60,6 +66,7 @@ class _ImpactFinder:
         untested = self.untested()
         impact = Impact(
             suites=tuple(self.suites),
+            reviewed=review_skills(change, self.planner.loader) if reviews else (),
             untested=tuple(map(_name_of, untested)),
             untested_folders=tuple((each.before or each.after).folder for each in untested),
             deleted=tuple(self.base.skills[folder].name for folder in sorted(self.history.deleted)),

@@ -50,8 +50,27 @@ class AffectedSuite:
 
 
 @dataclass(frozen=True)
+class ReviewedSkill:
+    """A changed skill, with what the checks of its files found and what it takes to load it."""
+
+    change: SkillChange
+    findings: tuple[Problem, ...]
+    arms: AffectedSuite
+    """It has no tasks."""
+    original: Skill | None
+    """Exactly as the base has it, if that has a sound one. The base's arm takes inert edits from the head."""
+    project_grants: tuple[str, ...]
+    """The permissions that all its users have."""
+
+    @property
+    def configured_as(self) -> str:
+        return (self.change.before or self.change.after).folder
+
+
+@dataclass(frozen=True)
 class Impact:
     suites: tuple[AffectedSuite, ...] = ()
+    reviewed: tuple[ReviewedSkill, ...] = ()
     untested: tuple[str, ...] = ()
     """Names of changed skills that have no evals to run."""
     untested_folders: tuple[str, ...] = ()

@@ -79,6 +79,9 @@ settings = _all_of(
     click.option("--max-wall-increase", metavar="RATE", help="The most that time may grow."),
     click.option("--must-pass", multiple=True, metavar="TASK", help="It must always pass. Repeatable."),
     click.option("--protect-tasks", is_flag=True, default=None, help="Also run edited tasks as they were."),
+    click.option(
+        "--untested", metavar="list|draft|fail", help="For a changed skill with no evals. [default: list]"
+    ),
 )
 
 out = click.option(

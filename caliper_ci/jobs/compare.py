@@ -5,6 +5,7 @@ from dataclasses import replace
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError
 from caliper_ci.jobs import shards
 from caliper_ci.jobs.forecast import forecast
+from caliper_ci.jobs.free_checks import with_free_checks
 from caliper_ci.jobs.job import Job
 from caliper_ci.jobs.skipped_suites import with_fingerprints, without_settled_suites
 from caliper_ci.measure.measure import CacheUse, measure
@@ -28,6 +29,7 @@ def compare(job: Job, out: OutFolder, world: OutsideWorld) -> Result:
     try:
         plan = prepare(job.request)
         plan = replace(plan, notes=(*plan.notes, *job.notes))
+        plan = with_free_checks(plan, job, out.path, world)
         return _carry_out(plan, job, out, world)
     except ExpectedError as expected:
         error = expected

@@ -55,6 +55,7 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
     remarks = [*plan.notes, *price_of_pairs(plan)]
     if shards and len(shard_ids) == most_shards(plan) < min(shards, len(runs)):
         remarks.append(fewer_shards(len(shard_ids)))
+    findings = [finding for skill in impact.reviewed for finding in skill.findings]
     return Forecast(
         exit_code=decide(stopped_by=obstacle).exit_code,
         suites=runs,
@@ -73,7 +74,7 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
         k=max(min(rounds, default=plan.config.k), 1),
         shards=tuple(shard_ids),
         problems=obstacle.problems if obstacle else (),
-        warnings=(*impact.warnings, *map(unknown_must_pass, impact.unknown_tasks)),
+        warnings=(*findings, *impact.warnings, *map(unknown_must_pass, impact.unknown_tasks)),
         notes=tuple(remarks),
     )
 

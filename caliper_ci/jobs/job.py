@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from caliper_ci.prepare.request import Request
-from caliper_ci.results.result import Acceptance, Result
+from caliper_ci.results.changed_skills import Acceptance
+from caliper_ci.results.result import Result
 from caliper_ci.verdict.exit_code import Hold
 
 

@@ -12,7 +12,8 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.jobs.job import Job
 from caliper_ci.measure.conditions import conditions_keys
 from caliper_ci.report.notes import RERUN_STANDS
-from caliper_ci.results.result import Acceptance, Result, SuiteResult, ThresholdState
+from caliper_ci.results.changed_skills import Acceptance
+from caliper_ci.results.result import Result, SuiteResult, ThresholdState
 from caliper_ci.stages import Plan, PlannedSuite, Settled
 
 SuiteId = tuple[str, str]

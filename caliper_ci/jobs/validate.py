@@ -23,6 +23,7 @@ from caliper_ci.specs.base import Context, Reading
 from caliper_ci.specs.formats import read_cases_at, read_eval_file
 from caliper_ci.specs.places import may_be_eval_file
 from caliper_ci.specs.plugin_manifest import MANIFEST, MARKETPLACE
+from caliper_ci.specs.skill_limits import broken_rules
 from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import Skills
 
@@ -111,7 +112,8 @@ def _check_file(path: str, context: Context, *, named: bool) -> Checked | None:
         return Checked(path, "skill-md", warnings=(misnamed,))
     if name == SKILL_FILE:
         skill = context.skills[folder]
-        return Checked(path, "skill-md", errors=skill.errors, warnings=skill.warnings)
+        rules = broken_rules(skill, is_repository=not folder)
+        return Checked(path, "skill-md", errors=skill.errors, warnings=(*skill.warnings, *rules.values()))
     if f"/{path}".endswith(f"/{MANIFEST}"):
         return Checked(path, "plugin", errors=context.skills[folder].errors)
     if f"/{path}".endswith(f"/{MARKETPLACE}"):

@@ -43,7 +43,8 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
 
         config = under_request(settings.config, request)
         fetch_evals = partial(others.fetch_evals, config.evals_repo) if config.evals_repo else None
-        impact = find_impact(base_tree, head_tree, config, fetch_evals)
+        is_a_whole_change = base is not None and not (source.head_only or source.specs or request.tasks)
+        impact = find_impact(base_tree, head_tree, config, fetch_evals, reviews=is_a_whole_change)
         template = _comment_template(settings)
         notes += others.notes("Evals were also read")
         notes += withheld_notes(_withheld_nearby(head_tree, impact))

@@ -44,7 +44,7 @@ def from_one_skill(asked: OneSkill, request: Request) -> Found:
         skipped = tuple(skip.problem for _, suite in found for skip in suite.skipped)
         tasks = [task for _, suite in found for task in suite.tasks]
         if not tasks:
-            fix = "To start some, run `caliper-ci init --skill DIR` on the skill's folder."
+            fix = "For first evals, run `caliper-ci draft DIR` on the skill's folder."
             no_evals = Problem(f"{header.name} has no evals that can run.", fix)
             raise CannotMeasure(no_evals, *skipped, *map(Problem, source.withheld_notes()))
 

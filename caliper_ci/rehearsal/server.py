@@ -9,7 +9,7 @@ from caliper_ci.model import SCRIPTED_MODEL
 from caliper_ci.proxy.server import ModelApiHandler
 from caliper_ci.proxy.upstream import PROVIDERS
 from caliper_ci.rehearsal.dialects import express, understand
-from caliper_ci.rehearsal.script import next_reply
+from caliper_ci.rehearsal.script import Conversation, Reply, next_reply
 from caliper_ci.rehearsal.wire import FORMATS
 from caliper_ci.runner.access import without_other_services
 from caliper_ci.system.loopback import LoopbackServer
@@ -47,8 +47,10 @@ class RehearsalServer(LoopbackServer):
             raise Outage
         read_request, write_reply = FORMATS[path]
         exchange = read_request(request)
-        reply = next_reply(understand(exchange), ignores_skill=lambda: self.rng.random() < self.flakiness)
-        return write_reply(express(reply, exchange), request, self.model)
+        return write_reply(express(self.decide(understand(exchange)), exchange), request, self.model)
+
+    def decide(self, conversation: Conversation) -> Reply:
+        return next_reply(conversation, ignores_skill=lambda: self.rng.random() < self.flakiness)
 
 
 class _Handler(ModelApiHandler):

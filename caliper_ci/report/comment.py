@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from caliper_ci.errors import Problem
 from caliper_ci.report import escape, rows
+from caliper_ci.report.changed_skills import skill_rows
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.numbers import percent, plural, points
 from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks, scores
+from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.json_form import to_json_data
 from caliper_ci.results.result import EarlierVerdict, Result
 
@@ -25,6 +27,7 @@ COMMENT_BYTES = 65_000
 SUMMARY_BYTES = 1_000_000
 MAX_SCORES = 4
 MAX_OPEN_WARNINGS = 3
+MAX_OPEN_FINDINGS = 10
 
 
 Earlier = Sequence[EarlierVerdict]
@@ -53,7 +56,8 @@ def render_comment(
     report = _first_that_fits(result, SHORTER, room - 1000, earlier)
     if result.comment_template is None:
         return f"{marker}\n{report}"
-    if result.problems or result.waiting:  # what a reader has to act on is never left to a template
+    must_act = result.problems or result.waiting or any(skill.fails for skill in result.changed_skills)
+    if must_act:  # what a reader has to act on is never left to a template
         return f"{marker}\n{report}\n"
     try:
         own = render_own(result.comment_template, result, report, earlier)
@@ -117,6 +121,7 @@ def _blocks(result: Result, limits: Limits, earlier: Earlier) -> Iterator[str]:
 
     yield from _opening(result)
     yield _problem_list(result.problems, limits)
+    yield from _failed_loads(result, limits)
     yield from (template("lift", table=table) for table in lift_tables(result))
     if has_figures and news and len(models) > 1:
         yield template("by_model", by_model=list(rows.by_model(tasks, models)))
@@ -127,10 +132,16 @@ def _blocks(result: Result, limits: Limits, earlier: Earlier) -> Iterator[str]:
     yield from (template("explanation", row=row) for row in explained[: limits.explanations])
     if has_figures and open_thresholds:
         yield template("thresholds", thresholds=thresholds)
+    findings = [finding for skill in result.changed_skills for finding in skill.findings]
+    if result.changed_skills:
+        yield template("changed_skills", rows=skill_rows(result.changed_skills), is_open=not has_figures)
+    yield _folded(findings, "finding", limits, is_open=len(findings) <= MAX_OPEN_FINDINGS)
     yield _bullets([escape.message(remark) for remark in remarks(result, earlier)], limits)
     yield _folded(result.skipped, "skipped case", limits, is_open=False)
     yield _folded(result.unused, "unused eval part", limits, is_open=len(result.unused) <= MAX_OPEN_WARNINGS)
-    yield _folded(result.warnings, "warning", limits, is_open=len(result.warnings) <= MAX_OPEN_WARNINGS)
+    shown = {warning for skill in result.changed_skills for warning in skill.warnings}
+    warnings = [warning for warning in result.warnings if warning not in shown]
+    yield _folded(warnings, "warning", limits, is_open=len(warnings) <= MAX_OPEN_WARNINGS)
     if has_figures and limits.folded_rows:
         yield template("all_tasks", tasks=tasks, thresholds=[] if open_thresholds else thresholds)
     rehearsal = f"**{REHEARSAL}** " if result.setup.scripted else ""
@@ -147,6 +158,16 @@ def _opening(result: Result) -> Iterator[str]:
     yield " · ".join(figures)
 
 
+def _failed_loads(result: Result, limits: Limits) -> Iterator[str]:
+    loads = [load for skill in result.changed_skills for load in skill.loads if load.problem]
+    loads.sort(key=lambda load: load.state is not LoadState.BROKEN)
+    for load in loads[: limits.explanations]:
+        assert load.problem
+        yield _problem(load.problem)
+        yield escape.fenced(load.error) if load.error else ""
+    yield _problem_list([load.warning for load in loads[limits.explanations :] if load.warning], limits)
+
+
 def _folded(problems: Sequence[Problem], noun: str, limits: Limits, *, is_open: bool) -> str:
     if not problems:
         return ""
@@ -156,15 +177,14 @@ def _folded(problems: Sequence[Problem], noun: str, limits: Limits, *, is_open: 
 
 
 def _problem_list(problems: Sequence[Problem], limits: Limits) -> str:
-    items = []
-    for problem in problems:
-        item = escape.message(problem.cause)
-        if problem.place:
-            item = f"{escape.code(problem.place)}: {item}"
-        if problem.fix:
-            item += f" **{escape.message(problem.fix)}**"
-        items.append(item)
-    return _bullets(items, limits)
+    return _bullets(list(map(_problem, problems)), limits)
+
+
+def _problem(problem: Problem) -> str:
+    text = escape.message(problem.cause)
+    if problem.place:
+        text = f"{escape.code(problem.place)}: {text}"
+    return f"{text} **{escape.message(problem.fix)}**" if problem.fix else text
 
 
 def _bullets(items: list[str], limits: Limits) -> str:

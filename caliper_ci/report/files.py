@@ -21,7 +21,7 @@ NO_TESTS = """\
 
 def report_files(result: Result) -> dict[str, str]:
     junit = NO_TESTS  # spares most pull requests the import of the XML library
-    if result.suites or result.problems or result.skipped:
+    if result.suites or result.problems or result.skipped or result.changed_skills:
         from caliper_ci.report.junit import render_junit
 
         junit = render_junit(result)

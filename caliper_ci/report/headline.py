@@ -1,8 +1,10 @@
 """The verdict as a sentence, with the next step. The worst result sets it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from caliper_ci.model import Baseline
+from caliper_ci.report.changed_skills import does_not_load, lacks_evals, what_was_checked
 from caliper_ci.report.left_out import any_left_out
 from caliper_ci.report.lift import lift_headline
 from caliper_ci.report.numbers import percent, plural
@@ -13,6 +15,7 @@ from caliper_ci.text.shorten import listed
 MAX_NAMES = 3
 PASSED = "✅"
 MEND = "Mend the skill, or edit the task if the new behaviour is intended."
+NOT_GATED = "The check passes, because `regressions: fail` is not set."
 
 
 class Headline(NamedTuple):
@@ -23,13 +26,52 @@ class Headline(NamedTuple):
 
 def headline(result: Result) -> Headline:
     """A run in which a task lost a check gets no tick, whatever else it shows."""
-    found = _by_verdict(result)
+    found = _by_changed_skills(result) or _by_drafts(result) or _by_verdict(_without_drafts(result))
     suites = [suite for suite in result.suites if not suite.accepted]
     partly_graded = sum(bool(task.lost_checks) for suite in suites for task in suite.tasks)
     if found.symbol != PASSED or not partly_graded:
         return found
     sentence = f"{found.sentence}, but {plural(partly_graded, 'task')} could be graded only in part"
     return Headline("⚪", sentence, found.next_step)
+
+
+def _by_changed_skills(result: Result) -> Headline | None:
+    """The headline for a skill that does not load, or has to have evals. None where another matters more."""
+    skills, own = result.changed_skills, _without_drafts(result)
+    broken, untested = does_not_load(skills), lacks_evals(skills)
+    if result.verdict in (Verdict.BAD_INPUT, Verdict.CANCELLED) or not (broken or untested):
+        return None
+    if _regression(own) or _missed_bar(own):
+        return None
+    if any("regressions" in skill.missed for skill in skills if skill.fails):
+        found = Headline("❌", broken, "Mend the line below.")
+    elif untested:
+        found = Headline("❌", untested, "Add some, or have `caliper-ci draft DIR` write a start.")
+    elif result.verdict is Verdict.WORSE:
+        found = Headline("⚠️", broken, NOT_GATED)
+    else:
+        return None
+    if result.verdict is Verdict.NOT_MEASURED:
+        return found._replace(sentence=f"{found.sentence}, and part of the run could not be measured")
+    return found
+
+
+def _without_drafts(result: Result) -> Result:
+    return replace(result, suites=tuple(suite for suite in result.suites if not suite.drafted))
+
+
+def _by_drafts(result: Result) -> Headline | None:
+    """Nobody has read drafted evals, so they earn no tick. They lead only if the others have no news."""
+    own = _without_drafts(result)
+    drafts = replace(result, suites=tuple(suite for suite in result.suites if suite.drafted))
+    if result.verdict is Verdict.WORSE and not _regression(own):
+        sentence = f"On drafted evals, {_regression(drafts).replace('This', 'this', 1)}"
+        return Headline("⚠️", sentence, "A model wrote them, so they never fail the check.")
+    if result.verdict is not Verdict.PASSED or own.suites:
+        return None
+    found = _all_clear(drafts)
+    sentence = f"On drafted evals: {found.sentence[0].lower()}{found.sentence[1:]}"
+    return Headline("⚪", sentence, what_was_checked(result.changed_skills))
 
 
 def _by_verdict(result: Result) -> Headline:
@@ -50,19 +92,20 @@ def _by_verdict(result: Result) -> Headline:
         case Verdict.FAILED:
             return Headline("❌", bad_news, MEND)
         case Verdict.WORSE:
-            return Headline("⚠️", bad_news, "The check passes, because `regressions: fail` is not set.")
+            return Headline("⚠️", bad_news, NOT_GATED)
         case Verdict.HELD:
             waiting = result.waiting or Waiting(why="", plan=Forecast())
             skills = sorted({run.skill for run in waiting.plan.suites})
             return Headline("⏸️", f"Not run yet: the evals of {listed(skills, MAX_NAMES)}", waiting.why)
         case Verdict.ACCEPTED:
-            names = sorted({suite.accepted.by for suite in result.suites if suite.accepted})
+            names = sorted({acceptance.by for acceptance in result.acceptances()})
             accepted = f"Accepted by {listed(names, MAX_NAMES)}"
             if weak := _too_little_to_tell(result):
                 return weak._replace(sentence=f"{accepted}. {weak.sentence}")
             return Headline(PASSED, accepted)
         case Verdict.NOTHING_TO_RUN if result.untested:
-            return Headline("⚪", f"Not tested: no evals can run for {listed(result.untested, MAX_NAMES)}")
+            sentence = f"Not tested: no evals can run for {listed(result.untested, MAX_NAMES)}"
+            return Headline("⚪", sentence, what_was_checked(result.changed_skills))
         case Verdict.NOTHING_TO_RUN:
             return Headline("⚪", "Nothing to measure" if has_news(result) else "No skill changed")
         case Verdict.PASSED:
@@ -73,7 +116,12 @@ def has_news(result: Result) -> bool:
     """Whether there is anything to say beyond "no skill changed"."""
     skills = result.untested + result.deleted + result.inert
     evals = (*result.removed_suites, *result.skipped, *result.unused, *result.other_tools)
-    return result.verdict is not Verdict.NOTHING_TO_RUN or bool(skills or evals) or any_left_out(result.notes)
+    findings = any(skill.warnings for skill in result.changed_skills)
+    return (
+        result.verdict is not Verdict.NOTHING_TO_RUN
+        or bool(skills or evals or findings)
+        or any_left_out(result.notes)
+    )
 
 
 def _a_against_b(result: Result) -> Headline | None:

@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from caliper_ci.report.changed_skills import does_not_load, lacks_evals
 from caliper_ci.report.escape import one_line, printable
 from caliper_ci.report.rows import TaskRow, ThresholdRow
 from caliper_ci.results.result import Result, Status, SuiteResult, ThresholdState
@@ -13,8 +14,12 @@ def render_junit(result: Result) -> str:
     root = Element("testsuites", name="caliper-ci")
     for suite in result.suites:
         root.append(_suite(suite))
-    if result.problems or result.skipped:
+    failing = [skill for skill in result.changed_skills if skill.fails]
+    if result.problems or result.skipped or failing:
         run = SubElement(root, "testsuite", name="caliper-ci")
+        for skill in failing:
+            case = SubElement(run, "testcase", classname="caliper-ci", name=one_line(skill.name))
+            SubElement(case, "failure", message=one_line(lacks_evals([skill]) or does_not_load([skill])))
         for kind, problems in (("error", result.problems), ("skipped", result.skipped)):
             for problem in problems:
                 name = one_line(problem.place or "run")
@@ -39,7 +44,7 @@ def _suite(suite: SuiteResult) -> Element:
         case = add_case(task.name, time=str(task.head.seconds or 0))
         if task.status is Status.REGRESSED and not suite.accepted:
             message = one_line(f"{row.base} → {row.head}; likely {row.cause}")
-            failure = SubElement(case, "failure", message=message)
+            failure = SubElement(case, "skipped" if suite.drafted else "failure", message=message)
             if task.diagnosis:
                 failure.text = printable(task.diagnosis.reason)
         elif task.status is Status.UNMEASURED:

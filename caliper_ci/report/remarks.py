@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from caliper_ci.errors import ExitCode
 from caliper_ci.gate.budget import USUAL_DOLLARS_AN_ATTEMPT
 from caliper_ci.model import Baseline, TaskEdit
+from caliper_ci.report.changed_skills import load_remarks
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.lift import lift_remarks
 from caliper_ci.report.numbers import dollars, duration, percent, plural
@@ -23,7 +24,7 @@ def _names(names: Sequence[str]) -> str:
 
 def skills_not_run(result: Result | Forecast) -> Iterator[str]:
     if result.untested:
-        how = "To start some, run `caliper-ci init --skill DIR` on the skill's folder."
+        how = "For first evals, run `caliper-ci draft DIR` on a skill's folder."
         yield f"Untested, for lack of evals that can run: {_names(result.untested)}. {how}"
     if result.other_tools:
         files = [f"{path} ({tool})" for path, tool in result.other_tools.items()]
@@ -43,6 +44,7 @@ def remarks(result: Result, earlier: Sequence[EarlierVerdict] = ()) -> Iterator[
         yield f"The base is A ({result.versus.a}), and the head is B ({result.versus.b})."
     yield from _acceptances(result)
     yield from skills_not_run(result)
+    yield from load_remarks(result.changed_skills)
     yield from _sampling(result)
     if result.unread_files:
         yield f"Changed, but read by no attempt, so not tested: {_names(result.unread_files)}."
@@ -58,8 +60,7 @@ def remarks(result: Result, earlier: Sequence[EarlierVerdict] = ()) -> Iterator[
 
 
 def _acceptances(result: Result) -> Iterator[str]:
-    for acceptance in dict.fromkeys(suite.accepted for suite in result.suites if suite.accepted):
-        skills = list(dict.fromkeys(suite.skill for suite in result.suites if suite.accepted == acceptance))
+    for acceptance, skills in result.acceptances().items():
         yield f"{acceptance.by} accepted {_names(skills)}, until it changes: “{acceptance.reason}”"
 
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
+from caliper_ci.report.changed_skills import skill_rows
 from caliper_ci.report.escape import LOG_LIMIT, log
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
@@ -58,6 +59,11 @@ def _details(result: Result) -> Iterator[str]:
     )
     if result.waiting:
         yield f"{log(price_of(result.waiting.plan))} {result.waiting.command}"
+    yield "\n".join(
+        f"* {log(row.name)}: loads: {row.loads}; "
+        f"estimated tokens: description {row.description}, body {row.body}"
+        for row in skill_rows(result.changed_skills)
+    )
     yield "\n".join(f"skipped: {log(str(problem))}" for problem in result.skipped)
     yield "\n".join(f"unused: {log(str(problem))}" for problem in result.unused)
     yield "\n".join(f"- {log(remark)}" for remark in remarks(result))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from caliper_ci import __version__
 from caliper_ci.errors import ExitCode, Problem
 from caliper_ci.model import Baseline, TaskEdit
+from caliper_ci.results.changed_skills import Acceptance, ChangedSkill
 from caliper_ci.results.json_form import NOT_STORED
 from caliper_ci.results.lift import Lift
 
@@ -164,12 +165,6 @@ class ThresholdResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Acceptance:
-    by: str
-    reason: str
-
-
-@dataclass(frozen=True, kw_only=True)
 class BlindComparison:
     """Planned pairs of graded tasks, by what decided them. It gates nothing."""
 
@@ -231,6 +226,8 @@ class SuiteResult:
     """A hash of all that a `rerun` command's verdict depends on. Empty for any other verdict."""
     accepted: Acceptance | None = None
     blind: BlindComparison | None = None
+    drafted: bool = False
+    """Whether a model wrote its tasks for this run. It then has no thresholds, and cannot fail the check."""
     notes: tuple[str, ...] = ()
 
 
@@ -360,6 +357,7 @@ class Result:
     """Agent runs that the cache spared."""
     saved_cost: float | None = None
     suites: tuple[SuiteResult, ...] = ()
+    changed_skills: tuple[ChangedSkill, ...] = ()
     setup: Setup = Setup()
     untested: tuple[str, ...] = ()
     deleted: tuple[str, ...] = ()
@@ -388,6 +386,16 @@ class Result:
     versus: Versus | None = None
     comment_template: str | None = field(default=None, metadata=NOT_STORED)
     provenance: Provenance | None = field(default=None, metadata=NOT_STORED)
+
+    def acceptances(self) -> dict[Acceptance, list[str]]:
+        """The names of the skills that each one covers."""
+        covered = [(suite.accepted, suite.skill) for suite in self.suites]
+        covered += [(skill.accepted, skill.name) for skill in self.changed_skills]
+        found: dict[Acceptance, list[str]] = {}
+        for acceptance, name in dict.fromkeys(covered):
+            if acceptance:
+                found.setdefault(acceptance, []).append(name)
+        return found
 
     def count_unaccepted(self, status: Status) -> int:
         """Tasks of that status, outside the suites that a maintainer accepted."""

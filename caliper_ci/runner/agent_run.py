@@ -87,6 +87,7 @@ class Conversation:
     plugins: tuple[str, ...] = ()
     plugin_servers: tuple[str, ...] = ()
     rules: RunRules | None = None
+    only_granted: tuple[str, ...] | None = None
 
 
 def run_agent(
@@ -130,6 +131,7 @@ def run_agent(
             rules=given.rules,
             has_follow_ups=bool(given.follow_ups),
             has_no_network=session.has_no_network,
+            only_granted=given.only_granted,
         )
         follower = _Follower(reader, seen_enough, grace_seconds=timeout * BACKGROUND_SHARE)
 

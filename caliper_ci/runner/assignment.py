@@ -15,6 +15,7 @@ from caliper_ci.runner.installation import Installation
 from caliper_ci.runner.mocks import mock_files
 from caliper_ci.sandbox.base import HOME, WORK, Box
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR, lasting_fixtures
+from caliper_ci.specs.inline_commands import INLINE_COMMAND
 from caliper_ci.specs.skill_md import SKILL_FILE, page_of, without_paths
 from caliper_ci.text.decoding import to_text
 
@@ -23,8 +24,6 @@ SUPPORT = "support"
 NAME, EMAIL = "Agent", "agent@example.invalid"
 GIT_IDENTITY = File(".gitconfig", f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n".encode())
 SLASH_COMMAND = re.compile(r"/(\S+)\s?(.*)", re.DOTALL)
-INLINE_COMMAND = re.compile(r"(?<![^\s])!`|^\s*```!", re.MULTILINE)
-"""Claude Code runs such a command as it loads the skill, and gives up if it fails, as git would here."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +121,7 @@ class Assignment:
         files += mock_files(self.task.mocks)
         files += in_folder(HOME, [GIT_IDENTITY, *self.home_files])
         pages = (page for skill in (*self.arm.skills, *self.base, *self.head) for page in _pages_of(skill))
+        # Claude Code gives up on a skill whose inline command fails, as git would outside a repository.
         if self.task.rules or any(map(INLINE_COMMAND.search, pages)):
             files += in_folder(HOME, _empty_repository())
         if SPEC_DIR in (self.task.setup or ""):

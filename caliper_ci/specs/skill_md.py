@@ -31,6 +31,21 @@ class SkillMd:
     warnings: tuple[Problem, ...] = ()
     is_plain_page: bool = False
     """Whether the file has no front matter at all."""
+    header: str = ""
+    """The text before the body."""
+
+    @property
+    def path(self) -> str:
+        return posixpath.join(self.folder, SKILL_FILE)
+
+    @property
+    def page(self) -> str:
+        """The body, after a blank line for each of the header's, so that its lines are the file's."""
+        return "\n" * self.header.count("\n") + self.body
+
+    def line_of(self, key: str) -> int:
+        """The line of a key in the front matter, or else the first."""
+        return _line_of(key, self.header)
 
     @property
     def install_name(self) -> str:
@@ -82,13 +97,15 @@ def read_skill_md(tree: Tree, folder: str) -> SkillMd:
     body = text[match.end() :]
     if isinstance(name, str | int) and USABLE_NAME.fullmatch(str(name).strip()):
         warnings += _why_not_offered(path, content, text, front_matter)
-        return SkillMd(folder, str(name).strip(), front_matter, body, warnings=warnings)
-    line = 1
-    if name_key := re.search(r"^name:", match[0], re.MULTILINE):
-        line += text.count("\n", 0, name_key.start())
+        return SkillMd(folder, str(name).strip(), front_matter, body, warnings=warnings, header=match[0])
     cause = f"{name!r:.80} cannot be a skill's name." if name else "The front matter has no name."
-    problem = Problem(cause, f"Write `name: {fallback}`.", path, line)
-    return SkillMd(folder, fallback, front_matter, body, errors=warnings or (problem,))
+    problem = Problem(cause, f"Write `name: {fallback}`.", path, _line_of("name", match[0]))
+    return SkillMd(folder, fallback, front_matter, body, errors=warnings or (problem,), header=match[0])
+
+
+def _line_of(key: str, header: str) -> int:
+    found = re.search(rf"""^["']?{re.escape(key)}["']?[ \t]*:""", header, re.MULTILINE)
+    return 1 + header.count("\n", 0, found.start()) if found else 1
 
 
 def _read_front_matter(path: str, text: str) -> tuple[dict[str, Any], tuple[Problem, ...]]:

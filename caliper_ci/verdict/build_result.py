@@ -40,13 +40,17 @@ def build_result(plan: Plan, found: Findings) -> Result:
     lift = found.lift
     if origin.lift and lift is None:
         lift = Lift(verdict=LiftVerdict.INCONCLUSIVE, subject=origin.lift.subject)
-    hold, waiting, warnings = None, None, impact.warnings
+    skills = plan.changed_skills
+    hold, waiting = None, None
+    warnings = (*(warning for skill in skills for warning in skill.warnings), *impact.warnings)
     if found.held:
         hold, forecast = found.held
         waiting = Waiting(why=hold.why, command=hold.command, plan=forecast)
         # A held run stays one, so that a maintainer can still accept what cannot be measured.
         warnings += forecast.problems
-    verdict, exit_code = decide(suites, found.problems, stopped_by=found.stopped_by, hold=hold, lift=lift)
+    verdict, exit_code = decide(
+        suites, found.problems, stopped_by=found.stopped_by, hold=hold, lift=lift, skills=skills
+    )
     return Result(
         exit_code=exit_code,
         verdict=verdict,
@@ -58,6 +62,7 @@ def build_result(plan: Plan, found: Findings) -> Result:
         saved_attempts=spent.saved_attempts,
         saved_cost=spent.saved_dollars,
         suites=suites,
+        changed_skills=skills,
         setup=_setup(plan, found),
         untested=impact.untested,
         deleted=impact.deleted,

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from caliper_ci.errors import BadInput
 from caliper_ci.proxy.meter import sum_of_known
+from caliper_ci.results.changed_skills import ChangedSkill, LoadState
 from caliper_ci.results.result import Result, Verdict
 from caliper_ci.verdict.exit_code import decide, still_matter
 
@@ -21,7 +22,9 @@ def combine(parts: Sequence[Result]) -> Result:
     problems = [problem for problem in _joined(part.problems for part in parts) if problem not in unsettled]
     problems += still_matter(unsettled, suites)
     has_bad_input = any(part.verdict is Verdict.BAD_INPUT for part in parts)
-    verdict, exit_code = decide(suites, problems, stopped_by=BadInput() if has_bad_input else None)
+    skills = _changed_skills(parts)
+    stopped_by = BadInput() if has_bad_input else None
+    verdict, exit_code = decide(suites, problems, stopped_by=stopped_by, skills=skills)
     read = _joined(part.read_files for part in parts)
     templates = [part.shard.comment_template if part.shard else part.comment_template for part in parts]
     return Result(
@@ -35,6 +38,7 @@ def combine(parts: Sequence[Result]) -> Result:
         saved_attempts=sum(part.saved_attempts for part in parts),
         saved_cost=_total_cost(part.saved_cost for part in parts),
         suites=suites,
+        changed_skills=skills,
         setup=replace(parts[0].setup, scripted=any(part.setup.scripted for part in parts)),
         untested=_joined(part.untested for part in parts),
         deleted=_joined(part.deleted for part in parts),
@@ -53,6 +57,18 @@ def combine(parts: Sequence[Result]) -> Result:
         comment_template=next((template for template in templates if template is not None), None),
         provenance=next((part.provenance for part in parts if part.provenance), None),
     )
+
+
+def _changed_skills(parts: Sequence[Result]) -> tuple[ChangedSkill, ...]:
+    """Every part has them all. Each is taken from one that could load it, or else from one that tried."""
+    versions: dict[str, list[ChangedSkill]] = {}
+    for skill in chain.from_iterable(part.changed_skills for part in parts):
+        versions.setdefault(skill.folder, []).append(skill)
+
+    def knowledge(skill: ChangedSkill) -> tuple[int, int]:
+        return sum(load.state is not LoadState.UNCHECKED for load in skill.loads), len(skill.loads)
+
+    return tuple(max(each, key=knowledge) for each in versions.values())
 
 
 def _joined(lists: Iterable[Iterable[Item]]) -> tuple[Item, ...]:

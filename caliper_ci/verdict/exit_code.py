@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from caliper_ci.errors import ExitCode, ExpectedError, Problem
+from caliper_ci.results.changed_skills import ChangedSkill
 from caliper_ci.results.lift import Lift, LiftVerdict
 from caliper_ci.results.result import SuiteResult, ThresholdState, Verdict
 
@@ -37,23 +38,24 @@ def decide(
     stopped_by: ExpectedError | None = None,
     hold: Hold | None = None,
     lift: Lift | None = None,
+    skills: Sequence[ChangedSkill] = (),
 ) -> Decision:
     """The first rule that applies wins, so a failure to measure (2) beats a missed threshold (3)."""
     if stopped_by:
         return _failure(stopped_by.exit_code)
-    if hold:
+    a_skill_fails = any(skill.fails for skill in skills)
+    if hold and not a_skill_fails:  # which no attempt could change
         return Decision(Verdict.HELD, ExitCode.NOT_MEASURED if hold.blocks else ExitCode.OK)
     if problems:
         return _failure(ExitCode.NOT_MEASURED)
-    if missed_thresholds(suites) or (lift and lift.verdict is LiftVerdict.NO_LIFT):
+    if a_skill_fails or missed_thresholds(suites) or (lift and lift.verdict is LiftVerdict.NO_LIFT):
         return _failure(ExitCode.BAR_MISSED)
-    if not suites:
-        return Decision(Verdict.NOTHING_TO_RUN, ExitCode.OK)
-    if lift is None and any(suite.regressed and not suite.accepted for suite in suites):
+    has_regressed = lift is None and any(suite.regressed and not suite.accepted for suite in suites)
+    if has_regressed or any(skill.is_broken for skill in skills):
         return Decision(Verdict.WORSE, ExitCode.OK)
-    if any(suite.accepted for suite in suites):
+    if any(suite.accepted for suite in suites) or any(skill.accepted for skill in skills):
         return Decision(Verdict.ACCEPTED, ExitCode.OK)
-    return Decision(Verdict.PASSED, ExitCode.OK)
+    return Decision(Verdict.PASSED if suites else Verdict.NOTHING_TO_RUN, ExitCode.OK)
 
 
 def missed_thresholds(suites: Sequence[SuiteResult]) -> list[str]:

@@ -1,0 +1,153 @@
+"""Links and paths in a skill's pages that lead to no file.
+
+Skills also name the files of the user's project, files that they will write, and examples. So a path counts
+only if it surely means a file of the skill: the base had it, it is a link, or it starts as the skill's do.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from caliper_ci.changes.review.versions import Version
+from caliper_ci.documents.document import decode
+from caliper_ci.documents.markdown import Kind, Piece, pieces_of
+from caliper_ci.errors import BadInput, Problem
+from caliper_ci.repo.tree import is_under, parents
+from caliper_ci.specs.skill_md import SKILL_FILE
+from caliper_ci.specs.skills import CONTENT_FOLDERS
+
+MAX_PAGE_BYTES = 1024 * 1024
+OWN_FOLDER = r"(?:\$\{?\w*SKILL_(?:DIR|ROOT|PATH)\}?\"?|\{baseDir\}|<skill[-_](?:dir|root|path)>)/"
+PATH = re.compile(
+    rf"(?P<own>{OWN_FOLDER})?(?(own)|(?<![\w./$}}>*~\\:=+-]))"
+    r"(?P<path>(?:[\w.+-]{1,100}/){0,12}[\w+-][\w.+-]{0,100}\.[A-Za-z]\w{0,7})(?![\w/*{<$-]|\.\w)"
+)
+NO_FILE = re.compile(r"^(/|~|[\w+.-]+:|www\.)|[{}<>$*\[\]|…]|\.\.\.|\bpath/to\b")
+PLACEHOLDER = re.compile(
+    r"(^|[/_.-])(foo|bar|xxx?|yyyy|nnn?|your|my|name|file(name)?|example)([/_.-]|$)", re.I
+)
+NOT_YET_THERE = re.compile(
+    r"\b(e\.g\b|for (example|instance)|examples?\b\W{0,3}:|such as|like\b|if (it |they |that file )?exists?"
+    r"|if (present|available)|optional|creat(e|es|ed|ing)\b|generat(e|es|ed)\b|(sav|writ)\w+ .{0,40}\bto\b)",
+    re.IGNORECASE,
+)
+FOR_PEOPLE = re.compile(r"(^|/)(CHANGELOG|CREATION-LOG|HISTORY|SOURCES)\.md$", re.IGNORECASE)
+SAMPLE_PAGE = re.compile(r"(^|/)(assets|templates?|examples?|samples?)/|template[^/]*$", re.IGNORECASE)
+"""Its links are meant for the place that it will be copied to."""
+SHELLS = ("sh", "bash", "shell", "console", "zsh", "powershell", "pwsh", "!")
+
+
+class Mention(NamedTuple):
+    page: str
+    """Its path in the skill."""
+    line: int
+    target: str
+    is_surely_ours: bool
+
+
+def missing_files(base: Version | None, head: Version) -> Iterator[Problem]:
+    # With no file gone, only a page that changed can have a new flaw.
+    pages = _pages(head)
+    if base and base.skill.folder == head.skill.folder and base.files.keys() <= head.files.keys():
+        pages = [page for page in pages if _differs(page, base, head)]
+    broken = [mention for page in pages for mention in _broken_mentions(head, page)]
+    if not broken:
+        return
+    old_flaws = (
+        {_flaw(each) for page in _pages(base) for each in _broken_mentions(base, page)} if base else ()
+    )
+    reported = set()
+    for mention in broken:
+        was_there = _found_in_the_base(mention, base, head) if base else None
+        is_news = was_there or (mention.is_surely_ours and _flaw(mention) not in old_flaws)
+        if is_news and (mention.page, mention.target) not in reported:
+            reported.add((mention.page, mention.target))
+            yield _problem(mention, head, was_deleted=bool(was_there))
+
+
+def _pages(version: Version) -> list[str]:
+    pages = (page for page in version.files if page.endswith(".md") and not FOR_PEOPLE.search(page))
+    return sorted(page for page in pages if version.tree.size(version.files[page]) <= MAX_PAGE_BYTES)
+
+
+def _differs(page: str, base: Version, head: Version) -> bool:
+    return page not in base.files or base.tree.read(base.files[page]) != head.tree.read(head.files[page])
+
+
+def _flaw(mention: Mention) -> str:
+    """The same flaw stays the same when its text moves to another page."""
+    return posixpath.normpath(mention.target).lstrip("./")
+
+
+def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
+    try:
+        text = decode(page, version.tree.read(version.files[page]))
+    except BadInput:  # it is no text, whatever its name
+        return
+    lines = text.split("\n")
+    folders = CONTENT_FOLDERS.union(path.partition("/")[0] for path in version.files if "/" in path)
+    for piece in pieces_of(text):
+        for target, is_marked in _targets(piece):
+            if _find(version, page, target) is not None:
+                continue
+            starts_as_ours = target.removeprefix("./").partition("/")[0] in folders
+            is_an_order = piece.kind is not Kind.BLOCK or piece.language in SHELLS
+            is_ours = is_marked or (starts_as_ours and is_an_order)
+            is_an_example = PLACEHOLDER.search(target) or SAMPLE_PAGE.search(page)
+            if piece.kind is not Kind.LINK:
+                is_an_example = is_an_example or NOT_YET_THERE.search(lines[piece.line - 1])
+            yield Mention(page, piece.line, target, is_ours and not is_an_example)
+
+
+def _targets(piece: Piece) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether its form alone says that it is the skill's."""
+    if piece.kind is Kind.LINK:
+        target = re.split("[#?]", piece.text)[0]
+        if target and not NO_FILE.search(target):
+            yield target, "/" in target or "." in target  # `[text](url)` shows the syntax
+    elif "." in piece.text:
+        yield from ((match["path"], bool(match["own"])) for match in PATH.finditer(piece.text))
+
+
+def _find(version: Version, page: str, target: str) -> str | None:
+    """Returns what an agent would take the target for. It looks from the page upwards."""
+    tree, folder = version.tree, version.skill.folder
+    for start in parents(posixpath.join(folder, page)):
+        real = tree.resolve(start, target)
+        if real is None and target.startswith("../") and is_under(start, folder):
+            return target  # it leaves the repository, as links to GitHub's own pages do
+        if real is not None and (tree.exists(real) or _is_out_of_sight(version, real)):
+            return real
+    return None
+
+
+def _is_out_of_sight(version: Version, path: str) -> bool:
+    tree = version.tree
+    return path in tree.withheld or any(place in tree.submodules for place in (path, *parents(path)))
+
+
+def _found_in_the_base(mention: Mention, base: Version, head: Version) -> str | None:
+    """The skill's own file that the target led to, unless a bare name still finds one of the head's."""
+    real = _find(base, mention.page, mention.target)
+    if real is None or not is_under(real, base.skill.folder):
+        return None
+    if not mention.is_surely_ours and "/" not in mention.target:
+        if any(posixpath.basename(path) == mention.target for path in head.files):
+            return None
+        if mention.target in (SKILL_FILE, "README.md", "AGENTS.md", "CLAUDE.md", "package.json"):
+            return None  # every project has its own
+    return real
+
+
+def _problem(mention: Mention, head: Version, *, was_deleted: bool) -> Problem:
+    name = posixpath.basename(mention.target.rstrip("/")).lower()
+    namesakes = [path for path in head.files if posixpath.basename(path).lower() == name]
+    cause = f"This points to {mention.target}, which is not there."
+    fix = "Add the file, or correct the path."
+    if was_deleted:
+        cause = f"This points to {mention.target}, which the change deletes or renames."
+        fix = "Restore the file, or correct this line."
+    if len(namesakes) == 1 and namesakes != [SKILL_FILE]:
+        fix = f"The skill has {namesakes[0]}: is that meant?"
+    return Problem(cause, fix, head.files[mention.page], mention.line)
