@@ -242,6 +242,14 @@ class Config(PerSkill):
         patterns.sort(key=lambda pattern: _specificity(pattern, folder))
         return [self.skills[pattern] for pattern in patterns]
 
+    def with_thresholds(self, thresholds: Thresholds) -> "Config":
+        """This config with the same thresholds for every skill."""
+        skills = {
+            pattern: SkillSettings(**settings.model_dump(exclude_unset=True, exclude={"thresholds"}))
+            for pattern, settings in self.skills.items()
+        }
+        return self.model_copy(update={"thresholds": thresholds, "skills": skills})
+
     def overridden(self, flags: Mapping[str, Any]) -> "Config":
         """This config with flags or inputs applied. They have its keys' names, and may be strings."""
         bars = {key: value for key, value in flags.items() if key in Thresholds.model_fields}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from caliper_ci.changes.impact import AffectedSuite, Impact
+from caliper_ci.changes.impact import AffectedSuite, Impact, ReviewedSkill
 from caliper_ci.config import Config, Thresholds
 from caliper_ci.errors import ExpectedError
 from caliper_ci.gate.budget import Budget
@@ -135,6 +135,15 @@ class Plan:
     shard: ShardPlan | None = None
     changed_skills: tuple[ChangedSkill, ...] = ()
     """What the free checks found, once they have run."""
+    budget_left: Budget | None = None
+    """Set if an earlier part of the run has used some of the config's."""
+
+    def untested_under(self, setting: str) -> list[ReviewedSkill]:
+        """The changed skills that have no evals, and whose `untested` is this."""
+        untested = (
+            each for each in self.impact.reviewed if each.configured_as in self.impact.untested_folders
+        )
+        return [each for each in untested if self.config.for_skill(each.configured_as).untested == setting]
 
     @property
     def calibrates(self) -> bool:
@@ -167,6 +176,7 @@ class Spent:
     """What the cache spared."""
     counted_attempts: int = 0
     """What counts against the budget: this run, and what it replayed of earlier ones."""
+    counted_dollars: float = 0.0
     tokens: int | None = None
     is_estimate: bool = False
     faults: Mapping[str, int] = field(default_factory=dict)

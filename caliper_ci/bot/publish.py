@@ -39,9 +39,11 @@ def annotations(result: Result) -> Iterator[str]:
     for row in task_rows(result):
         if row.task.status is Status.REGRESSED and not row.suite.accepted:
             message = f"'{row.task.name}' regressed, from {row.base} to {row.head}: likely {row.cause}."
-            is_gated = result.exit_code and not row.suite.drafted
-            level: Literal["error", "warning"] = "error" if is_gated else "warning"
-            yield annotation(level, one_line(message), file=row.suite.spec, line=row.task.line)
+            level: Literal["error", "warning"] = "error" if result.exit_code else "warning"
+            if row.suite.drafted:  # so its file is not in the repository
+                yield annotation("warning", one_line(f"On {row.suite.skill}'s drafted evals, {message}"))
+            else:
+                yield annotation(level, one_line(message), file=row.suite.spec, line=row.task.line)
     failed_loads = (load for skill in result.changed_skills if skill.fails for load in skill.loads)
     errors = {*result.problems, *(load.warning for load in failed_loads if load.state is LoadState.BROKEN)}
     for problem in (*result.problems, *result.warnings):

@@ -112,7 +112,7 @@ class State:
 
 
 def state_of(result: Result, head: str, run: int, started: float) -> State:
-    keys = [suite.key for suite in result.suites]
+    keys = [suite.key for suite in result.suites if not suite.drafted]
     keys += [skill.key for skill in result.changed_skills if skill.missed or skill.is_broken]
     if result.waiting:
         keys += [planned.key for planned in result.waiting.plan.suites]

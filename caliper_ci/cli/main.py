@@ -11,14 +11,15 @@ from caliper_ci import __version__
 from caliper_ci.cli.action import action
 from caliper_ci.cli.caliper_runs import compare, list_runs, report, run_command
 from caliper_ci.cli.comparisons import diff, lift, merge, plan, versus
-from caliper_ci.cli.onboarding import demo, doctor, init
+from caliper_ci.cli.onboarding import demo, doctor, draft, init
 from caliper_ci.cli.simulate import simulate
 from caliper_ci.cli.validate import schema, validate
 from caliper_ci.errors import Cancelled, ExitCode, ExpectedError
 from caliper_ci.report.escape import log
 from caliper_ci.system.cancellation import Cancellation
 
-OUR_COMMANDS = [init, doctor, demo, diff, lift, versus, plan, merge, validate, schema, simulate, action]
+FIRST_STEPS = [init, draft, doctor, demo]
+OUR_COMMANDS = [*FIRST_STEPS, diff, lift, versus, plan, merge, validate, schema, simulate, action]
 CALIPERS_COMMANDS = [run_command, list_runs, report, compare]
 
 

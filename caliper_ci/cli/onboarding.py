@@ -1,4 +1,4 @@
-"""The commands for a first run: `init`, `doctor` and `demo`."""
+"""The commands for a first run: `init`, `draft`, `doctor` and `demo`."""
 
 import json
 import os
@@ -6,16 +6,17 @@ import shlex
 import shutil
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from caliper_ci.cli import options
-from caliper_ci.cli.running import run_locally
+from caliper_ci.cli.running import open_out_folder, run_locally
 from caliper_ci.errors import ExitCode
 from caliper_ci.jobs.job import Job
-from caliper_ci.prepare.request import Request, TwoCommits
+from caliper_ci.prepare.request import OneSkill, Request, TwoCommits
 from caliper_ci.repo.git import find_root
 from caliper_ci.repo.whole_checkout import WholeCheckout
 from caliper_ci.report.escape import log
@@ -53,6 +54,42 @@ def _start_spec(folder: Path) -> None:
     spec = log(shlex.quote(str(write_starter_spec(folder))))
     click.echo(f"Wrote {spec}. It tests only when the skill loads: fill in its other tasks.")
     click.echo(f"Then run it: caliper-ci run {spec}")
+
+
+@click.command()
+@click.argument("skill_dir", type=options.PATH)
+@click.option("--calibrate", is_flag=True, help="Run them with and without the skill, and keep what differs.")
+@click.option("--judge-model", metavar="ENGINE", help="Writes the draft. [default: the config's judge]")
+@options.model
+@click.option("--k", metavar="N", help="For --calibrate: attempts for each task and arm. [default: 3]")
+@options.workers
+@options.timeout
+@options.budget
+@options.sandbox
+@options.out
+@options.rehearse
+@click.pass_obj
+def draft(
+    cancellation: Cancellation,
+    /,
+    skill_dir: Path,
+    calibrate: bool,
+    out: Path | None,
+    rehearse: bool,
+    **flags: Any,
+) -> None:
+    """Have the judge's model write a skill's first evals, in one call.
+
+    Writes evals/evals.json and evals/trigger-evals.json in the skill's folder. Overwrites nothing.
+    """
+    from caliper_ci.cli.progress import Lines, outside_world
+    from caliper_ci.onboarding.draft import draft_evals
+
+    skill = OneSkill(skill_dir, calibrate=calibrate)
+    request = Request(skill, options.given(flags), rehearse=rehearse)
+    with outside_world(cancellation, Lines(), rehearse=rehearse) as world:
+        for sentence in draft_evals(skill, request, partial(open_out_folder, out), world):
+            click.echo(log(sentence))
 
 
 @click.command()

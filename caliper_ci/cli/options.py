@@ -45,18 +45,26 @@ sandbox = _all_of(
     ),
 )
 
+model = click.option(
+    "--model",
+    "-m",
+    multiple=True,
+    metavar="ENGINE",
+    help="backend[:model][@effort]. Repeatable. [default: claude-code]",
+)
+timeout = click.option("--timeout", metavar="SECONDS", help="For each agent run. [default: 600]")
+budget = _all_of(
+    click.option("--max-attempts", metavar="N", help="Budget in agent runs. [default: 200]"),
+    click.option("--max-cost", metavar="DOLLARS", help="Budget in money. [default: 10]"),
+    click.option("--max-minutes", metavar="N", help="Budget in time. [default: 60]"),
+)
+
 settings = _all_of(
-    click.option(
-        "--model",
-        "-m",
-        multiple=True,
-        metavar="ENGINE",
-        help="backend[:model][@effort]. Repeatable. [default: claude-code]",
-    ),
+    model,
     judge_model,
     click.option("--k", metavar="N", help="Attempts for each task and arm. [default: as few as will do]"),
     workers,
-    click.option("--timeout", metavar="SECONDS", help="For each agent run. [default: 600]"),
+    timeout,
     click.option(
         "--fail-fast", metavar="N", help="Drop a task after N fruitless tries in a row. [default: off]"
     ),
@@ -65,9 +73,7 @@ settings = _all_of(
     click.option(
         "--blind", is_flag=True, default=None, help="Have the judge compare answers that tie on checks."
     ),
-    click.option("--max-attempts", metavar="N", help="Budget in agent runs. [default: 200]"),
-    click.option("--max-cost", metavar="DOLLARS", help="Budget in money. [default: 10]"),
-    click.option("--max-minutes", metavar="N", help="Budget in time. [default: 60]"),
+    budget,
     click.option("--regressions", metavar="fail|warn", help="What a confirmed regression does."),
     click.option("--min-success", metavar="RATE", help="The least success rate of the head."),
     click.option("--min-checks", metavar="RATE", help="The least share of checks that it passes."),

@@ -40,8 +40,12 @@ class Bar(Lines):
         super().__init__()
         self._stack = stack
         self._bar: rich.progress.Progress | None = None
+        self._expected = 0
 
     def expect(self, attempts: int) -> None:
+        if self._bar:  # drafted suites follow the others
+            self._expected = self._done + attempts
+            return
         from rich import progress
         from rich.console import Console
         from rich.table import Column

@@ -14,7 +14,7 @@ from caliper_ci.jobs.job import Job
 from caliper_ci.jobs.no_skill_changed import result_if_no_skill_changed
 from caliper_ci.report.terminal import render_terminal
 from caliper_ci.results.result import Result
-from caliper_ci.store.out_folder import COMMENT_FILE, TRANSCRIPTS, OutFolder
+from caliper_ci.store.out_folder import COMMENT_FILE, DRAFTS, TRANSCRIPTS, OutFolder
 from caliper_ci.system.cancellation import Cancellation
 from caliper_ci.system.ownership import give_to_user
 
@@ -42,10 +42,12 @@ def print_result(result: Result) -> None:
     click.echo(render_terminal(result, width, colour=in_terminal and not os.environ.get("NO_COLOR")))
 
 
-def _temporary_folder() -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="caliper-ci-out-"))
-    give_to_user(folder)
-    return folder
+def open_out_folder(path: Path | None) -> OutFolder:
+    """With no path, it is a new temporary folder."""
+    if path is None:
+        path = Path(tempfile.mkdtemp(prefix="caliper-ci-out-"))
+        give_to_user(path)
+    return OutFolder(path)
 
 
 def run_locally(
@@ -56,10 +58,10 @@ def run_locally(
     show: Callable[[Result], None] = print_result,
 ) -> Result:
     """Runs the job, shows its result and saves its reports. Another `show` gets standard output to itself."""
-    out = OutFolder(out_path or _temporary_folder())
+    out = open_out_folder(out_path)
     result = run_job(job, out, cancellation, environ)
     show(result)
-    if out_path is None and not (out.path / TRANSCRIPTS).exists():
+    if out_path is None and not any((out.path / name).exists() for name in (TRANSCRIPTS, DRAFTS)):
         shutil.rmtree(out.path)  # nothing ran, and nobody asked for the files
         return result
 

@@ -67,7 +67,7 @@ def ask_until_decided(question: Question, checks: Sequence[Check], ask: Ask) -> 
 def make_question(
     task: Task, checks: Sequence[Check], transcript: Transcript, files: Sequence[File]
 ) -> Question:
-    steps, cut_steps = _fitted(list(steps_of(transcript)), TRANSCRIPT_CHARACTERS)
+    steps, cut_steps = fitted(list(steps_of(transcript)), TRANSCRIPT_CHARACTERS)
     shown, cut = shown_files(files)
     if len(transcript.answer) > ANSWER_CHARACTERS:
         cut.append("the answer")
@@ -94,7 +94,7 @@ def framed(instructions: str, sections: Mapping[str, str]) -> str:
 def shown_files(files: Sequence[File]) -> tuple[str, list[str]]:
     """Returns the files as text for a judge, and the paths of those that were cut."""
     texts = [f"[file written by the agent] {f.path}\n{to_text(f.content)}" for f in files]
-    shown, cut = _fitted(texts, FILES_CHARACTERS)
+    shown, cut = fitted(texts, FILES_CHARACTERS)
     return shown, [files[index].path for index in cut]
 
 
@@ -110,7 +110,7 @@ def steps_of(transcript: Transcript) -> Iterator[str]:
             yield f"[agent] {turn.content}"
 
 
-def _fitted(texts: Sequence[str], room: int) -> tuple[str, list[int]]:
+def fitted(texts: Sequence[str], room: int) -> tuple[str, list[int]]:
     """Fits the texts into about `room` characters by cutting the longest. Also returns which were cut."""
     share = room
     left = room

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError
 from caliper_ci.jobs import shards
+from caliper_ci.jobs.drafted_suites import with_drafted_suites
 from caliper_ci.jobs.forecast import forecast
 from caliper_ci.jobs.free_checks import with_free_checks
 from caliper_ci.jobs.job import Job
@@ -15,7 +16,7 @@ from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import OneSkill
 from caliper_ci.report.problems import machine_failed, unknown_must_pass
 from caliper_ci.results.result import Result
-from caliper_ci.stages import Plan
+from caliper_ci.stages import Plan, Spent
 from caliper_ci.store.out_folder import OutFolder
 from caliper_ci.verdict.build_result import Findings, build_result
 from caliper_ci.verdict.conclude import conclude
@@ -30,7 +31,8 @@ def compare(job: Job, out: OutFolder, world: OutsideWorld) -> Result:
         plan = prepare(job.request)
         plan = replace(plan, notes=(*plan.notes, *job.notes))
         plan = with_free_checks(plan, job, out.path, world)
-        return _carry_out(plan, job, out, world)
+        result, spent = _carry_out(plan, job, out, world)
+        return with_drafted_suites(result, spent, plan, job, out, world)
     except ExpectedError as expected:
         error = expected
     except OSError as failure:
@@ -40,7 +42,7 @@ def compare(job: Job, out: OutFolder, world: OutsideWorld) -> Result:
     return build_result(plan, Findings(problems=error.problems, stopped_by=error))
 
 
-def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> Result:
+def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> tuple[Result, Spent]:
     if plan.impact.errors:
         raise BadInput(*plan.impact.errors)
     if plan.suites:
@@ -49,19 +51,19 @@ def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> Res
         raise CannotMeasure(*map(unknown_must_pass, plan.impact.unknown_tasks))
 
     if plan.suites and (job.hold or job.sharding.split_into):
-        return _held(plan, job)
+        return _held(plan, job), Spent()
     if plan.suites and job.sharding.merge:
-        return shards.merge([job.sharding.merge], plan)
+        return shards.merge([job.sharding.merge], plan), Spent()
     if job.sharding.shard:
         plan = shards.select(plan, job.sharding.shard)
     if not plan.suites:
-        return build_result(plan, Findings())
+        return build_result(plan, Findings()), Spent()
 
     if job.rerun and not plan.shard:
         plan = with_fingerprints(plan, world.environ)
     plan = with_git_skills(plan, job.request.remote, plan.origin.root)
     measurement = measure(plan, CacheUse(job.writes_cache, job.fresh, job.history.reruns), out, world)
-    return conclude(measurement)
+    return conclude(measurement), measurement.spent
 
 
 def _held(plan: Plan, job: Job) -> Result:

@@ -1,6 +1,6 @@
 """The job behind `plan`: what a diff would run, at what cost, and what it could catch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from caliper_ci.agents.registry import missing_features
@@ -15,6 +15,7 @@ from caliper_ci.measure.prices import find_prices
 from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.measure.spend import Spend
 from caliper_ci.model import NO_ANSWER, Attempt
+from caliper_ci.report.drafts import will_draft, will_fail
 from caliper_ci.report.notes import fewer_shards
 from caliper_ci.report.problems import unknown_must_pass
 from caliper_ci.results.result import Forecast, PlannedRun
@@ -55,6 +56,7 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
     remarks = [*plan.notes, *price_of_pairs(plan)]
     if shards and len(shard_ids) == most_shards(plan) < min(shards, len(runs)):
         remarks.append(fewer_shards(len(shard_ids)))
+    remarks += _on_untested_skills(plan)
     findings = [finding for skill in impact.reviewed for finding in skill.findings]
     return Forecast(
         exit_code=decide(stopped_by=obstacle).exit_code,
@@ -143,3 +145,10 @@ def _expected_costs(
         if price.dollars is not None:
             dollars.append(run.attempts * price.dollars)
     return seconds, dollars if len(dollars) == len(runs) else []
+
+
+def _on_untested_skills(plan: Plan) -> Iterator[str]:
+    if to_draft := [skill.change.after.name for skill in plan.untested_under("draft") if skill.original]:
+        yield will_draft(to_draft)
+    if to_fail := [skill.change.after.name for skill in plan.untested_under("fail")]:
+        yield will_fail(to_fail)

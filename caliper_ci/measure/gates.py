@@ -52,6 +52,8 @@ def open_gate(plan: Plan) -> Gate:
 
 
 def budget_for(plan: Plan) -> Budget:
+    if plan.budget_left:
+        return plan.budget_left
     config, share = plan.config, plan.shard.budget_share if plan.shard else 1.0
     attempts = math.floor(round(config.max_attempts * share, 6))
     return Budget(attempts, config.max_cost * share, config.max_minutes * 60)

@@ -54,13 +54,16 @@ class Spend(Bill):
         return self.attempts + self.replayed.attempts
 
     @property
+    def counted_dollars(self) -> float:
+        return (self.dollars or 0) + (self.replayed.dollars or 0)
+
+    @property
     def dollars_left(self) -> float:
-        return self.budget.dollars - (self.dollars or 0) - (self.replayed.dollars or 0)
+        return self.budget.dollars - self.counted_dollars
 
     def attempts_left(self) -> float:
         """About how many more the budget allows, at the mean price so far."""
-        attempts = self.counted_attempts
-        dollars = (self.dollars or 0) + (self.replayed.dollars or 0)
+        attempts, dollars = self.counted_attempts, self.counted_dollars
         by_count = self.budget.attempts - attempts
         if not (attempts and dollars) or self.budget.dollars == UNLIMITED:
             return by_count
@@ -82,6 +85,7 @@ class Spend(Bill):
             saved_attempts=self.saved.attempts,
             saved_dollars=self.saved.rounded_dollars(),
             counted_attempts=self.counted_attempts,
+            counted_dollars=self.counted_dollars,
             faults={str(kind): count for kind, count in self.faults.items()},
             limit_reached=self.limit_reached,
         )

@@ -17,6 +17,7 @@ from caliper_ci.onboarding.setup_files import CACHE_FOLDER, JOB_NAME, PLACEHOLDE
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import dollars, plural
 from caliper_ci.report.power import in_ten, remedy_for
+from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.stages import Plan
 
 TRIAL_ATTEMPTS = "10"
@@ -73,13 +74,26 @@ def _findings(done: InitSummary) -> Iterator[str]:
     yield f"Found {plural(done.skills, 'skill')}, and {suites}."
     if done.broken_suites:
         yield f"{plural(done.broken_suites, 'eval file')} cannot run: `caliper-ci validate` says why."
+    yield from _untested(done)
     if not done.budget:
-        yield "Nothing will run, or cost anything, until a skill has evals."
         return
     yield from _bill(done, sizes)
     yield from _budget(done.budget, config)
     if not done.kept_config and config.max_cost > (usual := Config().max_cost):
         yield f"The default of {dollars(usual)} would be too little to tell, so {CONFIG_FILE} sets more."
+
+
+def _untested(done: InitSummary) -> Iterator[str]:
+    folders = [folder for folder in done.plan.impact.untested_folders if not is_plugin(folder)]
+    if not folders:
+        return
+    one = len(folders) == 1
+    free = "A change to one is still checked for free: whether it loads, and its files."
+    yield f"{plural(len(folders), 'skill')} {'is' if one else 'are'} untested, for lack of evals. {free}"
+    place = folders[0] or "." if done.root == Path.cwd() else str(done.root / folders[0])
+    yield f"To have a model write first evals: {log(shlex.join(['caliper-ci', 'draft', place]))}"
+    if done.config.untested == "list":
+        yield f"To compare every change to them on drafted evals, set `untested: draft` in {CONFIG_FILE}."
 
 
 def _bill(done: InitSummary, sizes: Sequence[int]) -> Iterator[str]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from caliper_ci.changes.drafted import impact_on_drafts
 from caliper_ci.changes.find_impact import find_impact
 from caliper_ci.changes.impact import Impact
-from caliper_ci.config import CONFIG_FILE
+from caliper_ci.config import CONFIG_FILE, Thresholds
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Baseline
 from caliper_ci.prepare.arms import Found
@@ -18,6 +19,7 @@ from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.repo.git import open_repo
 from caliper_ci.repo.git_tree import GitTree
+from caliper_ci.repo.memory_tree import MemoryTree
 from caliper_ci.repo.tree import Withheld, parents
 from caliper_ci.report.withheld import withheld_in, withheld_notes
 from caliper_ci.specs.skills import Skills
@@ -44,7 +46,11 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
         config = under_request(settings.config, request)
         fetch_evals = partial(others.fetch_evals, config.evals_repo) if config.evals_repo else None
         is_a_whole_change = base is not None and not (source.head_only or source.specs or request.tasks)
-        impact = find_impact(base_tree, head_tree, config, fetch_evals, reviews=is_a_whole_change)
+        if source.drafts:
+            config = config.with_thresholds(Thresholds())
+            impact = impact_on_drafts(base_tree, head_tree, config, MemoryTree(source.drafts))
+        else:
+            impact = find_impact(base_tree, head_tree, config, fetch_evals, reviews=is_a_whole_change)
         template = _comment_template(settings)
         notes += others.notes("Evals were also read")
         notes += withheld_notes(_withheld_nearby(head_tree, impact))
@@ -74,7 +80,7 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
 
     shown_head = source.reported_head or head
     command = ["diff", "--base", base[:12]] if base else ["diff", "--all"]
-    if shown_head:
+    if shown_head and not source.drafts:  # which a reader has to copy into the working tree
         command += ["--head", shown_head[:12]]
     return Found(
         impact,

@@ -11,7 +11,7 @@ from caliper_ci.changes.fingerprint import digest, folder_hash
 from caliper_ci.changes.impact import Impact
 from caliper_ci.changes.probes import as_probes
 from caliper_ci.changes.skill_change import OFFERED_KEYS
-from caliper_ci.config import CONFIG_FILE, Config, SkillSettings, Thresholds
+from caliper_ci.config import CONFIG_FILE, Config, Thresholds
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.model import CHECKLIST, NO_ANSWER, Baseline, File, Skill, Suite, Task
 from caliper_ci.prepare.arms import Arms, Found, Version
@@ -20,6 +20,7 @@ from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import OneSkill, Request, SkillInPullRequest
 from caliper_ci.prepare.skill_source import Source, open_source, suites_of
 from caliper_ci.prepare.task_names import is_held_out, names_of_no_task
+from caliper_ci.repo.memory_tree import MemoryTree
 from caliper_ci.results.lift import Subject
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd
 from caliper_ci.stages import LiftGoal, Origin
@@ -38,7 +39,9 @@ def from_one_skill(asked: OneSkill, request: Request) -> Found:
         config = _with_lift_thresholds(under_request(source.config, request), folder, asked)
         home = Catalog(source.tree, config, source.skills)
         catalogs = [home]
-        if config.evals_repo:
+        if asked.draft:
+            catalogs = [Catalog(MemoryTree(asked.draft.files(header.name, folder)), config, source.skills)]
+        elif config.evals_repo:
             catalogs.append(Catalog(others.fetch_evals(config.evals_repo), config, source.skills))
         found = [(evals, suite) for evals in catalogs for suite in suites_of(evals, home, folder)]
         skipped = tuple(skip.problem for _, suite in found for skip in suite.skipped)
@@ -57,10 +60,13 @@ def from_one_skill(asked: OneSkill, request: Request) -> Found:
             trusted: Suite | None = suite
             if source.base and evals is home:  # only a pull request's base can declare a server to reach
                 trusted = Catalog(source.base, config).suite(suite.path)
-            if asked.calibrate and not header.loads_only_when_named:
+            if asked.calibrate and not (header.loads_only_when_named or asked.draft):
                 suite = _with_every_probe(suite)
+            own_arms = arms
+            if asked.draft and all(task.is_probe for task in suite.tasks):  # with no skill, none can load
+                own_arms = replace(arms, baseline=Baseline.SAME_SKILLS)
             if suite.tasks:
-                suites.append(arms.of(suite, evals, trusted.server_urls if trusted else ()))
+                suites.append(own_arms.of(suite, evals, trusted.server_urls if trusted else ()))
         impact = Impact(
             tuple(suites),
             skipped=skipped,
@@ -87,11 +93,7 @@ def _with_lift_thresholds(config: Config, folder: str, asked: OneSkill) -> Confi
         own = config.for_skill(folder).thresholds
         declared = own.model_dump(exclude_none=True, exclude=BARS_ABOUT_A_CHANGE)
         thresholds = Thresholds.model_validate(DEFAULT_FLOORS | declared | {"regressions": "fail"})
-    skills = {
-        pattern: SkillSettings(**settings.model_dump(exclude_unset=True, exclude={"thresholds"}))
-        for pattern, settings in config.skills.items()
-    }
-    return config.model_copy(update={"thresholds": thresholds, "skills": skills})
+    return config.with_thresholds(thresholds)
 
 
 def _with_every_probe(suite: Suite) -> Suite:
@@ -103,7 +105,7 @@ def _with_every_probe(suite: Suite) -> Suite:
 def _controls(source: Source, config: Config, asked: OneSkill) -> tuple[str | None, dict[str, Skill | None]]:
     """The name of the checklist's file, if there is one, and the control arms."""
     if asked.calibrate:
-        return None, {NO_ANSWER: None}
+        return None, {} if asked.draft else {NO_ANSWER: None}
     name = str(asked.checklist or config.for_skill(source.folder).checklist or "")
     if not name:
         return None, {}

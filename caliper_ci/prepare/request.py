@@ -9,6 +9,7 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.fork_point import find_fork_point
 from caliper_ci.repo.git import Repo
 from caliper_ci.repo.origin import Remote
+from caliper_ci.specs.drafts import Draft
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class TwoCommits:
     """Where the head left the base, if the event or GitHub has told us."""
     head_only: bool = False
     """Run the changed skills with no base, to fill the cache."""
+    drafts: Mapping[str, str] = field(default_factory=dict)
+    """The texts of eval files that neither side has, by path. If any are given, only they run."""
 
     def resolved(self, repo: Repo) -> tuple[str | None, str | None, str | None]:
         """The commits of the base's tip, of the base to compare with, and of the head."""
@@ -67,6 +70,8 @@ class OneSkill:
     baseline: str | None = None
     """The commit whose version of the skill stands in for having none."""
     calibrate: bool = False
+    draft: Draft | None = None
+    """If given, it runs in place of the skill's evals."""
 
 
 @dataclass(frozen=True)

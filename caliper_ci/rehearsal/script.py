@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from caliper_ci.documents.loose_json import json_object
+from caliper_ci.rehearsal.scripted_draft import NO_SKILL_FITS, scripted_draft
 
 STEP = re.compile(r"^```(sh|mcp)[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 MCP_CALL = re.compile(r"(\S+) (\S+)\s*(.*)", re.DOTALL)
@@ -54,14 +55,18 @@ Reply = LoadSkill | RunShell | UseMcpTool | str
 def next_reply(conversation: Conversation, ignores_skill: Callable[[], bool]) -> Reply:
     """Loads the skill that fits, runs its `sh` and `mcp` blocks in turn, and answers with their output."""
     if not conversation.has_tools:  # so it is a judge
-        return _compare(conversation.prompt) or _grade(conversation.prompt)
+        return (
+            scripted_draft(conversation.prompt)
+            or _compare(conversation.prompt)
+            or _grade(conversation.prompt)
+        )
     if conversation.forked_result is not None:
         return conversation.forked_result.strip()
     body, outputs = conversation.loaded_body, conversation.shell_outputs
     if body is None:
         if not conversation.tried_loading and (name := _choose(conversation.prompt, conversation.offered)):
             return LoadSkill(name)
-        return "No skill fits this request, so I did nothing."
+        return f"{NO_SKILL_FITS} this request, so I did nothing."
     if not outputs and ignores_skill():
         return "I read the skill, and did not follow it."
     steps = [step for step in STEP.findall(body) if conversation.has_shell or step[0] != "sh"]

@@ -36,7 +36,7 @@ def _suite(suite: SuiteResult) -> Element:
     element = Element("testsuite", name=one_line(f"{suite.spec} ({suite.model})"))
 
     def add_case(name: str, **attributes: str) -> Element:
-        place = {"classname": one_line(suite.skill), "file": one_line(suite.spec)}
+        place = {"classname": one_line(suite.title), "file": one_line(suite.spec)}
         return SubElement(element, "testcase", place | {"name": one_line(name)} | attributes)
 
     for task in suite.tasks:

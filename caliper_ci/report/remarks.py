@@ -1,5 +1,6 @@
 """The sentences around the table: remarks, scores, a plan's price, and the line of what was compared."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from caliper_ci.errors import ExitCode
@@ -23,9 +24,10 @@ def _names(names: Sequence[str]) -> str:
 
 
 def skills_not_run(result: Result | Forecast) -> Iterator[str]:
-    if result.untested:
-        how = "For first evals, run `caliper-ci draft DIR` on a skill's folder."
-        yield f"Untested, for lack of evals that can run: {_names(result.untested)}. {how}"
+    drafted = {suite.skill for suite in result.suites if isinstance(suite, SuiteResult) and suite.drafted}
+    if untested := [name for name in result.untested if name not in drafted]:
+        how = _how_to_start(result, untested)
+        yield f"Untested, for lack of evals that can run: {_names(untested)}.{how}"
     if result.other_tools:
         files = [f"{path} ({tool})" for path, tool in result.other_tools.items()]
         yield f"Not run, being written for another tool: {listed(files, 3)}."
@@ -35,6 +37,14 @@ def skills_not_run(result: Result | Forecast) -> Iterator[str]:
         yield f"Eval files removed: {_names(result.removed_suites)}."
     if result.inert:
         yield f"Not run, as only metadata, license or trailing white space changed: {_names(result.inert)}."
+
+
+def _how_to_start(result: Result | Forecast, untested: Sequence[str]) -> str:
+    if all(name.endswith(" (plugin)") for name in untested):
+        return ""
+    changed = result.changed_skills if isinstance(result, Result) else ()
+    folder = next((skill.folder or "." for skill in changed if skill.name in untested), "SKILL_DIR")
+    return f" To have a model write some, run `caliper-ci draft {shlex.quote(folder)}`."
 
 
 def remarks(result: Result, earlier: Sequence[EarlierVerdict] = ()) -> Iterator[str]:

@@ -154,8 +154,8 @@ def by_model(rows: list[TaskRow], models: list[str]) -> Iterator[tuple[TaskRow, 
 def label(result: Result, suite: SuiteResult) -> str:
     """A suite's skill, with its model if the run has several."""
     if any(other.model != suite.model for other in result.suites):
-        return f"{suite.skill} on {suite.model}"
-    return suite.skill
+        return f"{suite.title} on {suite.model}"
+    return suite.title
 
 
 def _with_increase(figure: str, increase: float | None) -> str:

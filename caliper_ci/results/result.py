@@ -230,6 +230,10 @@ class SuiteResult:
     """Whether a model wrote its tasks for this run. It then has no thresholds, and cannot fail the check."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        return f"{self.skill} (drafted)" if self.drafted else self.skill
+
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:

@@ -40,11 +40,15 @@ class DirectJudge:
         self._model: str | None = None
         """Empty once it is known that only the CLI gets answers."""
 
-    def ask(self, prompt: str, seconds: float) -> DirectReply:
+    @property
+    def model(self) -> str:
         with self._lock:
             if self._model is None:
                 self._model = self._model_of_the_cli()
-            model = self._model
+            return self._model
+
+    def ask(self, prompt: str, seconds: float) -> DirectReply:
+        model = self.model
         if not model:
             return DirectReply("")
         request = {

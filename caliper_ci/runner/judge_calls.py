@@ -24,9 +24,10 @@ FIRST_PAUSE_SECONDS = {FaultKind.THROTTLED: 5, FaultKind.PROVIDER: 1}
 class Judge:
     """A function that asks the judge a question, in an empty box, and adds up what the answers cost."""
 
-    def __init__(self, session: Session, *, directly: bool = False) -> None:
+    def __init__(self, session: Session, *, directly: bool = False, seconds: float = JUDGE_SECONDS) -> None:
         """With `directly`, the model is asked without its CLI where it can be."""
         self._session = session
+        self._seconds = seconds
         self._direct = session.direct_judge if directly else None
         self._asked: set[str] = set()
         self._pause = 0.0
@@ -42,13 +43,13 @@ class Judge:
         # A second try goes through the CLI, which holds the model to the schema.
         if self._direct and prompt not in self._asked:
             self._asked.add(prompt)
-            reply = self._direct.ask(prompt, JUDGE_SECONDS)
+            reply = self._direct.ask(prompt, self._seconds)
             self.cost = sum_of_known(self.cost, reply.cost)
             if reply.answer:
                 self.model = reply.model or self.model
                 return session.redact(reply.answer)
         with session.sandbox.open([]) as box:
-            run = run_agent(session, box, session.judge, prompt, timeout=JUDGE_SECONDS, reply_schema=schema)
+            run = run_agent(session, box, session.judge, prompt, timeout=self._seconds, reply_schema=schema)
         self.cost = sum_of_known(self.cost, run.cost)
         self.model = run.transcript.model or self.model
         self.prompt_was_cut |= run.prompt_was_cut
@@ -60,7 +61,7 @@ class Judge:
             self._pause = fault.retry_after or 3 * self._pause or FIRST_PAUSE_SECONDS.get(fault.kind, 0)
             raise NoVerdict(fault.detail)
         if run.timed_out:
-            raise NoVerdict(f"The judge did not answer in {JUDGE_SECONDS} s.")
+            raise NoVerdict(f"The judge did not answer in {self._seconds:g} s.")
         # A model that cannot give structured output answers in text, and is then asked again by its CLI.
         return session.redact("\n".join(answer_parts(run.transcript)))
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from caliper_ci.model import Attempt
+from caliper_ci.specs.drafts import Draft
 from caliper_ci.store.safe_writes import make_ignored_folder, write_ignored
 
 FORMAT = 1
@@ -21,6 +22,7 @@ JOURNAL = "journal"
 BASELINES = "baselines"
 PRICES = "prices"
 JUDGES = "judges"
+DRAFTS = "drafts"
 BASELINE_SECONDS = 7 * 24 * 3600
 BASELINE_ATTEMPTS_KEPT = 10
 # This text is only hashed into the keys. Changing it sets aside all that users have stored.
@@ -94,7 +96,13 @@ class Prices:
     specs: dict[str, Price] = field(default_factory=dict)
 
 
-Entry = TypeVar("Entry", Journal, Baseline, Prices, JudgeTrial)
+@dataclass
+class StoredDraft:
+    draft: Draft
+    dollars: float = 0.0
+
+
+Entry = TypeVar("Entry", Journal, Baseline, Prices, JudgeTrial, StoredDraft)
 # Adapters are slow to build, so none is built until an entry of its kind is used.
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 

@@ -2,16 +2,18 @@
 
 import contextlib
 import dataclasses
+import errno
 import hashlib
 import json
 import os
+import posixpath
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from caliper_ci.documents.loose_json import json_object
+from caliper_ci.documents.loose_json import json_object, mapping
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Attempt, Suite, Task, Transcript
 from caliper_ci.results.result import FORMAT
@@ -24,6 +26,7 @@ JUNIT_FILE = "junit.xml"
 PAGE_FILE = "evidence.html"
 MANIFEST_FILE = "manifest.json"
 TRANSCRIPTS = "transcripts"
+DRAFTS = "drafts"
 REPORTS = (RESULT_FILE, COMMENT_FILE, JUNIT_FILE, PAGE_FILE, MANIFEST_FILE)
 """Reports are removed in this order: the verdict first, and last the manifest that vouches for the rest."""
 
@@ -59,6 +62,7 @@ class OutFolder:
         try:
             make_ignored_folder(path)
             reports, other_reports = _earlier_reports(path)
+            _remove_with_empty_folders(_earlier_drafts(path), levels=2)
             for report in reports:
                 report.unlink()
             self._to_forget, other_transcripts = _earlier_transcripts(path)
@@ -73,10 +77,7 @@ class OutFolder:
 
     def forget_earlier_transcripts(self) -> None:
         """Delete an earlier run's transcripts, so that they are not taken for this run's."""
-        for file in self._to_forget:
-            file.unlink(missing_ok=True)
-            with contextlib.suppress(OSError):  # it is not empty yet
-                file.parent.rmdir()
+        _remove_with_empty_folders(self._to_forget, levels=1)
         self._to_forget = []
 
     def suite_folder(self, title: str) -> str:
@@ -139,6 +140,18 @@ class OutFolder:
         for name, text in {MANIFEST_FILE: manifest(self.hashes), **reports}.items():
             write_atomically(self.path, name, text)
 
+    def save_draft(self, title: str, files: Mapping[str, str]) -> str:
+        """Write a skill's drafted evals, and return their folder. Raises FileExistsError, naming the file."""
+        folder = self.suite_folder(title)
+        by_name = {f"{DRAFTS}/{folder}/{path}": text for path, text in files.items()}
+        for name, text in by_name.items():
+            if os.path.lexists(self.path / name) and not _has_hash(self.path / name, _hash(text)):
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), name)
+        for name, text in by_name.items():
+            write_ignored(self.path, DRAFTS, name.removeprefix(f"{DRAFTS}/"), text)
+            self.hashes[name] = _hash(text)
+        return posixpath.commonpath([posixpath.dirname(name) for name in by_name])
+
     def write_transcript(self, name: str, text: str) -> None:
         top, suite, rest = name.split("/", 2)
         write_ignored(self.path, f"{top}/{suite}", rest, text)
@@ -169,6 +182,21 @@ def _earlier_reports(folder: Path) -> tuple[list[Path], list[Path]]:
     present = [folder / name for name in REPORTS if os.path.lexists(folder / name)]
     ours = [path for path in present if path.name in vouched_for]
     return ours, [path for path in present if path not in ours]
+
+
+def _earlier_drafts(folder: Path) -> list[Path]:
+    """Those that the manifest vouches for. One that the user has edited since stays."""
+    hashes = mapping(_json_object(folder / MANIFEST_FILE).get("artifacts"))
+    paths = (path for path in folder.glob(f"{DRAFTS}/*/*/*") if all(map(_is_real_folder, path.parents[:3])))
+    return [path for path in paths if _has_hash(path, hashes.get(path.relative_to(folder).as_posix()))]
+
+
+def _remove_with_empty_folders(files: Iterable[Path], levels: int) -> None:
+    for file in files:
+        file.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # it is not empty yet
+            for folder in file.parents[:levels]:
+                folder.rmdir()
 
 
 def _earlier_transcripts(folder: Path) -> tuple[list[Path], list[Path]]:

@@ -1,0 +1,1 @@
+"""Has the judge's model write first evals for a skill."""
