@@ -49,7 +49,7 @@ def draft_evals(
     if out:
         try:
             sampled = run_draft(replace(request, source=replace(asked, draft=draft)), cost or 0, out, world)
-        except (ExpectedError, OSError):
+        except Exception:
             yield from _write(draft, subject)
             yield "They are as the model wrote them, since the calibration did not finish."
             raise

@@ -38,7 +38,7 @@ class Load:
     @property
     def warning(self) -> Problem | None:
         if self.problem and self.error:
-            return replace(self.problem, cause=f"{self.problem.cause} It says: {self.error}")
+            return replace(self.problem, cause=f"{self.problem.cause} It says: “{self.error}”")
         return self.problem
 
 

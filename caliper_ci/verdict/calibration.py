@@ -24,8 +24,9 @@ def calibrate(sampled: Sequence[SampledTask], folder: str) -> Calibration:
         should_load = task.trigger is None or folder in task.trigger.required
         if should_load and not any(folder in attempts[HEAD].loaded for attempts in rounds):
             never_load.append((entry, ""))
+        empty_answers = [attempts[NO_ANSWER] for attempts in rounds if NO_ANSWER in attempts]
         for index, check in enumerate(task.checks):
-            if 2 * check_passes(entry.attempts(NO_ANSWER), index) > len(rounds):
+            if 2 * check_passes(empty_answers, index) > len(rounds):
                 pass_on_empty_answer.append((entry, f": “{check.name}”"))
             if check_passes(entry.attempts(BASE) + entry.attempts(HEAD), index) == 0:
                 never_pass.append((entry, f": “{check.name}”"))

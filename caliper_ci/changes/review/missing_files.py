@@ -1,7 +1,8 @@
 """Links and paths in a skill's pages that lead to no file.
 
 Skills also name the files of the user's project, files that they will write, and examples. So a path counts
-only if it surely means a file of the skill: the base had it, it is a link, or it starts as the skill's do.
+only if it surely means a file of the skill: the base had it, it is a link, or SKILL.md itself names it as it
+names the skill's other files.
 """
 
 import posixpath
@@ -18,6 +19,7 @@ from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.specs.skills import CONTENT_FOLDERS
 
 MAX_PAGE_BYTES = 1024 * 1024
+MENTIONS_IN_A_SKILL_ABOUT_SKILLS = 3
 OWN_FOLDER = r"(?:\$\{?\w*SKILL_(?:DIR|ROOT|PATH)\}?\"?|\{baseDir\}|<skill[-_](?:dir|root|path)>)/"
 PATH = re.compile(
     rf"(?P<own>{OWN_FOLDER})?(?(own)|(?<![\w./$}}>*~\\:=+-]))"
@@ -49,7 +51,7 @@ class Mention(NamedTuple):
 def missing_files(base: Version | None, head: Version) -> Iterator[Problem]:
     # With no file gone, only a page that changed can have a new flaw.
     pages = _pages(head)
-    if base and base.skill.folder == head.skill.folder and base.files.keys() <= head.files.keys():
+    if base and base.skill.folder == head.skill.folder and base.installed.keys() <= head.installed.keys():
         pages = [page for page in pages if _differs(page, base, head)]
     broken = [mention for page in pages for mention in _broken_mentions(head, page)]
     if not broken:
@@ -87,17 +89,26 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
         return
     lines = text.split("\n")
     folders = CONTENT_FOLDERS.union(path.partition("/")[0] for path in version.files if "/" in path)
+    # Reference pages are full of sample projects, and a skill about skills of sample skills.
+    means_its_paths = page == SKILL_FILE and text.count(SKILL_FILE) < MENTIONS_IN_A_SKILL_ABOUT_SKILLS
     for piece in pieces_of(text):
         for target, is_marked in _targets(piece):
             if _find(version, page, target) is not None:
                 continue
             starts_as_ours = target.removeprefix("./").partition("/")[0] in folders
-            is_an_order = piece.kind is not Kind.BLOCK or piece.language in SHELLS
-            is_ours = is_marked or (starts_as_ours and is_an_order)
+            if piece.kind is Kind.LINK:
+                is_ours = is_marked or starts_as_ours
+            else:
+                is_an_order = piece.kind is not Kind.BLOCK or piece.language in SHELLS
+                is_ours = is_marked or (starts_as_ours and is_an_order and not _is_anothers(target, version))
+                is_ours = is_ours and means_its_paths and not NOT_YET_THERE.search(lines[piece.line - 1])
             is_an_example = PLACEHOLDER.search(target) or SAMPLE_PAGE.search(page)
-            if piece.kind is not Kind.LINK:
-                is_an_example = is_an_example or NOT_YET_THERE.search(lines[piece.line - 1])
             yield Mention(page, piece.line, target, is_ours and not is_an_example)
+
+
+def _is_anothers(target: str, version: Version) -> bool:
+    """Skills send the agent to each other's files, as in "see the pdf skill's references/forms.md"."""
+    return any(version.tree.find_file(folder, target) for folder in version.skills_named)
 
 
 def _targets(piece: Piece) -> Iterator[tuple[str, bool]]:
@@ -105,7 +116,7 @@ def _targets(piece: Piece) -> Iterator[tuple[str, bool]]:
     if piece.kind is Kind.LINK:
         target = re.split("[#?]", piece.text)[0]
         if target and not NO_FILE.search(target):
-            yield target, "/" in target or "." in target  # `[text](url)` shows the syntax
+            yield target, "." in target or target.endswith("/")  # `[text](url)` only shows the syntax
     elif "." in piece.text:
         yield from ((match["path"], bool(match["own"])) for match in PATH.finditer(piece.text))
 

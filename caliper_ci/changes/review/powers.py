@@ -38,7 +38,7 @@ def changed_powers(before: SkillMd | None, after: SkillMd) -> Iterator[Problem]:
     for each in inline_commands(after.page):
         if each.command not in known_commands:
             known_commands.add(each.command)
-            cause = f"A new `!` command runs as the skill loads: {clip(each.command, COMMAND_CHARACTERS)}"
+            cause = f"A new inline command runs as the skill loads: {clip(each.command, COMMAND_CHARACTERS)}"
             yield Problem(cause, "", after.path, each.line)
 
 
