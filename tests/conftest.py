@@ -24,6 +24,7 @@ SLOW = (
     "caliper_runs/",
     "cli/test_faults",
     "cli/test_secrets",
+    "cli/test_untested",
     "cli/test_unisolated",
     "cli/test_users_files",
     "gate/test_figures",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from caliper_ci.agents.registry import configured_engines
 from caliper_ci.changes.load_skills import load_skill
 from caliper_ci.config import Config
-from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
+from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.measure.drafting.drafter import open_drafter
 from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.model import Skill
@@ -17,6 +17,7 @@ from caliper_ci.onboarding.calibrate_draft import calibrated, cost_of_calibratin
 from caliper_ci.prepare.choose_config import under_request
 from caliper_ci.prepare.request import OneSkill, Request
 from caliper_ci.prepare.skill_source import open_source
+from caliper_ci.repo.git import is_ignored
 from caliper_ci.report.numbers import dollars, plural
 from caliper_ci.specs.drafts import EVALS_FILE, TRIGGERS_FILE, Draft
 from caliper_ci.specs.skill_md import SKILL_FILE
@@ -103,3 +104,5 @@ def _write(draft: Draft, subject: Subject) -> Iterator[str]:
         with create_file(path) as file:
             file.write(text.encode())
         yield f"Wrote {path}: {contents[name]}."
+        if is_ignored(path):
+            yield "Git ignores that file, so no run will see it until you add it with `git add --force`."

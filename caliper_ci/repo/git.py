@@ -34,6 +34,11 @@ def find_root(folder: Path) -> Path | None:
     return next((root for root in (folder, *folder.parents) if (root / ".git").exists()), None)
 
 
+def is_ignored(file: Path) -> bool:
+    root = find_root(file.parent)
+    return root is not None and Git(root).attempt("check-ignore", "--", str(file.resolve())).exit_code == 0
+
+
 def is_repository(folder: Path | str) -> bool:
     # In a linked work tree or a submodule, `.git` is a file.
     return os.path.isfile(f"{folder}/.git") or os.path.isdir(f"{folder}/.git/objects")

@@ -122,7 +122,7 @@ def test_anchors_merges_and_other_spellings_are_accepted(check):
     ("text", "errors", "warnings"),
     [
         ("\ufeff---\r\nname: a\r\ndescription: d\r\n---\r\nBody", 0, 0),
-        ("---\nname: My Skill\ndescription: >\n  Long\n---", 0, 0),
+        ("---\nname: My Skill\ndescription: >\n  Long\n---", 0, 1),
         ("---\nname: a\ndescription: Use when: asked\n---\n", 0, 1),
         ("\n---\nname: a\ndescription: d\n---\n", 0, 1),
         ("---\nname: a\n---\n", 0, 1),
@@ -134,7 +134,7 @@ def test_anchors_merges_and_other_spellings_are_accepted(check):
     ],
 )
 def test_skill_md_is_read_as_leniently_as_agents_read_it(check, text, errors, warnings):
-    checked = check("SKILL.md", text)
+    checked = check("a/SKILL.md", text)
 
     assert (len(checked.errors), len(checked.warnings)) == (errors, warnings)
     assert all(problem.line for problem in checked.errors + checked.warnings)

@@ -16,7 +16,6 @@ from caliper_ci.documents.markdown import Kind, Piece, pieces_of
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.repo.tree import is_under, parents
 from caliper_ci.specs.skill_md import SKILL_FILE
-from caliper_ci.specs.skills import CONTENT_FOLDERS
 
 MAX_PAGE_BYTES = 1024 * 1024
 MENTIONS_IN_A_SKILL_ABOUT_SKILLS = 3
@@ -88,7 +87,8 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
     except BadInput:  # it is no text, whatever its name
         return
     lines = text.split("\n")
-    folders = CONTENT_FOLDERS.union(path.partition("/")[0] for path in version.files if "/" in path)
+    # A project has `scripts` and `assets` too, so those are taken for the skill's only if it has them.
+    folders = {"references", *(path.partition("/")[0] for path in version.files if "/" in path)}
     # Reference pages are full of sample projects, and a skill about skills of sample skills.
     means_its_paths = page == SKILL_FILE and text.count(SKILL_FILE) < MENTIONS_IN_A_SKILL_ABOUT_SKILLS
     for piece in pieces_of(text):
@@ -140,7 +140,7 @@ def _is_out_of_sight(version: Version, path: str) -> bool:
 
 def _found_in_the_base(mention: Mention, base: Version, head: Version) -> str | None:
     """The skill's own file that the target led to, unless a bare name still finds one of the head's."""
-    real = _find(base, mention.page, mention.target)
+    real = _find(base, mention.page, mention.target) if mention.page in base.files else None
     if real is None or not is_under(real, base.skill.folder):
         return None
     if not mention.is_surely_ours and "/" not in mention.target:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from caliper_ci.specs.inline_commands import InlineCommand, inline_commands
 from caliper_ci.specs.skill_md import SkillMd
 
-FAILURE = re.compile(r"""command (permission check )?failed for pattern "(.*?`)": (.*)""", re.DOTALL)
+FAILURE = re.compile(r"""command (permission check )?failed for pattern "(.*?`)":\s*(.*)""", re.DOTALL)
 PLACEHOLDER = re.compile(r"\$\{?(?:ARGUMENTS(?:\[\d+\])?|\d+|CLAUDE_\w+|user_config\.\w+)\}?")
 FROM_THE_USER = re.compile(r"\$\{?(ARGUMENTS|\d|user_config\.)")
 SYNTAX_ERROR = re.compile(r"syntax error|unexpected EOF|bad substitution|(Syntax|Indentation)Error", re.I)

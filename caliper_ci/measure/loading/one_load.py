@@ -112,4 +112,6 @@ def _ending_of(run: AgentRun, header: SkillMd, engine: Engine) -> Loading:
 def _starts_alike(shown: str, written: str) -> bool:
     """Agents cut, quote and escape a description, each in its own way."""
     one, other = (re.sub(r"\W", "", html.unescape(text))[:COMPARED_LETTERS] for text in (shown, written))
-    return bool(other) and (one.startswith(other) or other.startswith(one))
+    if not (one and other):  # in place of a description, the `---` of unread front matter may be shown
+        return bool(written) and one == other
+    return one.startswith(other) or other.startswith(one)
