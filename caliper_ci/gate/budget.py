@@ -12,3 +12,6 @@ class Budget:
     attempts: float = UNLIMITED
     dollars: float = UNLIMITED
     seconds: float = UNLIMITED
+
+    def less(self, attempts: int = 0, dollars: float = 0, seconds: float = 0) -> "Budget":
+        return Budget(self.attempts - attempts, self.dollars - dollars, self.seconds - seconds)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from caliper_ci.changes.impact import ReviewedSkill
 from caliper_ci.errors import BadInput, CannotMeasure, ExitCode
-from caliper_ci.gate.budget import Budget
 from caliper_ci.jobs.job import Job
 from caliper_ci.measure.drafting.for_a_change import Drafted, draft_all
 from caliper_ci.measure.gates import budget_for
@@ -14,6 +13,7 @@ from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import TwoCommits
 from caliper_ci.report import drafts as messages
+from caliper_ci.report.problems import machine_failed
 from caliper_ci.results.result import Result
 from caliper_ci.stages import Plan, Spent
 from caliper_ci.store.cache import Cache
@@ -35,18 +35,20 @@ def with_drafted_suites(
     if why := _why_not_now(result, job):
         return _with_notes(result, messages.not_drafted(_names(skills), why))
 
-    budget = _less(budget_for(plan), spent.counted_attempts, spent.counted_dollars, spent.seconds)
+    budget = budget_for(plan).less(spent.counted_attempts, spent.counted_dollars, spent.seconds)
     cache = Cache(plan.cache, writable=job.writes_cache) if plan.cache else None
     hidden = [*plan.origin.checkouts, *(each.resolve() for each in (out.path, plan.cache) if each)]
     drafted = draft_all(skills, plan, budget, cache, hidden, world)
     result = with_cost_of_drafting(result, drafted.dollars, drafted.tokens, drafted.seconds)
-    notes = [*_save(drafted, out), *drafted.notes]
+    notes = list(drafted.notes)
     if drafted.drafts:
-        left = _less(budget, 0, drafted.counted_dollars, drafted.seconds)
         try:
-            result = with_drafted_run(result, _compare_on(drafted, left, job, out, world))
+            notes += _save(drafted, out)
+            result = with_drafted_run(result, _compare_on(drafted, job, out, world))
         except (CannotMeasure, BadInput) as error:
             notes += map(messages.not_measured, error.problems)
+        except OSError as error:
+            notes.append(messages.not_measured(machine_failed(error)))
     return _with_notes(result, *notes)
 
 
@@ -54,12 +56,8 @@ def _why_not_now(result: Result, job: Job) -> str:
     if any(job.sharding):
         return messages.NOT_IN_SHARDS
     if job.hold:
-        return f"{job.hold.why} {job.hold.command and f'To run them, comment `{job.hold.command}`.'}".strip()
+        return messages.waiting(job.hold.why, job.hold.command)
     return "" if result.exit_code in (ExitCode.OK, ExitCode.BAR_MISSED) else messages.AFTER_A_FAILURE
-
-
-def _less(budget: Budget, attempts: int, dollars: float, seconds: float) -> Budget:
-    return Budget(budget.attempts - attempts, budget.dollars - dollars, budget.seconds - seconds)
 
 
 def _save(drafted: Drafted, out: OutFolder) -> Iterator[str]:
@@ -78,7 +76,7 @@ def _save(drafted: Drafted, out: OutFolder) -> Iterator[str]:
         yield messages.how_to_keep(places)
 
 
-def _compare_on(drafted: Drafted, budget: Budget, job: Job, out: OutFolder, world: OutsideWorld) -> Result:
+def _compare_on(drafted: Drafted, job: Job, out: OutFolder, world: OutsideWorld) -> Result:
     files: dict[str, str] = {}
     for skill, draft in drafted.drafts:
         files |= draft.files(skill.change.after.name, skill.change.folder)
@@ -86,7 +84,7 @@ def _compare_on(drafted: Drafted, budget: Budget, job: Job, out: OutFolder, worl
     plan = prepare(replace(job.request, source=replace(job.request.source, drafts=files)))
     if not plan.suites:
         raise CannotMeasure(*plan.impact.skipped, *plan.impact.warnings)
-    plan = replace(plan, budget_left=budget)
+    plan = replace(plan, budget_left=drafted.budget_left)
     return conclude(measure(plan, CacheUse(job.writes_cache, job.fresh), out, world))
 
 

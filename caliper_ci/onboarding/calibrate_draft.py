@@ -43,8 +43,7 @@ def run_draft(
 ) -> Sequence[SampledTask]:
     """Raises an ExpectedError if the run failed, since its counts would drop good checks."""
     plan = prepare(request)
-    budget = budget_for(plan)
-    plan = replace(plan, budget_left=replace(budget, dollars=budget.dollars - dollars_spent))
+    plan = replace(plan, budget_left=budget_for(plan).less(dollars=dollars_spent))
     measurement = measure(plan, CacheUse(), out, world)
     if measurement.stopped_by:
         raise measurement.stopped_by

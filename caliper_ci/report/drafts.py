@@ -51,6 +51,10 @@ def not_drafted(names: Sequence[str], why: str) -> str:
     return f"No evals were drafted for {listed(names, MAX_NAMES)}. {why}"
 
 
+def waiting(why: str, command: str) -> str:
+    return f"{why} To have them drafted and run, comment `{command}`." if command else why
+
+
 def will_draft(names: Sequence[str]) -> str:
     return f"Evals will be drafted for {listed(names, MAX_NAMES)}, and run on what is left of the budget."
 

@@ -22,12 +22,12 @@ PARAMETER stop <|im_end|>
 PARAMETER top_k 1
 PARAMETER num_predict {longest_reply}
 '''
-LONGEST_REPLIES = {"agent": 24, "judge": 160}
+LONGEST_REPLIES = {"agent": 24, "judge": 160, "drafter": 1200}
 
 
 @pytest.fixture(scope="session")
 def ollama(tmp_path_factory):
-    """Serves the model under the names `agent` and `judge`."""
+    """Serves the model under each name of LONGEST_REPLIES."""
     search_path(pi)  # fails where there is a network
     home = tmp_path_factory.mktemp("ollama")
     env = {"HOME": str(home), "PATH": "/usr/bin:/bin", "OLLAMA_HOST": ADDRESS}

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from caliper_ci.agents import codex, pi
+from tests.support.agents import search_path
 from tests.support.cli import ROOT
 from tests.support.repos import CONFIG, GATED, evals
 
@@ -66,3 +68,25 @@ def test_a_wrong_address_stops_at_once(change, env, url):
     assert (run.code, run.result["attempts"]) == (2, 1)
     assert url in problem["cause"]
     assert "OPENAI_BASE_URL" in problem["fix"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "model"), [(pi, "compatible/drafter"), (codex, "drafter")], ids=["pi", "codex"]
+)
+def test_a_draft_is_valid_or_nothing_is_written(repo, cli, env, agent, model):
+    """Codex holds the model to the reply's schema, and pi does not."""
+    repo.commit({SKILL: BASE})
+    env["PATH"] = search_path(agent)
+    engine = f"{agent.NAME}:{model}"
+
+    run = cli("draft", repo.path / "skills/codeword", "--judge-model", engine, "--timeout", 500)
+
+    kept = KEPT / f"draft-{agent.NAME}"
+    shutil.rmtree(kept, ignore_errors=True)
+    shutil.copytree(repo.path / "skills/codeword", kept)
+    (kept / "output.txt").write_text(run.stderr + run.stdout)
+    if run.code == 0:
+        assert cli("validate", repo.path).stdout.count("ok: ") == 3
+    else:
+        assert (run.code, repo.git("status", "--short")) == (2, "")
+        assert "draft for codeword cannot be used" in run.stderr

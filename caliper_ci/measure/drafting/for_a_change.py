@@ -2,13 +2,14 @@
 
 import contextlib
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from caliper_ci.changes.fingerprint import digest
 from caliper_ci.changes.impact import ReviewedSkill
-from caliper_ci.errors import BadInput, CannotMeasure
+from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.gate.budget import USUAL_DOLLARS_AN_ATTEMPT, Budget
 from caliper_ci.gate.choosing import LOOKS
 from caliper_ci.measure.conditions import judge_key
@@ -22,15 +23,13 @@ from caliper_ci.stages import Plan
 from caliper_ci.store.cache import DRAFTS, Cache, StoredDraft
 
 
-@dataclass
-class Drafted:
-    drafts: list[tuple[ReviewedSkill, Draft]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    dollars: float | None = None
-    tokens: int = 0
-    seconds: float = 0.0
-    counted_dollars: float = 0.0
-    """With what cached drafts once cost, so that running a comparison again has just as much left."""
+class Drafted(NamedTuple):
+    drafts: list[tuple[ReviewedSkill, Draft]]
+    notes: list[str]
+    dollars: float | None
+    tokens: int
+    seconds: float
+    budget_left: Budget
 
 
 def draft_all(
@@ -41,40 +40,23 @@ def draft_all(
     hidden: Sequence[Path],
     world: OutsideWorld,
 ) -> Drafted:
-    """Whatever keeps a skill from getting a draft becomes a note."""
+    """The first skill that gets no draft ends the drafting: the next could fail alike, at a price."""
+    drafts: list[tuple[ReviewedSkill, Draft]] = []
+    notes = []
     with contextlib.ExitStack() as stack:
-        source = _Source(plan, cache, hidden, world, stack)
-        done, started = Drafted(), time.monotonic()
-        for index, skill in enumerate(skills):
-            assert skill.original
-            names_left = [each.change.after.name for each in skills[index:]]
-            if not _can_run_another(done, plan, budget):
-                done.notes.append(messages.not_drafted(names_left, messages.NO_BUDGET))
-                break
-            try:
-                stored = source.get(skill.original, budget.dollars - done.counted_dollars)
-            except (CannotMeasure, BadInput) as error:
-                # What failed for one skill is likely to fail for the next, and may be paid for again.
-                done.notes.append(messages.not_drafted(names_left, str(error)))
-                break
-            else:
-                done.drafts.append((skill, stored.draft))
-            finally:
-                done.counted_dollars = source.counted_dollars
-            if time.monotonic() - started > budget.seconds:
-                budget = Budget(attempts=0)
-        if source.drafter:
-            done.dollars, done.tokens = source.drafter.dollars, source.drafter.tokens
-        done.seconds = time.monotonic() - started
-        return done
-
-
-def _can_run_another(done: Drafted, plan: Plan, budget: Budget) -> bool:
-    """A draft that the budget could not look at would be paid for in vain."""
-    promised = len(done.drafts) * TASKS * LOOKS * len(plan.engines)
-    price = USUAL_DOLLARS_AN_ATTEMPT if done.counted_dollars else 0
-    has_money = budget.dollars - done.counted_dollars > promised * price
-    return has_money and budget.attempts >= promised + LOOKS and budget.seconds > 0
+        opening = partial(open_drafter, plan.config, plan.judge, hidden, world, rehearse=plan.rehearse)
+        source = _Source(plan, budget, cache, world.environ, lambda: stack.enter_context(opening()))
+        try:
+            for skill in skills:
+                assert skill.original
+                if not source.can_afford_to_run(len(drafts)):
+                    raise CannotMeasure(Problem(messages.NO_BUDGET))
+                drafts.append((skill, source.draft_of(skill.original)))
+        except (CannotMeasure, BadInput, OSError) as error:
+            names = [skill.change.after.name for skill in skills[len(drafts) :]]
+            notes.append(messages.not_drafted(names, str(error)))
+    dollars, tokens = (source.drafter.dollars, source.drafter.tokens) if source.drafter else (None, 0)
+    return Drafted(drafts, notes, dollars, tokens, source.seconds, source.budget_left)
 
 
 class _Source:
@@ -83,31 +65,47 @@ class _Source:
     def __init__(
         self,
         plan: Plan,
+        budget: Budget,
         cache: Cache | None,
-        hidden: Sequence[Path],
-        world: OutsideWorld,
-        stack: contextlib.ExitStack,
+        environ: Mapping[str, str],
+        open_drafter: Callable[[], Drafter],
     ) -> None:
-        self._plan, self._cache, self._hidden, self._world, self._stack = plan, cache, hidden, world, stack
+        self._plan, self._budget, self._cache, self._environ = plan, budget, cache, environ
+        self._open_drafter = open_drafter
+        self._started = time.monotonic()
         self._cached_dollars = 0.0
         self.drafter: Drafter | None = None
 
     @property
-    def counted_dollars(self) -> float:
-        return self._cached_dollars + ((self.drafter and self.drafter.dollars) or 0)
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
 
-    def get(self, skill: Skill, dollars_left: float) -> StoredDraft:
-        plan, cache, world = self._plan, self._cache, self._world
-        key = digest(question_for(skill), judge_key(plan, world.environ)) if cache else ""
+    @property
+    def _counted_dollars(self) -> float:
+        """With what cached drafts once cost, so that running a comparison again has just as much left."""
+        paid = self.drafter.dollars if self.drafter else None
+        return self._cached_dollars + (paid or 0)
+
+    @property
+    def budget_left(self) -> Budget:
+        return self._budget.less(dollars=self._counted_dollars, seconds=self.seconds)
+
+    def can_afford_to_run(self, earlier_drafts: int) -> bool:
+        """Whether one more draft would get any attempt. If not, it would be paid for in vain."""
+        left = self.budget_left
+        promised = earlier_drafts * TASKS * LOOKS * len(self._plan.engines)
+        price = USUAL_DOLLARS_AN_ATTEMPT if self._counted_dollars else 0
+        return left.attempts >= promised + LOOKS and left.dollars > promised * price and left.seconds > 0
+
+    def draft_of(self, skill: Skill) -> Draft:
+        cache = self._cache
+        key = digest(question_for(skill), judge_key(self._plan, self._environ)) if cache else ""
         if cache and (stored := cache.read(DRAFTS, key, StoredDraft)):
             self._cached_dollars += stored.dollars
-            return stored
-        if self.drafter is None:
-            opening = open_drafter(plan.config, plan.judge, self._hidden, world, rehearse=plan.rehearse)
-            self.drafter = self._stack.enter_context(opening)
-        before = self.counted_dollars
-        draft = self.drafter.draft(skill, dollars_left)
-        stored = StoredDraft(draft, self.counted_dollars - before)
+            return stored.draft
+        self.drafter = self.drafter or self._open_drafter()
+        before = self._counted_dollars
+        draft = self.drafter.draft(skill, self.budget_left.dollars)
         if cache:
-            cache.write(DRAFTS, key, stored)
-        return stored
+            cache.write(DRAFTS, key, StoredDraft(draft, self._counted_dollars - before))
+        return draft
