@@ -28,6 +28,8 @@ class Piece(NamedTuple):
     line: int
     language: str = ""
     """What a code block says that it is in."""
+    block: str = ""
+    """The whole of that block."""
 
 
 def pieces_of(page: str) -> Iterator[Piece]:
@@ -36,7 +38,7 @@ def pieces_of(page: str) -> Iterator[Piece]:
             first = token.map[0] + (2 if token.type == "fence" else 1)
             language = token.info.strip().partition(" ")[0].lower()
             for line, text in enumerate(token.content.split("\n"), first):
-                yield Piece(Kind.BLOCK, text, line, language)
+                yield Piece(Kind.BLOCK, text, line, language, token.content)
         elif token.map and token.children:
             yield from _inline_pieces(token.children, token.map[0] + 1)
 

@@ -5,7 +5,7 @@ import skills_ref
 
 from caliper_ci.jobs.validate import validate
 from tests.support.plugins import inside, plugin
-from tests.support.repos import SKILL, SPEC, Executable, skill, spec, write_files
+from tests.support.repos import SKILL, SPEC, Executable, Link, skill, spec, write_files
 
 GUIDE, SCRIPT = "skills/greet/references/guide.md", "skills/greet/scripts/wave.sh"
 
@@ -52,6 +52,7 @@ def test_a_new_link_or_path_to_no_file_is_found_at_its_line(findings, text):
         "Read `references/<topic>.md` or `references/*.md`.",
         "Write `[text](gone.md)`, as in [text](url).",
         "```markdown\n[A sample](references/gone.md)\n```",
+        "```sh\npython scripts/train.py\ndocker build .\n```",
         "The wave skill has `references/hands.md`.",
         "A SKILL.md names `references/api.md`. Keep a SKILL.md short, and a SKILL.md clear.",
     ],
@@ -71,6 +72,18 @@ def test_a_renamed_file_is_found_in_a_page_that_did_not_change(findings):
         f"{GUIDE}:2: This points to scripts/wave.sh, which the change deletes or renames."
     )
     assert "The skill has bin/wave.sh" in found
+
+
+def test_a_new_command_that_runs_no_script_is_found(findings):
+    [found] = findings({SKILL: skill()}, {SKILL: skill(shell="python scripts/gone.py --all")})
+
+    assert found.startswith(f"{SKILL}:7: This points to scripts/gone.py")
+
+
+def test_a_page_that_is_a_symlink_keeps_the_links_of_its_real_place(findings):
+    files = {"docs/greet.md": saying("See [more](more.md)."), "docs/more.md": ""}
+
+    assert findings(files, {SKILL: Link("../../docs/greet.md")}) == []
 
 
 def test_a_deleted_file_that_skills_share_is_found(findings):

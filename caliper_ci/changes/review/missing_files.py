@@ -8,6 +8,7 @@ names the skill's other files.
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from caliper_ci.changes.review.versions import Version
@@ -30,13 +31,19 @@ PLACEHOLDER = re.compile(
 )
 NOT_YET_THERE = re.compile(
     r"\b(e\.g\b|for (example|instance)|examples?\b\W{0,3}:|such as|like\b|if (it |they |that file )?exists?"
-    r"|if (present|available)|optional|creat(e|es|ed|ing)\b|generat(e|es|ed)\b|(sav|writ)\w+ .{0,40}\bto\b)",
+    r"|if (present|available)|optional|creat(e|es|ed|ing)\b|generat(e|es|ed)\b"
+    r"|(sav|writ)\w+ .{0,40}\bto\b|add to\b)",
     re.IGNORECASE,
 )
-FOR_PEOPLE = re.compile(r"(^|/)(CHANGELOG|CREATION-LOG|HISTORY|SOURCES)\.md$", re.IGNORECASE)
-SAMPLE_PAGE = re.compile(r"(^|/)(assets|templates?|examples?|samples?)/|template[^/]*$", re.IGNORECASE)
+FOR_PEOPLE = re.compile(r"(^|/)(CHANGELOG|CREATION-LOG|HISTORY|SOURCES|TODOS?)\.md$", re.IGNORECASE)
+SAMPLE_PAGE = re.compile(
+    r"(^|/)(assets|templates?|examples?|samples?)/|(template|sample)[^/]*$", re.IGNORECASE
+)
 """Its links are meant for the place that it will be copied to."""
 SHELLS = ("sh", "bash", "shell", "console", "zsh", "powershell", "pwsh", "!")
+PROJECT_TOOL = re.compile(r"^[ \t$]*(python3? -m )?(docker|kubectl|helm|make|pytest|git)\b", re.MULTILINE)
+USUAL_FOLDERS = ("references", "scripts")
+"""A path in one counts even if the skill has no such folder. `assets` is more often a project's."""
 
 
 class Mention(NamedTuple):
@@ -87,8 +94,7 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
     except BadInput:  # it is no text, whatever its name
         return
     lines = text.split("\n")
-    # A project has `scripts` and `assets` too, so those are taken for the skill's only if it has them.
-    folders = {"references", *(path.partition("/")[0] for path in version.files if "/" in path)}
+    folders = {*USUAL_FOLDERS, *(path.partition("/")[0] for path in version.files if "/" in path)}
     # Reference pages are full of sample projects, and a skill about skills of sample skills.
     means_its_paths = page == SKILL_FILE and text.count(SKILL_FILE) < MENTIONS_IN_A_SKILL_ABOUT_SKILLS
     for piece in pieces_of(text):
@@ -99,11 +105,20 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
             if piece.kind is Kind.LINK:
                 is_ours = is_marked or starts_as_ours
             else:
-                is_an_order = piece.kind is not Kind.BLOCK or piece.language in SHELLS
+                is_an_order = piece.kind is not Kind.BLOCK or _runs_the_skills_commands(piece)
                 is_ours = is_marked or (starts_as_ours and is_an_order and not _is_anothers(target, version))
                 is_ours = is_ours and means_its_paths and not NOT_YET_THERE.search(lines[piece.line - 1])
             is_an_example = PLACEHOLDER.search(target) or SAMPLE_PAGE.search(page)
             yield Mention(page, piece.line, target, is_ours and not is_an_example)
+
+
+def _runs_the_skills_commands(piece: Piece) -> bool:
+    return piece.language in SHELLS and not _works_on_a_project(piece.block)
+
+
+@lru_cache(maxsize=1)  # it is asked for each line of the block
+def _works_on_a_project(block: str) -> bool:
+    return PROJECT_TOOL.search(block) is not None
 
 
 def _is_anothers(target: str, version: Version) -> bool:
@@ -124,7 +139,8 @@ def _targets(piece: Piece) -> Iterator[tuple[str, bool]]:
 def _find(version: Version, page: str, target: str) -> str | None:
     """Returns what an agent would take the target for. It looks from the page upwards."""
     tree, folder = version.tree, version.skill.folder
-    for start in parents(posixpath.join(folder, page)):
+    # A page that is a symlink was written for the place where it really lies.
+    for start in (*parents(posixpath.join(folder, page)), posixpath.dirname(version.files[page])):
         real = tree.resolve(start, target)
         if real is None and target.startswith("../") and is_under(start, folder):
             return target  # it leaves the repository, as links to GitHub's own pages do
