@@ -52,7 +52,6 @@ def test_a_new_link_or_path_to_no_file_is_found_at_its_line(findings, text):
         "Read `references/<topic>.md` or `references/*.md`.",
         "Write `[text](gone.md)`, as in [text](url).",
         "```markdown\n[A sample](references/gone.md)\n```",
-        "```sh\npython scripts/train.py\ndocker build .\n```",
         "The wave skill has `references/hands.md`.",
         "A SKILL.md names `references/api.md`. Keep a SKILL.md short, and a SKILL.md clear.",
     ],
@@ -75,9 +74,14 @@ def test_a_renamed_file_is_found_in_a_page_that_did_not_change(findings):
 
 
 def test_a_new_command_that_runs_no_script_is_found(findings):
-    [found] = findings({SKILL: skill()}, {SKILL: skill(shell="python scripts/gone.py --all")})
+    [found] = findings({SKILL: skill(), SCRIPT: ""}, {SKILL: skill(shell="python scripts/gone.py --all")})
 
     assert found.startswith(f"{SKILL}:7: This points to scripts/gone.py")
+
+
+@pytest.mark.parametrize(("files", "more"), [({}, ""), ({SCRIPT: ""}, "docker build .")])
+def test_a_command_for_a_project_is_left_alone(findings, files, more):
+    assert findings({SKILL: skill()} | files, {SKILL: skill(shell=f"python scripts/train.py\n{more}")}) == []
 
 
 def test_a_page_that_is_a_symlink_keeps_the_links_of_its_real_place(findings):

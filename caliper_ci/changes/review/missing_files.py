@@ -43,7 +43,7 @@ SAMPLE_PAGE = re.compile(
 SHELLS = ("sh", "bash", "shell", "console", "zsh", "powershell", "pwsh", "!")
 PROJECT_TOOL = re.compile(r"^[ \t$]*(python3? -m )?(docker|kubectl|helm|make|pytest|git)\b", re.MULTILINE)
 USUAL_FOLDERS = ("references", "scripts")
-"""A path in one counts even if the skill has no such folder. `assets` is more often a project's."""
+"""In prose, a path in one counts even if the skill has no such folder. A command may be for any project."""
 
 
 class Mention(NamedTuple):
@@ -94,14 +94,15 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
     except BadInput:  # it is no text, whatever its name
         return
     lines = text.split("\n")
-    folders = {*USUAL_FOLDERS, *(path.partition("/")[0] for path in version.files if "/" in path)}
+    folders = {path.partition("/")[0] for path in version.files if "/" in path}
     # Reference pages are full of sample projects, and a skill about skills of sample skills.
     means_its_paths = page == SKILL_FILE and text.count(SKILL_FILE) < MENTIONS_IN_A_SKILL_ABOUT_SKILLS
     for piece in pieces_of(text):
         for target, is_marked in _targets(piece):
             if _find(version, page, target) is not None:
                 continue
-            starts_as_ours = target.removeprefix("./").partition("/")[0] in folders
+            top = target.removeprefix("./").partition("/")[0]
+            starts_as_ours = top in folders or (top in USUAL_FOLDERS and piece.kind is not Kind.BLOCK)
             if piece.kind is Kind.LINK:
                 is_ours = is_marked or starts_as_ours
             else:
