@@ -47,6 +47,8 @@ def test_a_new_link_or_path_to_no_file_is_found_at_its_line(findings, text):
         "See [the guide](references/guide.md#start), [the folder](references/) and [above](#top).",
         "See [the site](https://example.com/gone.md) and [mail](mailto:a@example.com).",
         "Edit the project's `src/main.py` and `package.json`.",
+        "See [the config](../../vite.config.ts) and [the template](.github/pull_request_template.md).",
+        "Install [the other skill](../farewell/SKILL.md) too.",
         "Create `references/new.md`.",
         "Obtain an `assets/preview.png` from the user.",
         "Read `references/<topic>.md` or `references/*.md`.",
@@ -71,6 +73,14 @@ def test_a_renamed_file_is_found_in_a_page_that_did_not_change(findings):
         f"{GUIDE}:2: This points to scripts/wave.sh, which the change deletes or renames."
     )
     assert "The skill has bin/wave.sh" in found
+
+
+def test_a_new_link_to_no_file_of_a_neighbour_is_found(findings):
+    base = {SKILL: skill(), "skills/wave/SKILL.md": skill("wave")}
+
+    [found] = findings(base, {SKILL: saying("See [hands](../wave/hands.md).")})
+
+    assert found.startswith(f"{SKILL}:10: This points to ../wave/hands.md")
 
 
 def test_a_new_command_that_runs_no_script_is_found(findings):

@@ -1,8 +1,8 @@
 """Links and paths in a skill's pages that lead to no file.
 
 Skills also name the files of the user's project, files that they will write, and examples. So a path counts
-only if it surely means a file of the skill: the base had it, it is a link, or SKILL.md itself names it as it
-names the skill's other files.
+only if it surely means a file of the skill: the base had it, it is a link into a skill, or SKILL.md itself
+names it as it names the skill's other files.
 """
 
 import posixpath
@@ -26,6 +26,7 @@ PATH = re.compile(
     r"(?P<path>(?:[\w.+-]{1,100}/){0,12}[\w+-][\w.+-]{0,100}\.[A-Za-z]\w{0,7})(?![\w/*{<$-]|\.\w)"
 )
 NO_FILE = re.compile(r"^(/|~|[\w+.-]+:|www\.)|[{}<>$*\[\]|…]|\.\.\.|\bpath/to\b")
+DOT_FOLDER = re.compile(r"(^|/)\.\w[^/]*/")
 PLACEHOLDER = re.compile(
     r"(^|[/_.-])(foo|bar|xxx?|yyyy|nnn?|your|my|name|file(name)?|example)([/_.-]|$)", re.I
 )
@@ -104,13 +105,21 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
             top = target.removeprefix("./").partition("/")[0]
             starts_as_ours = top in folders or (top in USUAL_FOLDERS and piece.kind is not Kind.BLOCK)
             if piece.kind is Kind.LINK:
-                is_ours = is_marked or starts_as_ours
+                is_ours = starts_as_ours or (is_marked and _leads_into_a_skill(version, page, target))
             else:
                 is_an_order = piece.kind is not Kind.BLOCK or _runs_the_skills_commands(piece)
                 is_ours = is_marked or (starts_as_ours and is_an_order and not _is_anothers(target, version))
                 is_ours = is_ours and means_its_paths and not NOT_YET_THERE.search(lines[piece.line - 1])
             is_an_example = PLACEHOLDER.search(target) or SAMPLE_PAGE.search(page)
             yield Mention(page, piece.line, target, is_ours and not is_an_example)
+
+
+def _leads_into_a_skill(version: Version, page: str, target: str) -> bool:
+    """Other links are for the user's project, or for a skill that is installed from elsewhere."""
+    if DOT_FOLDER.search(target):
+        return False
+    real = version.tree.resolve(posixpath.dirname(version.files[page]), target)
+    return real is not None and version.catalog.skills.enclosing(real) is not None
 
 
 def _runs_the_skills_commands(piece: Piece) -> bool:
@@ -156,9 +165,9 @@ def _is_out_of_sight(version: Version, path: str) -> bool:
 
 
 def _found_in_the_base(mention: Mention, base: Version, head: Version) -> str | None:
-    """The skill's own file that the target led to, unless a bare name still finds one of the head's."""
+    """The own or shared file that the target led to, unless a bare name still finds one of the head's."""
     real = _find(base, mention.page, mention.target) if mention.page in base.files else None
-    if real is None or not is_under(real, base.skill.folder):
+    if real is None or not (is_under(real, base.skill.folder) or mention.target.startswith("../")):
         return None
     if not mention.is_surely_ours and "/" not in mention.target:
         if any(posixpath.basename(path) == mention.target for path in head.files):
