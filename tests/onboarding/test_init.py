@@ -203,12 +203,14 @@ def test_a_shallow_clone_gets_a_figure_from_its_suites(repo, cli, tmp_path):
     assert "1 eval file cannot run" in run.stdout
 
 
-def test_a_repository_without_evals_is_offered_no_trial(repo, init):
+def test_a_repository_without_evals_is_offered_a_draft_and_no_trial(repo, init):
     repo.commit({SKILL: skill()})
 
     run = init()
 
-    assert "until a skill has evals" in run.stdout
+    assert "1 skill is untested" in run.stdout
+    assert "caliper-ci draft " in run.stdout
+    assert "`untested: draft`" in run.stdout
     assert "caliper-ci diff" not in run.stdout
 
 
