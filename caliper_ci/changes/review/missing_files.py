@@ -32,8 +32,8 @@ PLACEHOLDER = re.compile(
 )
 NOT_YET_THERE = re.compile(
     r"\b(e\.g\b|for (example|instance)|examples?\b\W{0,3}:|such as|like\b|if (it |they |that file )?exists?"
-    r"|if (present|available)|optional|creat(e|es|ed|ing)\b|generat(e|es|ed)\b"
-    r"|(sav|writ)\w+ .{0,40}\bto\b|add to\b)",
+    r"|if (present|available)|optional|would\b|creat(e|es|ed|ing)\b|generat(e|es|ed)\b"
+    r"|(sav\w+|writ\w+|copy) .{0,60}(\bto\b|→|->)|add to\b)",
     re.IGNORECASE,
 )
 FOR_PEOPLE = re.compile(r"(^|/)(CHANGELOG|CREATION-LOG|HISTORY|SOURCES|TODOS?)\.md$", re.IGNORECASE)
@@ -41,6 +41,7 @@ SAMPLE_PAGE = re.compile(
     r"(^|/)(assets|templates?|examples?|samples?)/|(template|sample)[^/]*$", re.IGNORECASE
 )
 """Its links are meant for the place that it will be copied to."""
+FENCE = re.compile(r"^ {0,3}```", re.MULTILINE)
 SHELLS = ("sh", "bash", "shell", "console", "zsh", "powershell", "pwsh", "!")
 PROJECT_TOOL = re.compile(r"^[ \t$]*(python3? -m )?(docker|kubectl|helm|make|pytest|git)\b", re.MULTILINE)
 USUAL_FOLDERS = ("references", "scripts")
@@ -94,11 +95,14 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
         text = decode(page, version.tree.read(version.files[page]))
     except BadInput:  # it is no text, whatever its name
         return
-    lines = text.split("\n")
+    pieces = list(pieces_of(text))
     folders = {path.partition("/")[0] for path in version.files if "/" in path}
     # Reference pages are full of sample projects, and a skill about skills of sample skills.
     means_its_paths = page == SKILL_FILE and text.count(SKILL_FILE) < MENTIONS_IN_A_SKILL_ABOUT_SKILLS
-    for piece in pieces_of(text):
+    still_to_come = _still_to_come(text, pieces) if means_its_paths else set()
+    is_in_a_sample = bool(SAMPLE_PAGE.search(page))
+    for piece in pieces:
+        is_in_a_sample = is_in_a_sample or _was_closed_early(piece.block)
         for target, is_marked in _targets(piece):
             if _find(version, page, target) is not None:
                 continue
@@ -109,9 +113,21 @@ def _broken_mentions(version: Version, page: str) -> Iterator[Mention]:
             else:
                 is_an_order = piece.kind is not Kind.BLOCK or _runs_the_skills_commands(piece)
                 is_ours = is_marked or (starts_as_ours and is_an_order and not _is_anothers(target, version))
-                is_ours = is_ours and means_its_paths and not NOT_YET_THERE.search(lines[piece.line - 1])
-            is_an_example = PLACEHOLDER.search(target) or SAMPLE_PAGE.search(page)
+                is_ours = is_ours and means_its_paths and target not in still_to_come
+            is_an_example = is_in_a_sample or PLACEHOLDER.search(target)
             yield Mention(page, piece.line, target, is_ours and not is_an_example)
+
+
+def _still_to_come(text: str, pieces: list[Piece]) -> set[str]:
+    """A page says once that a file is an example or will be made, and then names it freely."""
+    lines = {number for number, line in enumerate(text.split("\n"), 1) if NOT_YET_THERE.search(line)}
+    return {target for piece in pieces if piece.line in lines for target, _ in _targets(piece)}
+
+
+@lru_cache(maxsize=1)  # it is asked for each line of the block
+def _was_closed_early(block: str) -> bool:
+    """A sample page with a code block of its own ends at that one's fence, and its rest reads as prose."""
+    return len(FENCE.findall(block)) % 2 == 1
 
 
 def _leads_into_a_skill(version: Version, page: str, target: str) -> bool:
