@@ -53,6 +53,8 @@ def test_a_new_link_or_path_to_no_file_is_found_at_its_line(findings, text):
         "Copy the template to `scripts/login.js`.\n\nRun `scripts/login.js`.",
         "A `references/schema.md` would help.",
         "```markdown\n# A sample\n\n```sh\nmake\n```\n\n![A demo](demo.gif)\n```",
+        "A project of this kind has `scripts/main.js`.",
+        "Run `cd ~/uploader && node scripts/upload.js`.",
         "Obtain an `assets/preview.png` from the user.",
         "Read `references/<topic>.md` or `references/*.md`.",
         "Write `[text](gone.md)`, as in [text](url).",
@@ -84,6 +86,19 @@ def test_a_new_link_to_no_file_of_a_neighbour_is_found(findings):
     [found] = findings(base, {SKILL: saying("See [hands](../wave/hands.md).")})
 
     assert found.startswith(f"{SKILL}:10: This points to ../wave/hands.md")
+
+
+def test_a_line_that_tells_of_a_files_going_is_left_alone(findings):
+    head = {SKILL: saying("Until version 2, `scripts/wave.sh` did this."), SCRIPT: None}
+
+    assert findings({SKILL: skill(), SCRIPT: "echo wave"}, head) == []
+
+
+@pytest.mark.parametrize("text", ["Run `scripts/gone.py`.", "First: `python3 scripts/gone.py --all`"])
+def test_a_new_order_to_run_no_script_is_found(findings, text):
+    [found] = findings({SKILL: skill()}, {SKILL: saying(text)})
+
+    assert found.startswith(f"{SKILL}:10: This points to scripts/gone.py")
 
 
 def test_a_new_command_that_runs_no_script_is_found(findings):
