@@ -48,6 +48,7 @@ def test_skill_hook_and_assert_reach_the_model_and_nothing_of_the_job(
     events = engine.docker(
         "events", "--since", since, "--until", time.time(), "--filter", "event=start", *ours
     )
-    # One to try the sandbox out and one to try the judge, then one for each arm and for its judge.
-    assert len(events.stdout.splitlines()) == (6 if with_socket else 0)
+    # For the load check, one to try its sandbox out and one for the head. For the evals, one to try the
+    # sandbox out and one to try the judge, then one for each arm and for its judge.
+    assert len(events.stdout.splitlines()) == (8 if with_socket else 0)
     assert engine.docker("ps", "--all", "--quiet", *ours).stdout == ""
