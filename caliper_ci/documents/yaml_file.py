@@ -69,8 +69,11 @@ def _syntax_problem(path: str, text: str, error: yaml.MarkedYAMLError) -> Proble
     line = mark.line + 1 if mark else 1
     cause = f"Invalid YAML: {', '.join(filter(None, [error.context, error.problem]))}."
     fix = "Check the indentation and brackets, and quote any text that holds ': ' or starts with a symbol."
-    if "".join(text.split("\n")[line - 1 : line]).lstrip(" ").startswith("\t"):
+    written = "".join(text.split("\n")[line - 1 : line])
+    if written.lstrip(" ").startswith("\t"):
         fix = "Indent with spaces, not tabs."
+    elif "\N{NO-BREAK SPACE}" in written:
+        fix = "The line has a no-break space, as text copied from a web page does. Type a plain space."
     return Problem(cause, fix, path, line)
 
 

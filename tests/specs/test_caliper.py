@@ -31,6 +31,7 @@ def check(tmp_path):
         (HEAD + "    expect: 1\n", 5, "must be text"),
         (HEAD + "    expect: 'open\n", 5, "Invalid YAML"),
         (HEAD + "\texpect: x\n", 5, "not tabs"),
+        (HEAD + "    expect:\N{NO-BREAK SPACE}x\n", 5, "no-break space"),
         (HEAD + "    activates: [other]\n", 5, "use one of: greet"),
         (HEAD + "    assert: missing.py\n", 5, "not in the repository"),
         (HEAD + "    assert: |\n      x = 1\n      if x\n", 7, "not valid Python"),
