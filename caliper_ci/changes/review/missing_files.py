@@ -7,6 +7,7 @@ only if it surely means a file of the skill: the base had it, or the page's word
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from caliper_ci.changes.review.named_paths import Claim, named_paths
@@ -35,22 +36,19 @@ def missing_files(base: Version | None, head: Version) -> Iterator[Problem]:
     if base and base.skill.folder == head.skill.folder and base.installed.keys() <= head.installed.keys():
         pages = [page for page in pages if _differs(page, base, head)]
     broken = [mention for page in pages for mention in _broken_mentions(head, page)]
-    if not broken:
-        return
-    old_flaws = (
-        {_flaw(each) for page in _pages(base) for each in _broken_mentions(base, page)} if base else ()
-    )
-    kept_lines = {page: _kept_lines(page, base, head) for page in {mention.page for mention in broken}}
+    # Most mentions are of a project's files, and then the base's pages need not be parsed.
+    old_flaws = _flaws(base) if base and any(mention.is_surely_ours for mention in broken) else set()
+    kept_lines = cache(lambda page: _kept_lines(page, base, head))
     reported = set()
     for mention in broken:
-        was_there = _found_in_the_base(mention, base, head) if base else None
+        was_there = base is not None and _was_in_the_base(mention, base, head)
         if mention.is_surely_ours:
-            is_news = bool(was_there) or _flaw(mention) not in old_flaws
+            is_news = was_there or _flaw(mention) not in old_flaws
         else:  # a line that is written as the file goes tells of its going
-            is_news = bool(was_there) and mention.line in kept_lines[mention.page]
+            is_news = was_there and mention.line in kept_lines(mention.page)
         if is_news and (mention.page, mention.target) not in reported:
             reported.add((mention.page, mention.target))
-            yield _problem(mention, head, was_deleted=bool(was_there))
+            yield _problem(mention, head, was_deleted=was_there)
 
 
 def _pages(version: Version) -> list[str]:
@@ -65,6 +63,10 @@ def _differs(page: str, base: Version, head: Version) -> bool:
 def _kept_lines(page: str, base: Version | None, head: Version) -> set[int]:
     before = set(_text(base, page).split("\n")) if base and page in base.files else set()
     return {number for number, line in enumerate(_text(head, page).split("\n"), 1) if line in before}
+
+
+def _flaws(version: Version) -> set[str]:
+    return {_flaw(mention) for page in _pages(version) for mention in _broken_mentions(version, page)}
 
 
 def _flaw(mention: Mention) -> str:
@@ -123,17 +125,17 @@ def _is_out_of_sight(version: Version, path: str) -> bool:
     return path in tree.withheld or any(place in tree.submodules for place in (path, *parents(path)))
 
 
-def _found_in_the_base(mention: Mention, base: Version, head: Version) -> str | None:
-    """The own or shared file that the target led to, unless a bare name still finds one of the head's."""
+def _was_in_the_base(mention: Mention, base: Version, head: Version) -> bool:
+    """Whether the target led to an own or shared file, unless a bare name still finds one of the head's."""
     real = _find(base, mention.page, mention.target) if mention.page in base.files else None
     if real is None or not (is_under(real, base.skill.folder) or mention.target.startswith("../")):
-        return None
+        return False
     if not mention.is_surely_ours and "/" not in mention.target:
         if any(posixpath.basename(path) == mention.target for path in head.files):
-            return None
+            return False
         if mention.target in (SKILL_FILE, "README.md", "AGENTS.md", "CLAUDE.md", "package.json"):
-            return None  # every project has its own
-    return real
+            return False  # every project has its own
+    return True
 
 
 def _problem(mention: Mention, head: Version, *, was_deleted: bool) -> Problem:
