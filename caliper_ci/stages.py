@@ -138,6 +138,10 @@ class Plan:
     budget_left: Budget | None = None
     """Set if an earlier part of the run has used some of the config's."""
 
+    def our_folders(self, out: Path) -> list[Path]:
+        """Where the run keeps its output and its cache, which no box may see."""
+        return [folder.resolve() for folder in (out, self.cache) if folder]
+
     def untested_under(self, setting: str) -> list[ReviewedSkill]:
         """The changed skills that have no evals, and whose `untested` is this."""
         untested = (

@@ -37,7 +37,7 @@ def with_drafted_suites(
 
     budget = budget_for(plan).less(spent.counted_attempts, spent.counted_dollars, spent.seconds)
     cache = Cache(plan.cache, writable=job.writes_cache) if plan.cache else None
-    hidden = [*plan.origin.checkouts, *(each.resolve() for each in (out.path, plan.cache) if each)]
+    hidden = [*plan.origin.checkouts, *plan.our_folders(out.path)]
     drafted = draft_all(skills, plan, budget, cache, hidden, world)
     result = with_cost_of_drafting(result, drafted.dollars, drafted.tokens, drafted.seconds)
     notes = list(drafted.notes)

@@ -16,7 +16,7 @@ def with_free_checks(plan: Plan, job: Job, out: Path, world: OutsideWorld) -> Pl
     reviewed = plan.impact.reviewed
     loads: Sequence[tuple[Load, ...]] = [()] * len(reviewed)
     if reviewed and not plan.impact.errors and _loads_in_this_job(job):
-        loads = check_loading(plan, reviewed, [each.resolve() for each in (out, plan.cache) if each], world)
+        loads = check_loading(plan, reviewed, plan.our_folders(out), world)
     both = zip(reviewed, loads, strict=True)
     skills = tuple(changed_skill(skill, load, plan, job.history.acceptances) for skill, load in both)
     return replace(plan, changed_skills=skills)

@@ -47,7 +47,7 @@ def measure(plan: Plan, use: CacheUse, out: OutFolder, world: OutsideWorld) -> M
     suites = [MeasuredSuite(*both) for both in zip(plan.suites, gate.suites, strict=True)]
     cache = Cache(plan.cache, writable=use.writes) if plan.cache else None
     memory = _stored_memory(plan, cache, use, world.environ) if cache else None
-    our_folders = [folder.resolve() for folder in (out.path, plan.cache) if folder]
+    our_folders = plan.our_folders(out.path)
     meter = Meter(spend.budget.dollars)
 
     with open_session_for(plan, our_folders, world, meter) as session, world.cancellation.deferred():

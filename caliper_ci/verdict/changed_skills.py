@@ -14,13 +14,13 @@ def changed_skill(
 ) -> ChangedSkill:
     before, after = skill.change.before, skill.change.after
     settings = plan.config.for_skill(skill.configured_as)
+    is_broken = any(load.state is LoadState.BROKEN for load in loads)
     missed = []
-    if settings.thresholds.regressions == "fail" and any(load.state is LoadState.BROKEN for load in loads):
+    if settings.thresholds.regressions == "fail" and is_broken:
         missed.append("regressions")
     if settings.untested == "fail" and skill.configured_as in plan.impact.untested_folders:
         missed.append("untested")
     key = digest("skill", skills_key(skill.arms.head[:1]))[:24]
-    is_bad_news = missed or any(load.state is LoadState.BROKEN for load in loads)
     return ChangedSkill(
         name=after.name,
         folder=after.folder,
@@ -30,7 +30,7 @@ def changed_skill(
         findings=skill.findings,
         loads=loads,
         missed=tuple(missed),
-        accepted=acceptances.get(key) if is_bad_news else None,
+        accepted=acceptances.get(key) if missed or is_broken else None,
     )
 
 

@@ -31,12 +31,12 @@ def combine(parts: Sequence[Result]) -> Result:
         exit_code=exit_code,
         verdict=verdict,
         attempts=sum(part.attempts for part in parts),
-        cost=_total_cost(part.cost for part in parts),
+        cost=total_cost(part.cost for part in parts),
         tokens=sum(part.tokens or 0 for part in parts) or None,
         cost_is_estimate=any(part.cost_is_estimate for part in parts),
         seconds=max(part.seconds for part in parts),
         saved_attempts=sum(part.saved_attempts for part in parts),
-        saved_cost=_total_cost(part.saved_cost for part in parts),
+        saved_cost=total_cost(part.saved_cost for part in parts),
         suites=suites,
         changed_skills=skills,
         setup=replace(parts[0].setup, scripted=any(part.setup.scripted for part in parts)),
@@ -76,6 +76,6 @@ def _joined(lists: Iterable[Iterable[Item]]) -> tuple[Item, ...]:
     return tuple(dict.fromkeys(chain.from_iterable(lists)))
 
 
-def _total_cost(amounts: Iterable[float | None]) -> float | None:
+def total_cost(amounts: Iterable[float | None]) -> float | None:
     total = sum_of_known(*amounts)
     return None if total is None else round(total, 4)

@@ -3,18 +3,16 @@
 from dataclasses import replace
 
 from caliper_ci.errors import Cancelled
-from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.report.drafts import not_measured
 from caliper_ci.results.result import Provenance, Result, Verdict
-from caliper_ci.verdict.combine import combine
+from caliper_ci.verdict.combine import combine, total_cost
 from caliper_ci.verdict.exit_code import decide
 
 
 def with_cost_of_drafting(result: Result, dollars: float | None, tokens: int, seconds: float) -> Result:
-    cost = sum_of_known(result.cost, dollars)
     return replace(
         result,
-        cost=None if cost is None else round(cost, 4),
+        cost=total_cost([result.cost, dollars]),
         tokens=(result.tokens or 0) + tokens or None,
         seconds=round(result.seconds + seconds, 1),
     )
