@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator
 
 from caliper_ci.changes.impact import AffectedSuite
-from caliper_ci.specs.plugins import is_plugin
-from caliper_ci.text.decoding import to_text
+from caliper_ci.changes.skill_diff import changed_texts
 
-MAX_FILE_LINES = 5000
 SHOWN_LINES = 12
 SHOWN_CHARACTERS = 200
 
@@ -31,22 +29,13 @@ def related_change(affected: AffectedSuite, subject: str) -> str:
 
 def _hunks(affected: AffectedSuite) -> Iterator[tuple[str, list[str]]]:
     """Yields the place and the lines of each difference between the arms' text files."""
-    base = {(skill.folder, file.path): file.content for skill in affected.base for file in skill.files}
-    head = {(skill.folder, file.path): file.content for skill in affected.head for file in skill.files}
-    for change in affected.changes:
-        if change.before is None or not affected.baseline.is_run:
-            continue
-        for path in change.files:
-            texts = [to_text(arm.get((change.folder, path), b"")) for arm in (base, head)]
-            if any("\0" in text for text in texts):  # a binary file
-                continue
-            shown = path.removeprefix("../") if is_plugin(change.folder) else path
-            old, new = (text.splitlines()[:MAX_FILE_LINES] for text in texts)
+    for change in (each for each in affected.changes if each.before):
+        for name, old, new in changed_texts(affected, change):
             for kind, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
                 lines = [f"-{line}" for line in old[old_start:old_end] if line.strip()]
                 lines += [f"+{line}" for line in new[start:end] if line.strip()]
                 if kind != "equal" and lines:
-                    yield f"{change.after.name}/{shown}:{start + 1}", lines
+                    yield f"{name}:{start + 1}", lines
 
 
 def _words(text: str) -> set[str]:

@@ -51,7 +51,7 @@ def schema(name: str) -> None:
         generated = Config.model_json_schema()
     else:
         generated = TypeAdapter(Result).json_schema()
-        # Reports read these two, but result.json does not hold them.
-        del generated["properties"]["comment_template"]
+        # Reports read these three, but result.json does not hold them.
+        del generated["properties"]["comment_template"], generated["properties"]["diffs"]
         del generated["properties"]["provenance"], generated["$defs"]["Provenance"]
     click.echo(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **generated}, indent=2))

@@ -390,6 +390,8 @@ class Result:
     versus: Versus | None = None
     comment_template: str | None = field(default=None, metadata=NOT_STORED)
     provenance: Provenance | None = field(default=None, metadata=NOT_STORED)
+    diffs: dict[str, tuple[str, ...]] = field(default_factory=dict, metadata=NOT_STORED)
+    """For the evidence page: by eval file, a unified diff of each changed skill that it installs."""
 
     def acceptances(self) -> dict[Acceptance, list[str]]:
         """The names of the skills that each one covers."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from caliper_ci.changes.fingerprint import digest, task_key
+from caliper_ci.changes.skill_diff import diffs_by_spec
 from caliper_ci.errors import ExpectedError, Problem
 from caliper_ci.model import SCRIPTED_MODEL
 from caliper_ci.results.lift import Lift, LiftVerdict
@@ -84,6 +85,7 @@ def build_result(plan: Plan, found: Findings) -> Result:
         versus=origin.versus,
         comment_template=origin.comment_template,
         provenance=provenance(plan),
+        diffs=diffs_by_spec(plan.suites) if found.suites else {},
     )
 
 
