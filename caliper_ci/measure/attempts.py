@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from caliper_ci.changes.fingerprint import suite_key
 from caliper_ci.grading.activation import activation_passed
 from caliper_ci.measure.outside_world import Progress
 from caliper_ci.model import BASE, HEAD, Arm, Attempt, Outcome, Task
@@ -11,7 +12,7 @@ from caliper_ci.runner.judge_calls import BlindComparer, Judge
 from caliper_ci.runner.pools import Job, StepAside
 from caliper_ci.runner.session import Session
 from caliper_ci.stages import Plan, PlannedSuite
-from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.store.out_folder import OutFolder, SuiteRun
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,9 @@ class AttemptRunner:
             judge = Judge(self.session)
             attempt = self.comparer.finish(job, assignment, attempt, transcript, judge, planned.rubric)
         if task.name not in planned.held_out:
-            title, number = self._title(planned), job.draw.number_in_suite + 1
-            self.out.save_attempt(title, planned.suite, task, number, job.arm, attempt, transcript)
+            run = SuiteRun(self._title(planned), suite_key(planned), str(planned.engine))
+            number = job.draw.number_in_suite + 1
+            self.out.save_attempt(run, planned.suite, task, number, job.arm, attempt, transcript)
         return attempt
 
     def save_blame(self, job: Job, attempt: Attempt) -> None:

@@ -38,10 +38,19 @@ TASK_NAME_BYTES = 60
 PLAIN_TITLE = re.compile(r"[A-Za-z0-9._/:@ -]+")
 
 
+class SuiteRun(NamedTuple):
+    """One suite on one model. A spec can run on several, and also as the base has it."""
+
+    title: str
+    """Tells it from all others in the job, and names its folder."""
+    key: str
+    """With `model`, this matches exactly one `SuiteResult`."""
+    model: str
+
+
 class SavedAttempt(NamedTuple):
     path: str
-    title: str
-    spec: str
+    run: SuiteRun
     task: str
     pair: int
     arm: str
@@ -96,7 +105,7 @@ class OutFolder:
 
     def save_attempt(
         self,
-        title: str,
+        run: SuiteRun,
         suite: Suite,
         task: Task,
         pair: int,
@@ -104,9 +113,9 @@ class OutFolder:
         attempt: Attempt,
         transcript: Transcript,
     ) -> None:
-        """Write one attempt's transcript. `title` tells this run of the suite from all others in the job."""
+        """Write one attempt's transcript."""
         task_folder = f"{suite.tasks.index(task) + 1:03}-{_slug(task.name, TASK_NAME_BYTES)}"
-        name = f"{TRANSCRIPTS}/{self.suite_folder(title)}/{task_folder}/{pair:03}-{arm}.json"
+        name = f"{TRANSCRIPTS}/{self.suite_folder(run.title)}/{task_folder}/{pair:03}-{arm}.json"
         turns = [{key: value for key, value in vars(turn).items() if value} for turn in transcript.turns]
         record = {
             "format": FORMAT,
@@ -120,12 +129,12 @@ class OutFolder:
             "turns": turns,
         }
         self._write_record(name, record)
-        self.attempts.append(SavedAttempt(name, title, suite.path, task.name, pair, arm))
+        self.attempts.append(SavedAttempt(name, run, task.name, pair, arm))
 
     def revise_attempt(self, title: str, task: Task, pair: int, arm: str, attempt: Attempt) -> None:
         """Update a saved attempt whose outcome was settled only by the other arm of its pair."""
         for saved in self.attempts:
-            if (saved.title, saved.task, saved.pair, saved.arm) == (title, task.name, pair, arm):
+            if (saved.run.title, saved.task, saved.pair, saved.arm) == (title, task.name, pair, arm):
                 self._write_record(saved.path, self.read_attempt(saved) | dataclasses.asdict(attempt))
 
     def _write_record(self, name: str, record: Mapping[str, Any]) -> None:

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from caliper_ci.model import Attempt, Outcome, Suite, Task, Transcript
-from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.store.out_folder import OutFolder, SuiteRun
 
 LONG = "/x" * 120 + ".eval.yaml"
 
@@ -14,7 +14,8 @@ def save(path, titles, task_name="Greets"):
     out, task = OutFolder(path), Task(task_name, "Greet me.")
     for title in titles:
         suite = Suite(title, "caliper", (task,))
-        out.save_attempt(title, suite, task, 1, "head", Attempt(Outcome.PASS), Transcript((), title))
+        run = SuiteRun(title, "key", "model")
+        out.save_attempt(run, suite, task, 1, "head", Attempt(Outcome.PASS), Transcript((), title))
     return out
 
 

@@ -13,7 +13,7 @@ from caliper_ci.report.escape import one_line, printable
 from caliper_ci.report.page.chart import charted_suites
 from caliper_ci.results.result import Result
 from caliper_ci.specs.plugins import is_plugin
-from caliper_ci.store.out_folder import SavedAttempt
+from caliper_ci.store.out_folder import SavedAttempt, SuiteRun
 
 Saved = Mapping[str, Any]
 """The JSON that the output folder holds for one attempt."""
@@ -32,8 +32,7 @@ class Step(NamedTuple):
 class Case(NamedTuple):
     """One task on one engine."""
 
-    title: str
-    spec: str
+    run: SuiteRun
     task: str
     folder: str
     rounds: Mapping[int, Mapping[str, Saved]]
@@ -109,12 +108,12 @@ def render_transcript(saved: Saved) -> str:
 
 def shown_attempts(result: Result, attempts: Sequence[SavedAttempt]) -> list[SavedAttempt]:
     """The attempts at the tasks that the result names, in the chart's order."""
-    places: dict[tuple[str, str], int] = {}
+    places: dict[tuple[str, str, str], int] = {}
     for suite, rows in charted_suites(result):
         for row in rows:
-            places.setdefault((suite.spec, row.task.name), len(places))
-    shown = [saved for saved in attempts if (saved.spec, saved.task) in places]
-    return sorted(shown, key=lambda saved: (places[saved.spec, saved.task], saved.path))
+            places.setdefault((suite.key, suite.model, row.task.name), len(places))
+    shown = [saved for saved in attempts if (saved.run.key, saved.run.model, saved.task) in places]
+    return sorted(shown, key=lambda saved: (places[saved.run.key, saved.run.model, saved.task], saved.path))
 
 
 def cases_of(attempts: Sequence[SavedAttempt], read: Callable[[SavedAttempt], Saved]) -> Iterator[Case]:
@@ -123,7 +122,7 @@ def cases_of(attempts: Sequence[SavedAttempt], read: Callable[[SavedAttempt], Sa
         rounds: dict[int, dict[str, Saved]] = {}
         for saved in own:
             rounds.setdefault(saved.pair, {})[saved.arm] = read(saved)
-        yield Case(saved.title, saved.spec, saved.task, folder, _paired_up(rounds))
+        yield Case(saved.run, saved.task, folder, _paired_up(rounds))
 
 
 def _paired_up(rounds: Mapping[int, Mapping[str, Saved]]) -> dict[int, dict[str, Saved]]:
@@ -138,7 +137,7 @@ def _paired_up(rounds: Mapping[int, Mapping[str, Saved]]) -> dict[int, dict[str,
 def arms_of(case: Case, result: Result) -> list[str]:
     """The arms to show for a case: the base if its suite has one, then any controls, then the head."""
     controls = sorted({arm for attempts in case.rounds.values() for arm in attempts} - {BASE, HEAD})
-    if any(task.base for suite in result.suites if suite.spec == case.spec for task in suite.tasks):
+    if any(task.base for suite in result.suites if suite.key == case.run.key for task in suite.tasks):
         return [BASE, *controls, HEAD]
     return [*controls, HEAD]
 

@@ -27,7 +27,7 @@ def render_page(result: Result, all_cases: Iterable[cases.Case]) -> str:
     environment = _environment()
     skill_names = _skill_names(result)
     blocks: list[str] = []
-    anchors: dict[tuple[str, str], str] = {}
+    anchors: dict[tuple[str, str, str], str] = {}
     room = TRANSCRIPT_BYTES
     for case in all_cases:
         anchor = f"case-{len(blocks) + 1}"
@@ -44,7 +44,7 @@ def render_page(result: Result, all_cases: Iterable[cases.Case]) -> str:
         if room < 0:
             break
         blocks.append(block)
-        anchors.setdefault((case.spec, case.task), anchor)
+        anchors.setdefault((case.run.key, case.run.model, case.task), anchor)
 
     suites = chart.charted_suites(result)
     charts = []

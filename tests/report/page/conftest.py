@@ -6,7 +6,7 @@ from caliper_ci.errors import ExitCode
 from caliper_ci.jobs.save_reports import save_reports
 from caliper_ci.model import HEAD, Role, Suite, Task, Transcript, Turn
 from caliper_ci.results.result import Provenance, Result, Status, SuiteResult, Tally, TaskResult, Verdict
-from caliper_ci.store.out_folder import OutFolder
+from caliper_ci.store.out_folder import OutFolder, SuiteRun
 from tests.support.repos import SPEC
 from tests.support.requirements import unavailable
 from tests.support.results import failing, passing
@@ -19,14 +19,14 @@ def folder(tmp_path):
     """Writes an output folder from answers by task and arm. Only the head passes."""
 
     def write(answers, rounds=1, steps=1):
-        out = OutFolder(tmp_path / "out")
+        out, run = OutFolder(tmp_path / "out"), SuiteRun(SPEC, "", "")
         suite = Suite(SPEC, "caliper", tuple(Task(name, f"Prompt of {name}") for name in answers))
         for task in suite.tasks:
             for arm, answer in answers[task.name].items():
                 turns = (Turn(Role.TOOL_USE, tool_name="Bash", tool_input={"command": answer}),) * steps
                 attempt = passing() if arm == HEAD else failing(answer)
                 for pair in range(1, rounds + 1):
-                    out.save_attempt(SPEC, suite, task, pair, arm, attempt, Transcript(turns, answer))
+                    out.save_attempt(run, suite, task, pair, arm, attempt, Transcript(turns, answer))
         base, head = (Tally(passed=passed, usable=rounds, unusable=0) for passed in (0, rounds))
         tasks = [TaskResult(name=n, status=Status.IMPROVED, delta=1, base=base, head=head) for n in answers]
         result = Result(
