@@ -2,12 +2,13 @@
 
 import fnmatch
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
+from caliper_ci.documents.document import Document, Keys
 from caliper_ci.documents.mcp_schema import ServerName, ServerSpec
 from caliper_ci.documents.schema import Strict, requirement, validated
 from caliper_ci.documents.yaml_file import load_yaml
@@ -31,13 +32,17 @@ TRUSTED_KEYS = (
     "mcp",
 )
 """Keys that widen what a pull request's code can reach, so that only the base may set them."""
+INCREASES = ("max_token_increase", "max_wall_increase")
+LEAST_AMBIGUOUS_INCREASE = 5
+"""From here up, a number with no percent sign is more likely a percentage than a fraction."""
+BARE_NUMBER = re.compile(r"\d+\.?\d*|\.\d+")
 ANY_FOLDERS = re.compile(r"(?<![^/])(?:\*\*/)+")
 
 
 def _fraction(value: object) -> object:
     if not isinstance(value, str):
         return value
-    number = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*", value)
+    number = re.fullmatch(rf"\s*({BARE_NUMBER.pattern})\s*(%?)\s*", value)
     if not number:
         raise ValueError('Write a fraction such as 0.8, or a percentage such as "80%"')
     return float(number[1]) / (100 if number[2] else 1)
@@ -253,6 +258,9 @@ class Config(PerSkill):
     def overridden(self, flags: Mapping[str, Any]) -> "Config":
         """This config with flags or inputs applied. They have its keys' names, and may be strings."""
         bars = {key: value for key, value in flags.items() if key in Thresholds.model_fields}
+        for key, value in bars.items():
+            if doubt := _ambiguous_increase(key, value):
+                raise BadInput(Problem(*doubt))
         data = self.model_dump(exclude_unset=True) | {k: v for k, v in flags.items() if k not in bars}
         for scope in (data, *data.get("skills", {}).values()):
             scope["thresholds"] = scope.get("thresholds", {}) | bars
@@ -325,6 +333,8 @@ def read_config(tree: Tree, path: str, check_engine: Callable[[str], object]) ->
     """`check_engine` raises BadInput for a model that cannot be run."""
     document = load_yaml(path, tree.peek(path))
     config = Config() if document.data is None else validated(Config, document)
+    if slips := list(_slips_in_thresholds(document)):
+        raise BadInput(*slips)
     engines = [("model", model) for model in config.model]
     if config.judge_model is not None:
         engines.append(("judge_model", config.judge_model))
@@ -334,3 +344,27 @@ def read_config(tree: Tree, path: str, check_engine: Callable[[str], object]) ->
         except BadInput as error:
             raise BadInput(*(document.problem([key], p.cause, p.fix) for p in error.problems)) from None
     return config
+
+
+def _slips_in_thresholds(document: Document) -> Iterator[Problem]:
+    """What is valid as written, and would switch a threshold off although nobody meant to."""
+    shared = document.data or {}
+    scopes: list[tuple[Keys, dict[str, Any]]] = [([], shared)]
+    scopes += [(["skills", pattern], own) for pattern, own in shared.get("skills", {}).items()]
+    for place, scope in scopes:
+        for key, value in scope.get("thresholds", {}).items():
+            keys = [*place, "thresholds", key]
+            if document.is_blank(keys):
+                fix = "Give it a value. To do without it, remove the line or write `null`."
+                yield document.problem(keys, f"'{key}' is empty, which would switch it off.", fix)
+            elif doubt := _ambiguous_increase(key, value):
+                yield document.problem(keys, *doubt)
+
+
+def _ambiguous_increase(key: str, value: object) -> tuple[str, str] | None:
+    """The cause and the fix, if this is a limit on growth such as 25."""
+    number = BARE_NUMBER.fullmatch(str(value).strip())
+    if key not in INCREASES or not number or (amount := float(number[0])) < LEAST_AMBIGUOUS_INCREASE:
+        return None
+    cause = f"'{key}' is {amount:g}, which would allow {amount:,.0%} more."
+    return cause, f"Write {amount:g}%, or {amount * 100:g}% if you mean that."

@@ -34,6 +34,8 @@ class Document:
     """Builds the data again with each scalar as it is written, if `data` may have lost that."""
     hints: str = ""
     """The words of its path that may say what it is for. A skill's own name says nothing."""
+    is_blank: Callable[[Keys], bool] = lambda keys: False
+    """Whether nothing at all is written after a key, which YAML reads as it reads `null`."""
 
     def as_written(self) -> "Document":
         """The same document, in which a value such as YAML's `12:30` or `no` is text."""

@@ -58,8 +58,14 @@ def parse_yaml(path: str, text: str) -> Document:
         raise BadInput(Problem(cause, "Remove it.", path, line)) from None
     except (ValueError, KeyError, OverflowError) as error:
         raise BadInput(Problem(f"A value cannot be read: {error}.", "Put it in quotes.", path, 1)) from None
-    line_of = partial(_line_of, root, cache(_members))
-    return Document(path, data, line_of, lambda: root and _VerbatimLoader("").construct_document(root))
+    find = partial(_find, root, cache(_members))
+    return Document(
+        path,
+        data,
+        line_of=lambda keys: find(keys)[0],
+        verbatim=lambda: root and _VerbatimLoader("").construct_document(root),
+        is_blank=lambda keys: _is_blank(find(keys)[1]),
+    )
 
 
 def _syntax_problem(path: str, text: str, error: yaml.MarkedYAMLError) -> Problem:
@@ -127,7 +133,14 @@ def _members(node: yaml.MappingNode) -> Members:
     return {str(name.value): (name.start_mark.line, value) for name, value in node.value}
 
 
-def _line_of(node: yaml.Node | None, members: Callable[[yaml.MappingNode], Members], keys: Keys) -> int:
+def _is_blank(node: yaml.Node | None) -> bool:
+    return node is not None and node.tag == "tag:yaml.org,2002:null" and not node.value
+
+
+def _find(
+    node: yaml.Node | None, members: Callable[[yaml.MappingNode], Members], keys: Keys
+) -> tuple[int, yaml.Node | None]:
+    """The line and the node of the value under these keys, or of the nearest one around it."""
     line = node.start_mark.line if node else 0
     for key in keys:
         if isinstance(node, yaml.MappingNode):
@@ -135,4 +148,4 @@ def _line_of(node: yaml.Node | None, members: Callable[[yaml.MappingNode], Membe
         elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
             node = node.value[key]
             line = node.start_mark.line
-    return line + 1
+    return line + 1, node
