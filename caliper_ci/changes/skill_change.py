@@ -18,6 +18,8 @@ INERT_FILES = frozenset({"license", "license.md", "license.txt"})
 MANIFESTS = frozenset({"plugin.json", "marketplace.json", "metadata.json", "package.json"})
 VERSION = re.compile(rb'"version"\s*:\s*"[^"\n]{0,64}"')
 PROSE_SUFFIXES = (".md", ".mdx", ".txt", ".rst")
+CONTINUATIONS = (b"\\", b" `", b" ^")  # of most languages, of PowerShell and of cmd
+HERE_DOCUMENT = re.compile(rb"<<[-~]?[ \t]*['\"\\]?([A-Za-z_][\w-]*)")
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class SkillChange:
 
     @property
     def body_changed(self) -> bool:
-        return self.before is None or self.before.body.split() != self.after.body.split()
+        return self.before is None or _live_body(self.before) != _live_body(self.after)
 
     @property
     def mends_skill_md(self) -> bool:
@@ -107,7 +109,14 @@ def live_content(path: str, content: bytes) -> bytes:
 
 
 def without_trailing_space(content: bytes) -> bytes:
-    return b"\n".join(line.rstrip() for line in content.splitlines()).rstrip()
+    """It stays where it changes what code does: after a line's continuation, and a here-document's end."""
+    end_words = set(HERE_DOCUMENT.findall(content))
+    lines = []
+    for line in content.splitlines():
+        bare = line.rstrip()
+        is_live = bare.endswith(CONTINUATIONS) or bare.lstrip() in end_words
+        lines.append(line if is_live else bare)
+    return b"\n".join(lines).rstrip()
 
 
 def _live_keys(skill: SkillMd) -> dict[str, Any]:
@@ -119,8 +128,12 @@ def _live_keys(skill: SkillMd) -> dict[str, Any]:
     }
 
 
+def _live_body(skill: SkillMd) -> bytes:
+    return without_trailing_space(skill.body.encode())
+
+
 def live_skill_md(skill: SkillMd) -> tuple[object, ...]:
     """A SKILL.md without what cannot affect an agent."""
     # Some agents drop a skill whose front matter is not strict YAML, so that counts too.
     flaws = bool(skill.errors), len(skill.warnings)
-    return _live_keys(skill), without_trailing_space(skill.body.encode()), flaws
+    return _live_keys(skill), _live_body(skill), flaws

@@ -88,6 +88,21 @@ def test_white_space_and_mode_of_a_script_matter(plan, script):
     assert plan(GREET | {"skills/greet/run.sh": "echo \\\na\n"}, {"skills/greet/run.sh": script}).suites
 
 
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [
+        ("echo a \\\n  b", "echo a \\"),
+        ("Get-Item `\n  -Path a", "Get-Item `"),
+        ("cat <<-'END'\na\nEND\necho b", "\nEND"),
+    ],
+)
+@pytest.mark.parametrize("page", [SKILL, "skills/greet/references/how.md"])
+def test_trailing_space_that_breaks_code_in_a_page_matters(plan, page, code, line):
+    sound = skill(shell=code)
+
+    assert plan(GREET | {page: sound}, {page: sound.replace(line, f"{line} ")}).suites
+
+
 WITH_FIXTURES = {
     SKILL: skill(),
     SPEC: spec(
