@@ -11,8 +11,9 @@ from caliper_ci.report.comment import render_summary
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.rows import task_rows
 from caliper_ci.results.changed_skills import LoadState
+from caliper_ci.results.report_names import REPORTS
 from caliper_ci.results.result import Result, Status
-from caliper_ci.store.out_folder import REPORTS, TRANSCRIPTS, OutFolder
+from caliper_ci.store.out_folder import TRANSCRIPTS, OutFolder
 
 
 def open_out_folder(step: Step) -> OutFolder:

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,8 +14,9 @@ import click
 from caliper_ci.jobs.job import Job
 from caliper_ci.jobs.no_skill_changed import result_if_no_skill_changed
 from caliper_ci.report.terminal import render_terminal
+from caliper_ci.results.report_names import COMMENT_FILE
 from caliper_ci.results.result import Result
-from caliper_ci.store.out_folder import COMMENT_FILE, DRAFTS, TRANSCRIPTS, OutFolder
+from caliper_ci.store.out_folder import DRAFTS, TRANSCRIPTS, OutFolder
 from caliper_ci.system.cancellation import Cancellation
 from caliper_ci.system.ownership import give_to_user
 
@@ -33,7 +35,7 @@ def run_job(
     with contextlib.ExitStack() as stack:
         progress = Bar(stack) if sys.stderr.isatty() else Lines()
         with outside_world(cancellation, progress, environ, rehearse=job.request.rehearse) as world:
-            return compare(job, out, world)
+            return compare(replace(job, request=replace(job.request, out=out.path)), out, world)
 
 
 def print_result(result: Result) -> None:

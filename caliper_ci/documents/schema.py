@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from caliper_ci.documents.document import Document, Keys
 from caliper_ci.errors import BadInput, Problem
+from caliper_ci.text.redact import LOGIN_IN_A_URL
 from caliper_ci.text.shorten import clip
 
 
@@ -69,7 +70,7 @@ def requirement(error: ErrorDetails) -> str:
 
 
 def _shown(value: object) -> str:
-    return "a mapping" if isinstance(value, dict) else clip(repr(value), 60)
+    return "a mapping" if isinstance(value, dict) else clip(LOGIN_IN_A_URL.sub("", repr(value)), 60)
 
 
 def _keys_at(model: type[BaseModel], keys: Keys) -> list[str]:

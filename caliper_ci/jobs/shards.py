@@ -14,9 +14,9 @@ from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.measure.gates import usual_attempts
 from caliper_ci.measure.price_guess import DEAR_ATTEMPT
 from caliper_ci.results.json_form import from_json
+from caliper_ci.results.report_names import RESULT_FILE
 from caliper_ci.results.result import Result, Shard, Verdict
 from caliper_ci.stages import Plan, ShardPlan
-from caliper_ci.store.out_folder import RESULT_FILE
 from caliper_ci.verdict.build_result import Findings, build_result
 from caliper_ci.verdict.combine import combine
 from caliper_ci.verdict.without_a_plan import error_result

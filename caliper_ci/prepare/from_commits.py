@@ -30,7 +30,7 @@ from caliper_ci.text.decoding import to_text
 def from_commits(source: TwoCommits, request: Request) -> Found:
     with open_repo(source.repo, request.remote) as repo, OtherRepos(repo.root, request.remote) as others:
         tip, base, head = source.resolved(repo)
-        head_tree = repo.tree(head) if head else repo.working_tree()
+        head_tree = repo.tree(head) if head else repo.working_tree(request.out)
         if tip is None or base is None:
             base_tree = GitTree(repo.objects, {}, {})
             settings = read_settings(head_tree, head_tree, head_tree, trusted=True)

@@ -32,7 +32,7 @@ BARS_ABOUT_A_CHANGE = {"max_drop", "max_token_increase", "max_wall_increase", "p
 
 def from_one_skill(asked: OneSkill, request: Request) -> Found:
     with (
-        open_source(asked.skill, request.remote) as source,
+        open_source(asked.skill, request.remote, request.out) as source,
         OtherRepos(source.checkout, request.remote) as others,
     ):
         folder, header = source.folder, source.header

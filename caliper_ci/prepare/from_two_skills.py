@@ -33,7 +33,7 @@ def from_two_skills(asked: TwoSkills, request: Request) -> Found:
         def open_place(place: str) -> Source:
             if is_url(place):
                 return fetch_source(place, others)
-            source = stack.enter_context(open_source(Path(place), request.remote))
+            source = stack.enter_context(open_source(Path(place), request.remote, request.out))
             checkouts.append(source.checkout)
             return source
 

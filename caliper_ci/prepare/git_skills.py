@@ -11,6 +11,7 @@ from caliper_ci.model import FETCHED, GitSkill, Skill, Suite, Task, Trigger
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.repo.origin import Remote
 from caliper_ci.stages import Plan, PlannedSuite
+from caliper_ci.text.redact import shown_url
 
 
 def with_git_skills(plan: Plan, remote: Remote, folder: Path) -> Plan:
@@ -39,15 +40,16 @@ def _with_its_git_skills(planned: PlannedSuite, others: OtherRepos) -> PlannedSu
 
 
 def _fetch(source: GitSkill, suite: Suite, others: OtherRepos) -> Skill:
+    repo = shown_url(source.repo)
     if tree := others.fetch(source.repo, source.ref):
         catalog = Catalog(tree, Config())
         folder = catalog.skills.at("", source.path)
         if folder is not None:
             header = catalog.skills[folder]
             if header.errors:
-                raise BadInput(Problem(f"In {source.repo}, {header.errors[0]}", "", suite.path, source.line))
+                raise BadInput(Problem(f"In {repo}, {header.errors[0]}", "", suite.path, source.line))
             return load_skill(catalog, folder, FETCHED + header.name, suite.forbidden_patterns)
-    cause = f"{source.path} could not be fetched from {source.repo}, at '{source.ref}'."
+    cause = f"{source.path} could not be fetched from {repo}, at '{source.ref}'."
     fix = "Check `repo`, `ref` and `path`; give a commit's whole id."
     raise BadInput(Problem(cause, fix, suite.path, source.line))
 

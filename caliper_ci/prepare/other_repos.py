@@ -9,6 +9,7 @@ from caliper_ci.errors import CannotMeasure, Problem
 from caliper_ci.repo.git import empty_repo
 from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.origin import Remote
+from caliper_ci.text.redact import shown_url
 
 
 class OtherRepos(contextlib.ExitStack):
@@ -35,12 +36,13 @@ class OtherRepos(contextlib.ExitStack):
     def fetch_evals(self, source: EvalsRepo) -> GitTree:
         if tree := self.fetch(source.repo, source.ref):
             return tree
-        cause = f"'{source.ref}' could not be fetched from the evals repository {source.repo}."
+        cause = f"'{source.ref}' could not be fetched from the evals repository {shown_url(source.repo)}."
         fix = "Check `evals_repo`. A private one needs a `github-token` that can read it."
         raise CannotMeasure(Problem(cause, fix))
 
     def notes(self, what: str) -> list[str]:
-        return [f"{what} from {name}, at {commit[:7]}." for (name, _), (commit, _) in self.fetched.items()]
+        fetched = ((shown_url(name), commit) for (name, _), (commit, _) in self.fetched.items())
+        return [f"{what} from {name}, at {commit[:7]}." for name, commit in fetched]
 
     def _url(self, name: str) -> str | None:
         is_local = not self._github_only and (self._root / name / ".git").exists()

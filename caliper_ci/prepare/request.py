@@ -100,6 +100,8 @@ class Request:
     """If any are given, only the tasks with these names or ids run."""
     rehearse: bool = False
     cache: Path | None = None
+    out: Path | None = None
+    """Where the run writes its output, which is no part of any skill."""
     remote: Remote = field(default_factory=Remote)
     from_a_stranger: bool = False
     """The head's author has no write access, so its code gets the strictest sandbox and no secret."""

@@ -61,7 +61,9 @@ class Source:
 
 
 @contextlib.contextmanager
-def open_source(skill: Path | SkillInPullRequest, remote: Remote) -> Iterator[Source]:
+def open_source(
+    skill: Path | SkillInPullRequest, remote: Remote, out: Path | None = None
+) -> Iterator[Source]:
     if isinstance(skill, SkillInPullRequest):
         with open_repo(skill.commits.repo, remote) as repo:
             yield _in_pull_request(repo, skill)
@@ -74,7 +76,7 @@ def open_source(skill: Path | SkillInPullRequest, remote: Remote) -> Iterator[So
         yield _on_disk(place)
         return
     with open_repo(place, remote) as repo:
-        yield _in_working_tree(repo, place) or _on_disk(place)
+        yield _in_working_tree(repo, place, out) or _on_disk(place)
 
 
 def suites_of(evals: Catalog, home: Catalog, folder: str) -> Iterator[Suite]:
@@ -94,9 +96,9 @@ def suites_of(evals: Catalog, home: Catalog, folder: str) -> Iterator[Suite]:
             raise BadInput(*reading.errors)
 
 
-def _in_working_tree(repo: Repo, place: Path) -> Source | None:
+def _in_working_tree(repo: Repo, place: Path, out: Path | None) -> Source | None:
     """Returns None for a skill that git ignores."""
-    tree = repo.working_tree()
+    tree = repo.working_tree(out)
     skills = Skills(tree)
     folder = skills.at("/".join(place.relative_to(repo.root).parts))
     if folder is None:

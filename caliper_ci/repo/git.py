@@ -190,7 +190,7 @@ class Repo(ExitStack):
         named = (path for path in self.left_out.entries if posixpath.basename(path) == name)
         self.left_out.will_read(path for path in named if (self.root / path).parent.is_dir())
 
-    def working_tree(self) -> GitTree:
+    def working_tree(self, out: Path | None = None) -> GitTree:
         """What `git add -A` would stage, without untracked credentials. Files that are left out stay."""
         # They are staged in an index of our own, so that the user's stays as it is.
         scratch = self.enter_context(TemporaryDirectory(prefix=SCRATCH_PREFIX))
@@ -215,4 +215,9 @@ class Repo(ExitStack):
         tree_id = git.run(*one_index, "write-tree", "--missing-ok").decode().strip()
         tree = read_tree(self.objects, tree_id, "the working tree")
         tree.withheld = {path.decode(errors="replace"): Withheld.CREDENTIAL for path in credentials}
+        if out and out.resolve().is_relative_to(self.root):
+            folder = "/".join(out.resolve().relative_to(self.root).parts)
+            # A skill in that folder is no output, nor are its files.
+            if not any(posixpath.basename(path).lower() == "skill.md" for path in tree.under(folder)):
+                tree.in_out_folder = untracked.intersection(tree.under(folder))
         return tree

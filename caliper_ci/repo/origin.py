@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from caliper_ci.repo.command import Git
+from caliper_ci.text.redact import LOGIN_IN_A_URL
 from caliper_ci.text.shorten import clip
 
 HOW_TO_CONNECT = re.compile(
@@ -14,7 +15,6 @@ HOW_TO_CONNECT = re.compile(
     r"|remote\..*\.(url|uploadpack|proxy|proxyauthmethod|vcs)"
 )
 REMOTE_KEY = re.compile(r"remote\.(.*)\.(url|promisor)")
-LOGIN_IN_A_URL = re.compile(r"(?<=://)[^/\s]*@")
 WITHOUT_FILES = "blob:none"
 
 

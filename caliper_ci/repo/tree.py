@@ -68,6 +68,8 @@ class Tree(ABC):
     submodules: Mapping[str, str] = MappingProxyType({})
     """The commit id of each submodule, by path. A submodule's files are not in the tree."""
     withheld: Mapping[str, Withheld] = MappingProxyType({})
+    in_out_folder: frozenset[str] = frozenset()
+    """The untracked files in the folder that this run writes its output to."""
 
     @abstractmethod
     def entry(self, path: str) -> Entry | None:

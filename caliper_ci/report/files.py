@@ -7,8 +7,9 @@ from typing import Any
 
 from caliper_ci.report.comment import render_comment
 from caliper_ci.results.json_form import to_json_data
+from caliper_ci.results.report_names import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
 from caliper_ci.results.result import FORMAT, Provenance, Result, Status
-from caliper_ci.store.out_folder import COMMENT_FILE, JUNIT_FILE, RESULT_FILE
+from caliper_ci.text.redact import shown_url
 
 PROTOCOL_SETTINGS = ("model", "judge_model", "k", "timeout", "sandbox_image", "sandbox_packages", "pass_env")
 TASK_LISTS = ("held_out", "must_pass")
@@ -50,7 +51,7 @@ def render_manifest(result: Result, artifacts: Mapping[str, str]) -> str:
         "suites": suites,
         "skills": skills,
         "versions": versions,
-        "settings": _without_task_names(settings),
+        "settings": _fit_to_show(settings),
         "exclusions": _exclusions(result),
         "artifacts": dict(sorted(artifacts.items())),
     }
@@ -74,12 +75,14 @@ def _exclusions(result: Result) -> dict[str, Any]:
     return {kind: value for kind, value in found.items() if value}
 
 
-def _without_task_names(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Replace each list of tasks with its length, since any name in it may be that of a held-out task."""
+def _fit_to_show(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings with no login in a URL. A list of tasks gives its length, as it may name held-out ones."""
     shown = dict(settings)
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            shown[key] = _without_task_names(value)
+            shown[key] = _fit_to_show(value)
         elif key in TASK_LISTS:
             shown[key] = len(value or ())
+        elif key in ("repo", "url") and value:
+            shown[key] = shown_url(value)
     return shown

@@ -5,7 +5,9 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+from caliper_ci.documents.loose_json import json_object
 from caliper_ci.repo.tree import Entry, Tree, is_under, parents, relative_to
+from caliper_ci.results.report_names import MANIFEST_FILE, MANIFEST_KEYS, REPORTS
 from caliper_ci.specs.plugins import Plugins, is_plugin
 from caliper_ci.specs.skill_md import SKILL_FILE, SkillMd, read_skill_md
 
@@ -124,10 +126,18 @@ class Skills:
         return any("eval" in relative_to(path, folder) for path in self.tree.under(folder))
 
     def is_from_a_past_run(self, path: str) -> bool:
-        """Whether a path is in a NAME-workspace, where skill-creator keeps past outputs and grades."""
+        """Whether a path is our output, or in a NAME-workspace, where skill-creator keeps its own."""
+        if path in self.tree.in_out_folder or self._is_our_report(path):
+            return True
         if "workspace/" not in path:
             return False
         return any(self._is_workspace(folder) for folder in parents(path) if WORKSPACE.search(folder))
+
+    def _is_our_report(self, path: str) -> bool:
+        """Git sees the reports in an output folder that holds other files too. They hold graded answers."""
+        folder, name = posixpath.split(path)
+        manifest = self.tree.find_file(folder, MANIFEST_FILE) if name in REPORTS else None
+        return manifest is not None and json_object(self.tree.peek(manifest)).keys() >= MANIFEST_KEYS
 
     def _is_workspace(self, folder: str) -> bool:
         if folder not in self._workspaces:

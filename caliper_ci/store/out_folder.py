@@ -16,22 +16,16 @@ from typing import Any, NamedTuple
 from caliper_ci.documents.loose_json import json_object, mapping
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Attempt, Suite, Task, Transcript
+from caliper_ci.results.report_names import MANIFEST_FILE, MANIFEST_KEYS, REPORTS
+from caliper_ci.results.report_names import PAGE_FILE as PAGE_FILE
 from caliper_ci.results.result import FORMAT
 from caliper_ci.store.safe_writes import make_ignored_folder, write_atomically, write_ignored
 from caliper_ci.text.shorten import listed
 
-RESULT_FILE = "result.json"
-COMMENT_FILE = "comment.md"
-JUNIT_FILE = "junit.xml"
-PAGE_FILE = "evidence.html"
-MANIFEST_FILE = "manifest.json"
 TRANSCRIPTS = "transcripts"
 DRAFTS = "drafts"
-REPORTS = (RESULT_FILE, COMMENT_FILE, JUNIT_FILE, PAGE_FILE, MANIFEST_FILE)
-"""Reports are removed in this order: the verdict first, and last the manifest that vouches for the rest."""
 
 TRANSCRIPT_NAME = re.compile(r"\d{3,}-([A-Za-z0-9._-]|[^\x00-\x7f])+/\d{3,}-[a-z]+\.(json|txt)")
-MANIFEST_KEYS = {"format", "protocol_hash", "artifacts"}
 TRANSCRIPT_KEYS = {"format", "spec", "task", "arm", "outcome", "turns"}
 SUITE_NAME_BYTES = 200
 TASK_NAME_BYTES = 60

@@ -14,6 +14,7 @@ SECRET_NAME = re.compile(
     r"(^|[_-])(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)($|[_-](?!FILE|PATH|URL|\d))", re.I
 )
 URL_PASSWORD = re.compile(r"\w+://[^/:@]*:([^/]+)@")
+LOGIN_IN_A_URL = re.compile(r"(?<=://)\S*@")
 PARAMETER = re.compile(r"[?&]([^=&#]+)=([^&#]*)")
 SECRET_PARAMETER = re.compile(r"(key|token|secret|password|auth|sig|signature|^code)$", re.I)
 HEADER_VARIABLES = ("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS", "COPILOT_PROVIDER_HEADERS")
@@ -34,6 +35,11 @@ def secrets_in_query(url: str) -> list[str]:
     """Returns the values of parameters such as `api-key`, as written and decoded."""
     values = [value for name, value in PARAMETER.findall(url) if SECRET_PARAMETER.search(name)]
     return [*values, *map(unquote, values)]
+
+
+def shown_url(url: str) -> str:
+    """A repository's address with no user, password or query, since any of them may be a token."""
+    return LOGIN_IN_A_URL.sub("", url).partition("?")[0]
 
 
 def plain_query(url: str) -> str:

@@ -55,6 +55,7 @@ def combine(parts: Sequence[Result]) -> Result:
         notes=_joined(part.notes for part in parts),
         unsettled=unsettled,
         comment_template=next((template for template in templates if template is not None), None),
+        diffs={spec: diffs for part in parts for spec, diffs in part.diffs.items()},
         provenance=next((part.provenance for part in parts if part.provenance), None),
     )
 

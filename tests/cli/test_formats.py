@@ -152,3 +152,19 @@ def test_a_check_on_a_files_content_needs_no_judge(repo, diff):
     assert (run.code, run.tasks["1"]["status"], run.tasks["1"]["base"]["passed"]) == (3, "regressed", 0)
     assert (absent["head"]["passed"], present["head"]["passed"]) == (0, present["head"]["total"])
     assert "`gates` is not used" in run.comment
+
+
+@pytest.mark.parametrize("login", ["user:canary", "canary", "user:can/a@canary"])
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_login_in_the_evals_repositorys_url_is_in_no_report(repo, diff, env, tmp_path, login, exists):
+    url = f"https://{login}@evals.example/team/evals"
+    if exists:
+        Repo(tmp_path / "evals").commit({"README.md": ""})
+    (tmp_path / "home/.gitconfig").write_text(f'[url "{tmp_path}/evals"]\n\tinsteadOf = {url}\n')
+    repo.change({SKILL: skill(), CONFIG: f"evals_repo: {url}"}, {SKILL: skill(shell="echo hi")})
+
+    run = diff()
+
+    assert "https://evals.example/team/evals" in run.stdout
+    written = [path.read_text() for path in run.out.iterdir()]
+    assert "canary" not in "".join([run.stdout, run.stderr, *written])

@@ -186,3 +186,15 @@ def test_folders_that_are_there_already_ignore_themselves_too(repo, cli):
     diffed = cli("diff", "--base", "main", "--k", 1, "--out", "out", "--cache", "cache", cwd=repo.path)
 
     assert (ran.code, diffed.code, repo.git("status", "--porcelain")) == (0, 0, "")
+
+
+@pytest.mark.parametrize("command", [["diff", "--all"], ["lift", "."]])
+def test_no_output_folder_is_installed_with_a_skill_at_the_root(repo, cli, command):
+    repo.commit({"SKILL.md": skill(shell=LISTS), "greet.eval.yaml": spec(task(script="pass"))})
+    repo.write({"earlier/kept.txt": "", "out/run.log": "", "assets/manifest.json": "{}"})
+
+    cli(*command, "--k", "1", "--out", "earlier", cwd=repo.path)
+    run = cli(*command, "--k", "1", "--out", "out", cwd=repo.path, out=repo.path / "out")
+
+    installed = run.transcripts("head")[0]["answer"].split()
+    assert installed == ["./SKILL.md", "./assets/manifest.json", "./earlier/kept.txt"]
