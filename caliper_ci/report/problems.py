@@ -1,4 +1,4 @@
-"""The words for why a run could not measure, and what mends it."""
+"""The words for why a run could not measure, and how to fix it."""
 
 from collections.abc import Iterable, Sequence
 from enum import Enum
@@ -15,14 +15,14 @@ from caliper_ci.text.shorten import listed
 
 FIXES = {
     FaultKind.MODEL: "Check `model` and `judge-model`.",
-    FaultKind.SPENDING_CAP: "Raise it, or use another key.",
+    FaultKind.SPENDING_CAP: "Raise the cap with your provider, or use another key.",
     FaultKind.PLAN_LIMIT: "Run the check again once the limit resets, or use an API key.",
-    FaultKind.ABORT: "Mend the skill's `!` command, or give the task what it needs with `setup` or `files`.",
+    FaultKind.ABORT: "Fix the skill's `!` command, or give the task what it needs with `setup` or `files`.",
     FaultKind.OVERFLOW: "Raise the server's context size or request limit, or choose a model with more room.",
     FaultKind.REFUSAL: "Reword the task, or choose another model.",
-    FaultKind.HOOK: "Mend the task's code.",
-    FaultKind.BROKEN_ASSERT: "Mend the assert, or add what it needs to `sandbox_packages` or `setup`.",
-    FaultKind.SLOW_ASSERT: "Make the assert quicker.",
+    FaultKind.HOOK: "Fix the task's `setup`, scaffold or MCP server.",
+    FaultKind.BROKEN_ASSERT: "Fix the assert, or install what it needs with `sandbox_packages` or `setup`.",
+    FaultKind.SLOW_ASSERT: "Make the assert finish sooner.",
     FaultKind.JUDGE: "Run the check again, or choose another `judge-model`.",
 }
 LASTING_CAUSES = {
@@ -38,25 +38,26 @@ PATHS_ADVICE = "Have each task read a file that the skill's `paths` matches, or 
 ANOTHER_JUDGE = "Choose a stronger `judge-model`, or use checks that need no judge."
 JUDGE_DOUBTS = {
     Trial.UNDECIDED: Problem(
-        "On a trial, the judge did not decide both a known pass and a known failure.", ANOTHER_JUDGE
+        "On a trial question with two known answers, the judge did not grade both.", ANOTHER_JUDGE
     ),
     Trial.FAILED_A_PASS: Problem(
-        "On a trial, the judge failed an answer that is plainly right.", ANOTHER_JUDGE
+        "On a trial question, the judge failed an answer that is plainly right.", ANOTHER_JUDGE
     ),
 }
-JUDGE_UNREACHED = Problem("The judge could not be reached for its trial.", "Run the check again.")
+JUDGE_UNREACHED = Problem("The judge could not be reached for its trial question.", "Run the check again.")
 JUDGE_FAILS_EVERYTHING = Problem(
-    "The judge passed no check, not even one that is plainly met.", ANOTHER_JUDGE
+    "The judge passed no check, and it also failed a right answer on its trial question.", ANOTHER_JUDGE
 )
 NO_GRADED_TASK = Problem(
-    "No task grades an outcome, and loading never proves lift.", "Add a task with checks."
+    "The tasks only check whether the skill loads, which cannot show that it helps.",
+    "Add a task that checks the agent's work.",
 )
 
 
 class Unmeasured(Enum):
     """Why a task that met no outage still says nothing about the change."""
 
-    RUN_STOPPED = "the run stopped first"
+    RUN_STOPPED = "the run stopped before they had a result"
     TIMED_OUT = "every attempt timed out"
     NEVER_LOADED = "no attempt loaded a skill, so the change was not tested"
 
@@ -85,7 +86,7 @@ def run_stopped(fault: Fault, key_variables: Sequence[str]) -> Problem:
     if fault.kind is FaultKind.BUDGET:
         return nothing_afforded("max_cost")
     if not fault.kind.is_lasting:
-        return Problem(f"Attempt after attempt met {described(fault)}.", _fix_for(fault))
+        return Problem(f"The run stopped because attempts kept hitting {described(fault)}.", _fix_for(fault))
     cause = f"{LASTING_CAUSES[fault.kind]} ({fault.detail.rstrip('.')})."
     if fault.kind is FaultKind.KEY and not fault.fix:
         return Problem(cause, f"Set {' and '.join(key_variables) or 'it'} to a valid key.")
@@ -97,47 +98,53 @@ def machine_failed(error: OSError) -> Problem:
 
 
 def judge_passes_anything(judge: Engine) -> Problem:
-    return Problem(f"On a trial, the judge ({judge}) passed an answer that is plainly wrong.", ANOTHER_JUDGE)
+    return Problem(
+        f"On a trial question, the judge ({judge}) passed an answer that is plainly wrong.", ANOTHER_JUDGE
+    )
 
 
 def unknown_must_pass(name: str) -> Problem:
-    cause = f"`must_pass` names '{name}', and no task that can run is called that."
-    return Problem(cause, "Restore the task, or first merge a change to the config.", CONFIG_FILE)
+    cause = f"`must_pass` names '{name}', but no task that can run has that name."
+    return Problem(
+        cause,
+        "Restore the task, or first merge a pull request that removes it from `must_pass`.",
+        CONFIG_FILE,
+    )
 
 
 def outage(task: TaskPlace, fault: Fault) -> Problem:
-    return task.problem(f"{task} met {described(fault)}.", _fix_for(fault))
+    return task.problem(f"{task} could not be measured because of {described(fault)}.", _fix_for(fault))
 
 
 def cleanup_failed(task: TaskPlace, fault: Fault) -> Problem:
-    return task.problem(f"In {task}, {fault.detail.rstrip('.')}.", "Mend the hook.")
+    return task.problem(f"In {task}, {fault.detail.rstrip('.')}.", "Fix the task's `cleanup` script.")
 
 
 def unsettled_suspect(task: TaskPlace, attempts_needed: int, limit_reached: str | None) -> Problem:
     if limit_reached:
         ended, remedy = "the budget ran out", f"raise `{limit_reached}`"
     else:
-        ended, remedy = "an outage set in", "run the check again"
-    cause = f"{task} looks worse, but {ended} before that was confirmed or cleared."
+        ended, remedy = "an outage began", "run the check again"
+    cause = f"{task} looks worse, but {ended} before that could be told from chance."
     return task.problem(cause, f"About {attempts_needed} more attempts would settle it: {remedy}.")
 
 
 def nothing_afforded(limit_reached: str | None) -> Problem:
-    return Problem("The budget ended before any attempt had a grade.", _raise(limit_reached))
+    return Problem("The budget ran out before any attempt was graded.", _raise(limit_reached))
 
 
 def skills_left_out(names: Sequence[str], limit_reached: str | None) -> Problem:
-    return Problem(f"The budget ended before {listed(names)} got any attempt.", _raise(limit_reached))
+    return Problem(f"The budget ran out before {listed(names)} got any attempt.", _raise(limit_reached))
 
 
 def head_only_failed(spec: str, limit_reached: str) -> Problem:
-    cause = "The head has failed every attempt, but the budget ended before that was confirmed or cleared."
+    cause = "Every attempt on the head failed, but the budget ran out before that could be told from chance."
     return Problem(cause, _raise(limit_reached), spec)
 
 
 def too_little_power(spec: str, threshold: ThresholdResult, needed: NeededBudget | None) -> Problem:
     figures = f"{threshold.measured:.0%}, and `min_power` is {threshold.bar:.0%}"
-    cause = f"This run is too little to tell: its chance of catching a broken task was {figures}."
+    cause = f"This run measured too little to tell: its chance of catching a broken task was {figures}."
     return Problem(cause, remedy_for([needed]), spec)
 
 
@@ -151,7 +158,7 @@ def mostly_unmeasured(spec: str, reasons: Sequence[Unmeasured], tasks: int, *, n
     elif needs_paths:
         fix = PATHS_ADVICE
     else:
-        fix = "Make the prompts fit the skill's description."
+        fix = "Reword the prompts so that they match the skill's description, or set `load: explicit`."
     return Problem(f"{len(reasons)} of {tasks} tasks could not be measured: {reasons[0].value}.", fix, spec)
 
 
@@ -161,18 +168,20 @@ def threshold_unmeasured(spec: str, threshold: ThresholdResult) -> Problem:
 
 
 def unsettled_gain(spec: str) -> Problem:
-    cause = "The skill looks better, but the run ended before that was confirmed or cleared."
+    cause = "The skill looks better, but the run ended before that could be told from chance."
     return Problem(cause, "Raise the budget, or run it again.", spec)
 
 
 def lift_cut_short(limit_reached: str | None) -> Problem:
-    cause = "The budget ended before the skill was shown to help, or not to."
+    cause = "The budget ran out before the run could tell whether the skill helps."
     return Problem(cause, _raise(limit_reached))
 
 
 def different_models(spec: str, models: Iterable[str]) -> Problem:
-    cause = f"The arms were answered by different models: {', '.join(sorted(models))}."
-    return Problem(cause, "Pin a full model name, and set none in the skill.", spec)
+    cause = f"Different models answered, so the results cannot be compared: {', '.join(sorted(models))}."
+    return Problem(
+        cause, "Set `model` to a full model id, and remove any `model` from the skill's front matter.", spec
+    )
 
 
 def _fix_for(fault: Fault) -> str:

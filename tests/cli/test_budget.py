@@ -40,7 +40,7 @@ def test_an_attempt_that_runs_past_the_budget_is_void_and_the_run_is_not_green(p
     run = diff("--max-cost", 1)
 
     assert (run.code, run.result["faults"], run.result["cost"]) == (2, {"budget": 1}, 1.5)
-    assert "The budget ended before any attempt had a grade. **Raise `max_cost`.**" in run.comment
+    assert "The budget ran out before any attempt was graded. **Raise `max_cost`.**" in run.comment
 
 
 def test_a_model_with_no_price_has_tokens_and_the_comment_names_the_limits_that_hold(paying, diff):

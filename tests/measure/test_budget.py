@@ -95,7 +95,7 @@ def test_a_changed_skill_that_the_money_does_not_reach_is_exit_2(nine_skills):
     found = scripted_result(nine_skills, lambda name, arm: at_a_quarter(name, "base"), max_cost=2)
 
     assert (found.exit_code, found.cost) == (2, 2)
-    assert str(found.problems[0]) == "The budget ended before s8 got any attempt. Raise `max_cost`."
+    assert str(found.problems[0]) == "The budget ran out before s8 got any attempt. Raise `max_cost`."
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def test_a_measured_tasks_status(scripted, options, status):
     ("planned", "baseline", "why"),
     [
         ([TIE, VOID], "base", "no answer"),
-        ([None], "base", "stopped first"),
+        ([None], "base", "stopped before"),
         ([pair(TIMEOUT, TIMEOUT)], "base", "timed out"),
         (NEVER_LOADS, "base", "no attempt loaded a skill"),
         ([TIE], "broken", "no baseline"),

@@ -39,7 +39,9 @@ def test_they_are_counted_as_measured(repo):
 def test_a_failure_to_measure_one_does_not_name_it(repo):
     result = scripted_result(repo.change(BASE, EDIT), {("Secret 1", "head"): [voided(FaultKind.HOOK)]})
 
-    assert result.problems[0].cause.startswith("A held-out task met a hook failure")
+    assert result.problems[0].cause.startswith(
+        "A held-out task could not be measured because of a hook failure"
+    )
     assert "secret" not in everything_reported(result)
 
 

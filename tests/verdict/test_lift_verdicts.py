@@ -92,7 +92,7 @@ def test_one_regression_fails_a_skill_that_clears_its_floors(lifted):
     [
         ({("A", "base"): [voided()]}, {}, "provider failure"),
         ({("A", "base"): [failing()]}, {"max_attempts": 8}, "looks better"),
-        ({("A", "base"): [failing(model="other")]}, {}, "different models"),
+        ({("A", "base"): [failing(model="other")]}, {}, "Different models"),
     ],
 )
 def test_missing_or_inconsistent_evidence_is_inconclusive(lifted, outcomes, flags, cause):
@@ -198,8 +198,8 @@ def test_calibrating_lists_what_tells_little_and_confirms_nothing(lifted):
     ("files", "flags", "cause"),
     [
         (ONE, {"k": 1, "max_attempts": 2}, "The skill looks better, but the run ended"),
-        ({SKILL: skill(), SPEC: spec(*FIVE)}, {"max_attempts": 1}, "The budget ended"),
-        ({SKILL: skill(), SPEC: spec(task("Quiet", activates=[]))}, {}, "No task grades an outcome"),
+        ({SKILL: skill(), SPEC: spec(*FIVE)}, {"max_attempts": 1}, "The budget ran out"),
+        ({SKILL: skill(), SPEC: spec(task("Quiet", activates=[]))}, {}, "The tasks only check"),
     ],
 )
 def test_missing_evidence_is_not_no_lift(lifted, files, flags, cause):
