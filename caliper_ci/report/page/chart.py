@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from caliper_ci.gate.pair_outcomes import Metric
 from caliper_ci.model import HEAD
-from caliper_ci.report.rows import TaskRow, share_on
-from caliper_ci.results.result import Result, Status, SuiteResult, Tally
+from caliper_ci.report.rows import share_on
+from caliper_ci.results.result import Result, Status, Tally, TaskResult
 
 Z_95 = 1.959964
 
@@ -25,13 +25,12 @@ class Interval(NamedTuple):
     high: float
 
 
-def charted_suites(result: Result) -> list[tuple[SuiteResult, list[TaskRow]]]:
-    """The suites that ran, each with its rows. The worst come first, since the page cuts from the end."""
-    charted = []
-    for suite in sorted(result.suites, key=lambda suite: not suite.regressed):
-        if tasks := sorted(suite.tasks, key=lambda task: list(Status).index(task.status)):
-            charted.append((suite, [TaskRow(suite, task) for task in tasks]))
-    return charted
+def interval_of(task: TaskResult) -> Interval | None:
+    """The interval around a task's change, from the attempts that its row counts."""
+    # The change of held-out tasks is a mean over tasks, which their summed counts would not give.
+    if task.held_out or task.status is Status.UNMEASURED:
+        return None
+    return difference(score(task.base, task.metric), score(task.head, task.metric))
 
 
 def overall_lifts(result: Result) -> Iterator[tuple[str, Interval]]:
@@ -55,7 +54,7 @@ def score(tally: Tally | None, metric: str) -> Score | None:
     if share and share.total:
         # One attempt's checks rise and fall together, so they count as one observation.
         return Score(tally.usable * share.passed / share.total, tally.usable)
-    return Score(tally.passed, tally.usable)
+    return Score(tally.passed + tally.incomplete, tally.usable)  # as the task's change counts them
 
 
 def difference(before: Score | None, after: Score | None) -> Interval | None:

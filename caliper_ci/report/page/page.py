@@ -1,120 +1,99 @@
-"""The evidence page: one HTML file that loads nothing, and runs only its own script."""
+"""The evidence page: one HTML file that loads nothing. This file shares out its room, worst tasks first."""
 
-import base64
-import hashlib
-from collections.abc import Iterable
-from functools import cache
-from importlib.resources import files
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
-import jinja2
-
-from caliper_ci.report import escape, numbers
 from caliper_ci.report.files import protocol_hash
-from caliper_ci.report.headline import headline
-from caliper_ci.report.page import cases, chart
-from caliper_ci.report.remarks import footer, remarks
-from caliper_ci.report.rows import label
+from caliper_ci.report.page.blind import blind_pairs
+from caliper_ci.report.page.comparisons import Pair, compare, pairs_to_show
+from caliper_ci.report.page.diffs import Diffs, SkillDiff, by_need
+from caliper_ci.report.page.entries import Entry, Read
+from caliper_ci.report.page.frame import document
+from caliper_ci.report.page.overview import overview_of
+from caliper_ci.report.page.templating import render
 from caliper_ci.results.result import Result
 
-MAX_ROWS = 500
-MAX_CHARTS = 100
+Key = TypeVar("Key")
+
+MAX_ROWS = 5000
+TASK_VIEW_BYTES = 4_000_000
 TRANSCRIPT_BYTES = 3_000_000
-TEXT_LIMIT = 3000
+DIFF_BYTES = 1_000_000
+BLIND_BYTES = 1_000_000
+STYLES = ("base.css", "views.css", "overview.css", "task.css", "blind.css")
+SCRIPTS = ("views.js", "filter.js", "blind.js")
 
 
-def render_page(result: Result, all_cases: Iterable[cases.Case]) -> str:
-    """The page. It takes cases only until it is full, so that they can be read from disk one at a time."""
-    environment = _environment()
-    skill_names = _skill_names(result)
-    blocks: list[str] = []
-    anchors: dict[tuple[str, str, str], str] = {}
-    room = TRANSCRIPT_BYTES
-    for case in all_cases:
-        anchor = f"case-{len(blocks) + 1}"
-        arms = cases.arms_of(case, result)
-        block = environment.get_template("case.html.j2").render(
-            case=case,
-            anchor=anchor,
-            is_open=not blocks,
-            arms=arms,
-            shown=cases.rounds_to_show(case),
-            blind_pairs=cases.blind_pairs(case, arms, skill_names),
-        )
+def render_page(result: Result, entries: Sequence[Entry], read: Read) -> str:
+    """`read` is called only while there is room, so a large run's transcripts are never all in memory."""
+    listed = entries[:MAX_ROWS]
+    all_diffs = Diffs(result)
+    diffs_of = {entry.anchor: all_diffs.of_task(entry.row) for entry in listed}
+    wanted_diffs = by_need(diffs_of.values())
+    diffs, _ = _as_many_as_fit(
+        ((diff.anchor, render("diff", diff=diff)) for diff in wanted_diffs), DIFF_BYTES
+    )
+
+    views, _ = _as_many_as_fit(_task_views(listed, diffs_of, diffs), TASK_VIEW_BYTES)
+    fitted, _ = _as_many_as_fit(_comparisons(listed[: len(views)], read), TRANSCRIPT_BYTES)
+    comparisons: dict[str, list[str]] = {}
+    for (anchor, _), comparison in fitted.items():
+        comparisons.setdefault(anchor, []).append(comparison)
+
+    pairs = (render("blind_pair", pair=pair) for pair in blind_pairs(result, entries, read))
+    blind, has_every_pair = _as_many_as_fit(enumerate(pairs), BLIND_BYTES)
+    body = render(
+        "page",
+        **overview_of(result, entries),
+        entries=listed,
+        tasks_left_out=len(entries) - len(listed),
+        views=views,
+        comparisons=comparisons,
+        diffs=list(diffs.values()),
+        diffs_left_out=len(wanted_diffs) - len(diffs),
+        blind_pairs=list(blind.values()),
+        has_every_pair=has_every_pair,
+        protocol_hash=protocol_hash(result) if result.provenance and result.provenance.protocol else "",
+    )
+    return document(body, STYLES, SCRIPTS)
+
+
+def _as_many_as_fit(blocks: Iterable[tuple[Key, str]], room: int) -> tuple[dict[Key, str], bool]:
+    """The first blocks, by key, and whether that is all of them. The very first is taken at any size."""
+    taken: dict[Key, str] = {}
+    for key, block in blocks:
         room -= len(block.encode())
-        if room < 0:
-            break
-        blocks.append(block)
-        anchors.setdefault((case.run.key, case.run.model, case.task), anchor)
-
-    suites = chart.charted_suites(result)
-    charts = []
-    rows_left = MAX_ROWS
-    for suite, rows in suites[:MAX_CHARTS]:
-        charts.append((label(result, suite), suite, rows[: max(rows_left, 0)]))
-        rows_left -= len(rows)
-    return environment.get_template("page.html.j2").render(
-        headline=headline(result).sentence,
-        footer=footer(result),
-        scripted=result.setup.scripted,
-        notes=[*map(str, result.problems), *remarks(result), *map(str, result.unused)],
-        overall=dict(chart.overall_lifts(result)),
-        charts=charts,
-        suites_left_out=len(suites) - len(charts),
-        anchors=anchors,
-        blocks=blocks,
-        is_full=room < 0,
-        protocol_hash=protocol_hash(result),
-        style=_asset("page.css"),
-        script=_asset("page.js"),
-    )
+        if room < 0 and taken:
+            return taken, False
+        taken[key] = block
+    return taken, True
 
 
-def _skill_names(result: Result) -> list[str]:
-    """The names to mask in the blind mode: those of the suites' skills, and of every installed folder."""
-    names = {suite.skill for suite in result.suites}
-    if result.provenance:
-        for hashes in result.provenance.skills.values():
-            names.update(folder.rpartition("/")[2] for folder in hashes)
-    return sorted(names)
+def _task_views(
+    entries: Sequence[Entry], diffs_of: Mapping[str, Sequence[SkillDiff]], diffs_in_page: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """All of each task's view but its attempts, by anchor."""
+    for entry in entries:
+        installed = diffs_of[entry.anchor]
+        diffs = [diff for diff in installed if diff.anchor in diffs_in_page]
+        yield entry.anchor, render("task", entry=entry, diffs=diffs, changed_skills=len(installed))
 
 
-def _asset(name: str) -> str:
-    return (files("caliper_ci.report.page") / "templates" / name).read_text(encoding="utf-8")
+def _comparisons(entries: Sequence[Entry], read: Read) -> Iterator[tuple[tuple[str, int], str]]:
+    """By anchor and number. Among tasks that matter alike, each gets one pair before any gets a second."""
+    bad_news = [entry for entry in entries if entry.is_bad_news]
+    other_news = [entry for entry in entries if entry.row.is_news and not entry.is_bad_news]
+    no_news = [entry for entry in entries if not (entry.row.is_news or entry.is_bad_news)]
 
+    def rendered(entry: Entry, number: int, pair: Pair) -> tuple[tuple[str, int], str]:
+        return (entry.anchor, number), render("comparison", comparison=compare(pair, read), number=number)
 
-def _policy_hash(source: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
-
-
-def _clipped(text: str, limit: int = TEXT_LIMIT) -> str:
-    """Shorten a text in the middle, since a command's verdict tends to come last."""
-    if (extra := len(text) - limit) > 0:
-        half = limit // 2
-        text = f"{text[:half]}\n[{numbers.plural(extra, 'character')} left out]\n{text[-half:]}"
-    return escape.printable(text).strip("\n")
-
-
-def _fraction(score: chart.Score | None) -> str:
-    return f"{round(score.passed, 1):g}/{score.attempts}" if score else "not run"
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("caliper_ci.report.page"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        clipped=_clipped,
-        line=lambda text: escape.one_line(text, 300),
-        fraction=_fraction,
-        policy_hash=_policy_hash,
-        points=numbers.points,
-        plural=numbers.plural,
-        position=lambda delta: f"{50 + 47 * delta:.1f}%",
-    )
-    environment.globals.update(cases=cases, chart=chart)
-    return environment
+    for group in (bad_news, other_news, no_news):
+        further = []
+        for entry in group:
+            for number, pair in enumerate(pairs_to_show(entry, read), start=1):
+                if number == 1:
+                    yield rendered(entry, number, pair)
+                else:
+                    further.append((entry, number, pair))
+        yield from (rendered(*each) for each in further)

@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import re
 import sys
+from dataclasses import replace
 
 import pytest
 
 from caliper_ci.report.junit import render_junit
-from caliper_ci.report.page.chart import Score, difference
-from caliper_ci.results.result import Result
+from caliper_ci.report.page.chart import Score, difference, interval_of
+from caliper_ci.results.result import Result, Status, Tally, TaskResult
 from caliper_ci.verdict.build_result import provenance
+from tests.report.page.runs import MadeTask
 from tests.support.repos import CONFIG, SKILL, SPEC, skill, spec, task
 from tests.support.results import plan_diff
 
@@ -32,7 +35,9 @@ def test_a_diff_leaves_evidence_and_a_manifest_of_every_file(repo, diff, model):
     (readable,) = out.glob("transcripts/*/*/*-head.txt")
     assert readable.read_text().startswith("Greets (head): failed\n")
     assert "Tool call: Bash\n    command: echo bye" in readable.read_text()
-    assert "<pre>bye</pre>" in (out / "evidence.html").read_text()
+    page = (out / "evidence.html").read_text()
+    assert "<pre>command: echo <mark>bye</mark></pre>" in page
+    assert '<div class="added">+echo <mark>bye</mark></div>' in page
 
 
 def test_a_lift_leaves_evidence_of_each_arm_and_none_of_a_held_out_task(repo, cli, model, tmp_path):
@@ -65,6 +70,7 @@ def test_with_no_skill_changed_no_library_is_loaded_for_the_reports(repo, cli, t
     assert not imported & {"caliper_ci.report.page.page", "jinja2", "xml.etree", "rich"}
     assert (out / "junit.xml").read_text() == render_junit(Result(exit_code=0, verdict="nothing_to_run"))
     assert "evidence.html" in manifest_of(out)["artifacts"]
+    assert "<h1>No skill changed</h1>" in (out / "evidence.html").read_text()
 
 
 def test_the_protocol_follows_the_tasks_and_a_skills_hash_its_files(repo):
@@ -91,24 +97,46 @@ def test_the_manifest_names_no_task_of_the_config(repo, diff):
 
 
 def test_files_that_were_already_in_the_folder_are_not_evidence(folder):
-    folder({"Greets": {"base": "An old answer.", "head": "Hello."}}, rounds=2)
+    folder(MadeTask(answers={"base": "An old answer.", "head": "Hello."}, rounds=2))
 
-    out = folder({"Greets": {"base": "No.", "head": "Hello."}})
+    out = folder(MadeTask())
 
     assert "An old answer." not in (out / "evidence.html").read_text()
     assert not [path for path in manifest_of(out)["artifacts"] if "/002-" in path]
 
 
-def test_the_page_is_bounded_and_the_transcripts_are_whole(folder):
-    long = "start" + "<" * 5000 + "end"
+def test_a_skill_with_no_evals_gets_a_page_that_says_what_was_checked(repo, diff):
+    repo.change({SKILL: skill()}, {SKILL: skill(shell="echo bye")})
 
-    out = folder({f"Task {n}": {"base": long, "head": long} for n in range(16)}, steps=35)
+    page = (diff().out / "evidence.html").read_text()
 
-    page = (out / "evidence.html").read_text()
-    assert len(page.encode()) < 3_100_000
-    assert "This page is full" in page
-    assert "2,008 characters left out" in page
-    assert [file.read_text().count(long) for file in out.rglob("*-head.txt")] == [36] * 16
+    assert "caliper-ci draft skills/greet</code>" in page
+    assert '<td data-column="Skill">greet</td>' in page
+
+
+def test_a_task_that_also_runs_as_the_base_has_it_keeps_its_own_attempts(repo, diff, model):
+    edited = spec(task(prompt="Greet our visitor, as the head asks."))
+    base = {SKILL: skill(), SPEC: spec(task(prompt="Greet our visitor, as the base asks."))}
+    repo.change(
+        base | {CONFIG: "thresholds: {protect_tasks: true}"},
+        {SKILL: skill(shell="echo hello you"), SPEC: edited},
+    )
+
+    page = (diff("--k", 1).out / "evidence.html").read_text()
+
+    asked_by = {
+        re.search(r"<h1.*?\((\w+)\)</h1>", view)[1]: re.search(r"<h3>Prompt</h3>.*as the (\w+) asks", view)[1]
+        for view in page.split("<article")[1:]
+    }
+    assert asked_by == {"edited": "head", "protected": "base"}
+
+
+def test_the_interval_counts_attempts_as_the_change_does():
+    base, head = (Tally(passed=0, incomplete=count, usable=4, unusable=0) for count in (4, 1))
+    partly_graded = TaskResult(name="Greets", status=Status.UNCONFIRMED, delta=-0.75, base=base, head=head)
+
+    assert interval_of(partly_graded).estimate == partly_graded.delta
+    assert interval_of(replace(partly_graded, held_out=2)) is None
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,47 @@
+"""What the page opens on: the verdict, and all that a reader has to act on."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from caliper_ci.report.changed_skills import skill_rows
+from caliper_ci.report.headline import headline
+from caliper_ci.report.lift import lift_tables
+from caliper_ci.report.page.chart import overall_lifts
+from caliper_ci.report.page.entries import Entry
+from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks, scores
+from caliper_ci.report.rows import threshold_rows
+from caliper_ci.results.changed_skills import LoadState
+from caliper_ci.results.result import Result, ThresholdState
+
+
+def overview_of(result: Result, entries: Sequence[Entry]) -> dict[str, object]:
+    """The values for the overview's template."""
+    thresholds = threshold_rows(result)
+    unmet = [row for row in thresholds if row.needs_attention or row.threshold.state is ThresholdState.MISSED]
+    loads = [load for skill in result.changed_skills for load in skill.loads if load.problem]
+    said_elsewhere = {warning for skill in result.changed_skills for warning in skill.warnings}
+    return {
+        "headline": headline(result),
+        "rehearsal": REHEARSAL if result.setup.scripted else "",
+        "footer": footer(result),
+        "problems": result.problems,
+        "failed_loads": sorted(loads, key=lambda load: load.state is not LoadState.BROKEN),
+        "waiting": result.waiting,
+        "price": price_of(result.waiting.plan) if result.waiting else "",
+        # A missed `regressions` goes last, since the headline says as much.
+        "unmet_thresholds": sorted(unmet, key=lambda row: not row.needs_attention),
+        "thresholds": thresholds,
+        "bad_news": [entry for entry in entries if entry.is_bad_news],
+        "overall_lifts": list(overall_lifts(result)),
+        "lift_tables": lift_tables(result),
+        "scores": list(scores(result)),
+        "remarks": list(remarks(result)),
+        "skills": skill_rows(result.changed_skills),
+        "findings": [finding for skill in result.changed_skills for finding in skill.findings],
+        "other_problems": {
+            "warning": [warning for warning in result.warnings if warning not in said_elsewhere],
+            "skipped case": result.skipped,
+            "unused eval part": result.unused,
+        },
+        "status_counts": Counter(entry.row.status for entry in entries),
+    }
