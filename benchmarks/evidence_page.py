@@ -41,7 +41,8 @@ STEPS = """async () => {
   times["Clear the filter"] = await timed(type(""));
   times["Open a task"] = await timed(go("#task-1"));
   times["Go back"] = await timed(go("#results"));
-  return { "Show the verdict": performance.getEntriesByName("first-contentful-paint")[0].startTime, ...times };
+  const [firstPaint] = performance.getEntriesByName("first-contentful-paint");
+  return { "Show the verdict": firstPaint.startTime, ...times };
 }"""
 
 
