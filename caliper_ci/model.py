@@ -135,6 +135,8 @@ class TaskEdit(StrEnum):
     EDITED = "edited"
     PROTECTED = "protected"
     """The change edited or removed it, and it also runs as the base has it."""
+    REMOVED = "removed"
+    """The change removed it and edits its skill too, so it runs once more. It cannot fail the check."""
 
 
 class CheckKind(StrEnum):

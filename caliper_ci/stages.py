@@ -13,6 +13,7 @@ from caliper_ci.gate.suite_gate import SuiteGate
 from caliper_ci.grading.judge import Trial
 from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Attempt, Baseline, Engine, Skill
 from caliper_ci.results.changed_skills import ChangedSkill
+from caliper_ci.results.config_change import ConfigChange
 from caliper_ci.results.lift import Subject
 from caliper_ci.results.result import Setup, Shard, SuiteResult, Versus
 from caliper_ci.runner.access import key_variable_of
@@ -23,6 +24,8 @@ class PlannedSuite(AffectedSuite):
     """A suite on one engine, with the settings that apply to it."""
 
     engine: Engine
+    old_engine: Engine | None = None
+    """What the base runs on, if the change moves to another model."""
     thresholds: Thresholds
     controls: Mapping[str, Skill | None]
     """The arms beside base and head. Each has a stand-in for the suite's own skill, or None."""
@@ -49,6 +52,11 @@ class PlannedSuite(AffectedSuite):
         return any(task.checks for task in self.suite.tasks)
 
     @property
+    def has_to_run(self) -> bool:
+        """Whether it tests something that the change edits, so that a pass without it would mislead."""
+        return not self.has_removed_tasks and (self.own_skill_changed or self.old_engine is not None)
+
+    @property
     def own_skill_changed(self) -> bool:
         own = self.suite.plugin_parts if self.is_for_a_plugin else (self.folder,)
         return any(change.folder in own for change in self.changes)
@@ -58,6 +66,9 @@ class PlannedSuite(AffectedSuite):
         if self.baseline is Baseline.WITHOUT_SKILL:
             return BASE
         return NO_SKILL if NO_SKILL in self.controls else None
+
+    def engine_of(self, arm: str) -> Engine:
+        return self.old_engine if self.old_engine and arm == BASE else self.engine
 
     def skills_of(self, arm: str) -> tuple[Skill, ...]:
         if arm == BASE:
@@ -93,6 +104,7 @@ class Origin:
     has_fetched_code: bool = False
     """Whether a skill or its evals came from a URL."""
     comment_template: str | None = None
+    config_changes: tuple[ConfigChange, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,6 +136,7 @@ class Plan:
     origin: Origin
     config: Config
     engines: tuple[Engine, ...]
+    """Those of the head."""
     judge: Engine
     notes: tuple[str, ...]
     flags: Mapping[str, object]
@@ -135,6 +148,8 @@ class Plan:
     shard: ShardPlan | None = None
     changed_skills: tuple[ChangedSkill, ...] = ()
     """What the free checks found, once they have run."""
+    cautions: tuple[str, ...] = ()
+    """Notes on what the run will not show, which even a green report keeps in sight."""
     budget_left: Budget | None = None
     """Set if an earlier part of the run has used some of the config's."""
 
@@ -148,6 +163,10 @@ class Plan:
             each for each in self.impact.reviewed if each.configured_as in self.impact.untested_folders
         )
         return [each for each in untested if self.config.for_skill(each.configured_as).untested == setting]
+
+    @property
+    def old_engines(self) -> tuple[Engine, ...]:
+        return tuple(dict.fromkeys(planned.old_engine for planned in self.suites if planned.old_engine))
 
     @property
     def calibrates(self) -> bool:

@@ -104,6 +104,8 @@ class Bot:
     def report(
         self, target: Target, result: Result, out: OutFolder | None = None, started: float = 0
     ) -> Result:
+        if not result.links.run:  # a verdict that is only repeated links to the run that measured it
+            result = replace(result, links=self.step.links)
         with self.tolerating("The summary or the output files were not written."):
             publish.write_reports(self.step, result, out)
         url = None

@@ -142,7 +142,8 @@ class _Commands:
         self, target: Target, commit: str, *, from_a_stranger: bool = False, hold: Hold | None = None
     ) -> Result:
         def make_job(checkout: Checkout) -> Job:
-            job = self.bot.step.job(checkout.of_pull(self.pull, commit), from_a_stranger=from_a_stranger)
+            commits = checkout.of_pull(self.pull, commit)
+            job = self.bot.step.job_for_pull(self.pull, commits, from_a_stranger=from_a_stranger)
             # Every pull request could read a cache that this event saved.
             return replace(job, writes_cache=False, fresh=target.rerun is not None, hold=hold)
 

@@ -69,7 +69,7 @@ def _on_pull_request(bot: Bot, event: Event) -> Result:
     def make_job(checkout: Checkout) -> Job:
         # A fork's code may run here, since a private repository can choose to send its secrets to forks.
         from_a_stranger = pull.from_fork and not bot.step.switch("rehearse")
-        job = bot.step.job(checkout.of_pull(pull, pull.head), from_a_stranger=from_a_stranger)
+        job = bot.step.job_for_pull(pull, checkout.of_pull(pull, pull.head), from_a_stranger=from_a_stranger)
         return replace(job, hold=_hold_for(bot.step, pull, lacks_a_key=lacks_a_key))
 
     if is_text_edit(bot.step, event):
@@ -145,7 +145,7 @@ def _report_for(bot: Bot, pull: PullRequest) -> Result | None:
     target, hold = Target(pull.head, thread), Hold(_why_no_key(pull), command=run_command(pull))
 
     def make_job(checkout: Checkout) -> Job:
-        job = bot.step.job(checkout.of_pull(pull, pull.head), from_a_stranger=pull.from_fork)
+        job = bot.step.job_for_pull(pull, checkout.of_pull(pull, pull.head), from_a_stranger=pull.from_fork)
         return replace(job, hold=hold)
 
     return bot.evaluate(target, make_job)

@@ -10,6 +10,7 @@ from caliper_ci.jobs.save_reports import save_reports
 from caliper_ci.report.comment import render_summary
 from caliper_ci.report.escape import one_line
 from caliper_ci.report.rows import task_rows
+from caliper_ci.report.task_names import shown_name
 from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.report_names import REPORTS
 from caliper_ci.results.result import Result, Status
@@ -39,10 +40,13 @@ def write_reports(step: Step, result: Result, out: OutFolder | None) -> None:
 def annotations(result: Result) -> Iterator[str]:
     for row in task_rows(result):
         if row.task.status is Status.REGRESSED and not row.suite.accepted:
-            message = f"'{row.task.name}' regressed, from {row.base} to {row.head}: likely {row.cause}."
+            name = shown_name(row.task.name, row.task.prompt)
+            message = f"'{name}' regressed, from {row.base} to {row.head}: likely {row.cause}."
             level: Literal["error", "warning"] = "error" if result.exit_code else "warning"
             if row.suite.drafted:  # so its file is not in the repository
                 yield annotation("warning", one_line(f"On {row.suite.skill}'s drafted evals, {message}"))
+            elif row.suite.removed:  # nor is its line
+                yield annotation("warning", one_line(f"The removed task {message}"))
             else:
                 yield annotation(level, one_line(message), file=row.suite.spec, line=row.task.line)
     failed_loads = (load for skill in result.changed_skills if skill.fails for load in skill.loads)
@@ -54,7 +58,7 @@ def annotations(result: Result) -> Iterator[str]:
 
 
 def set_outputs(step: Step, result: Result, comment_url: str | None) -> None:
-    tasks = (task for suite in result.suites if not suite.drafted for task in suite.tasks)
+    tasks = (task for suite in result.suites if not suite.only_informs for task in suite.tasks)
     regressed = sum(task.status is Status.REGRESSED for task in tasks)
     outputs = {
         "exit-code": str(int(result.exit_code)),

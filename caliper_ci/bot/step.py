@@ -3,18 +3,20 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from caliper_ci.errors import BadInput, CannotMeasure, Problem
 from caliper_ci.github.client import Api, GitHubError
-from caliper_ci.github.pulls import PullRequest, merge_base
+from caliper_ci.github.pulls import PullRequest, may_write, merge_base
 from caliper_ci.jobs.job import Job, Sharding
 from caliper_ci.prepare.request import OneSkill, Request, TwoCommits
 from caliper_ci.repo.fork_point import known_fork_point
 from caliper_ci.repo.git import Repo
 from caliper_ci.repo.origin import Remote
+from caliper_ci.results.result import Links
 
 _RUN = ("model", "judge-model", "k", "workers", "timeout", "fail-fast", "confirm-gains", "blind")
 _SANDBOX = ("sandbox", "network", "allow-unisolated")
@@ -46,6 +48,24 @@ class Step:
         run_id = environ.get("GITHUB_RUN_ID", "")
         self.run_id = int(run_id) if run_id.isdecimal() else 0
         self.run_url = f"{self.remote.server}/{repository}/actions/runs/{self.run_id}" if self.run_id else ""
+
+    @property
+    def links(self) -> Links:
+        """The runner names the action's repository, unless the workflow uses a folder or an image."""
+        repository, ref = (self.environ.get(f"GITHUB_ACTION_{part}", "") for part in ("REPOSITORY", "REF"))
+        manual = f"{self.remote.server}/{repository}/blob/{quote(ref)}/docs" if repository and ref else ""
+        return Links(run=self.run_url, manual=manual)
+
+    def job_for_pull(self, pull: PullRequest, commits: TwoCommits, *, from_a_stranger: bool) -> Job:
+        job = self.job(commits, from_a_stranger=from_a_stranger)
+        request = replace(job.request, author_may_write=partial(self._author_may_write, pull))
+        return replace(job, request=request)
+
+    def _author_may_write(self, pull: PullRequest) -> bool:
+        try:
+            return may_write(self.api, pull.author)
+        except GitHubError:  # a branch of the repository itself was at least pushed by someone who may
+            return not pull.from_outside
 
     def input(self, name: str) -> str:
         # The runner keeps hyphens. A shell in between drops such names, so underscores work too.

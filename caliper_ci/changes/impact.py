@@ -30,14 +30,21 @@ class AffectedSuite:
     """The MCP servers that attempts may reach, since the user declares them and not the change."""
     unmoved_tasks: frozenset[str] = frozenset()
     """Names of the tasks whose outcome the change cannot move."""
+    new_models: tuple[str, ...] = ()
+    """If any are given, it runs on each of them, against the base on the model that each replaces."""
 
     @property
     def is_for_a_plugin(self) -> bool:
         return bool(self.head) and self.head[0].plugin is not None
 
     @property
-    def is_protected(self) -> bool:
-        return TaskEdit.PROTECTED in self.task_edits.values()
+    def has_the_bases_tasks(self) -> bool:
+        """Whether it holds edited or removed tasks of an eval file, beside the suite that the head has."""
+        return self.has_removed_tasks or TaskEdit.PROTECTED in self.task_edits.values()
+
+    @property
+    def has_removed_tasks(self) -> bool:
+        return TaskEdit.REMOVED in self.task_edits.values()
 
     @property
     def configured_as(self) -> str:

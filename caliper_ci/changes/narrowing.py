@@ -56,6 +56,8 @@ def _tasks_by_changed_skill(suites: Sequence[AffectedSuite]) -> dict[str, list[_
     """The tasks that compare each skill's two versions, by its folder and in the order of their files."""
     found: dict[str, list[_Candidate]] = {}
     for index, affected in enumerate(suites):
+        if affected.has_removed_tasks:  # which gate nothing, and so stand in for no other
+            continue
         candidates = [_Candidate(index, task) for task in affected.suite.tasks]
         for change in affected.changes:
             found.setdefault(change.folder, []).extend(candidates)

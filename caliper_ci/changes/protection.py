@@ -1,27 +1,30 @@
 """Keeps a change from passing by editing or removing the tasks that it would fail."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.history import History
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.changes.load_skills import ArmLoader, load_fixtures
+from caliper_ci.changes.reach import body_can_move, can_move_every_task
+from caliper_ci.changes.touched_tasks import not_among
 from caliper_ci.config import Config
-from caliper_ci.model import Baseline, Suite, TaskEdit
+from caliper_ci.model import Baseline, Suite, Task, TaskEdit
 from caliper_ci.specs.plugin_references import loading
 
 
 def with_protection(impact: Impact, history: History, loader: ArmLoader) -> Impact:
-    """Adds the suites of `protect_tasks`, and finds the names in `must_pass` that no task has."""
+    """Adds the suites of removed and protected tasks, and finds the names in `must_pass` that no task has."""
+    removed = tuple(_removed(impact, history, loader))
     config = history.base.config
     bars = [scope.thresholds for scope in (config, *config.skills.values())]
     is_asked_for = any(bar.protect_tasks or bar.must_pass for bar in bars)
-    if not is_asked_for or not (impact.suites or impact.removed_suites or impact.untested):
-        return impact
-    impact = replace(impact, suites=(*impact.suites, *_protected(impact, history, loader)))
-    return replace(impact, unknown_tasks=tuple(sorted(_unknown_tasks(impact, history))))
+    if is_asked_for and (impact.suites or impact.removed_suites or impact.untested):
+        impact = replace(impact, suites=(*impact.suites, *_protected(impact, history, loader)))
+        impact = replace(impact, unknown_tasks=tuple(sorted(_unknown_tasks(impact, history))))
+    return replace(impact, suites=(*impact.suites, *removed))
 
 
 def _unknown_tasks(impact: Impact, history: History) -> set[str]:
@@ -64,18 +67,52 @@ def _protected(impact: Impact, history: History, loader: ArmLoader) -> Iterator[
         _, tasks = history.task_edits(new, old)
         if not tasks or not history.head_has(folders[0]):
             continue
-        skills = tuple(filter(history.head_has, folders))
-        suite = replace(old, tasks=tuple(tasks), skills=skills, skipped=(), notes=())
-        suite = loading(suite, history.plugins_on_head(old), head.skills)
-        changes = {each.folder: each for each in map(history.change_of, suite.installed) if each.files}
-        # Even a broken base is compared, since some agents load it, and mending it must not lift protection.
-        baseline = Baseline.BASE if changes else Baseline.SAME_SKILLS
-        yield replace(
-            loader.with_arms(suite, "protected tasks, as the base has them", baseline, changes),
-            fixtures=load_fixtures(base, base, old),
-            changes=tuple(changes.values()),
-            task_edits={task.name: TaskEdit.PROTECTED for task in tasks},
-        )
+        yield _as_the_base_has_them(tasks, old, TaskEdit.PROTECTED, history, loader)
+
+
+def _removed(impact: Impact, history: History, loader: ArmLoader) -> Iterator[AffectedSuite]:
+    """The removed tasks that a change to their skill can move, as a suite for each eval file."""
+    gone = {history.base_path(each.suite.path): each.removed_tasks for each in impact.suites}
+    for path in impact.removed_suites:
+        if old := history.base.suite(path):
+            gone[path] = tuple(map(history.as_on_head, old.tasks))
+    for path, tasks in sorted(gone.items()):
+        old = history.base.suite(path) if tasks else None
+        if not (old and old.skills) or history.base.config.for_skill(old.skills[0]).thresholds.protect_tasks:
+            continue
+        folder = history.moved.get(old.skills[0], old.skills[0])
+        # A task that was renamed, or moved to another file, runs anyway.
+        tasks_left = (task for each in impact.suites if each.folder == folder for task in each.suite.tasks)
+        if not history.head_has(folder) or not (unique := not_among(tasks, tasks_left)):
+            continue
+        whole = _as_the_base_has_them(unique, old, TaskEdit.REMOVED, history, loader)
+        movable = tuple(task for task in unique if _can_move(whole, task))
+        if movable:
+            yield replace(whole, suite=replace(whole.suite, tasks=movable))
+
+
+def _can_move(affected: AffectedSuite, task: Task) -> bool:
+    return any(
+        can_move_every_task(change) or body_can_move(change.folder, task, affected.suite)
+        for change in affected.changes
+    )
+
+
+def _as_the_base_has_them(
+    tasks: Sequence[Task], old: Suite, edit: TaskEdit, history: History, loader: ArmLoader
+) -> AffectedSuite:
+    skills = tuple(filter(history.head_has, (history.moved.get(folder, folder) for folder in old.skills)))
+    suite = replace(old, tasks=tuple(tasks), skills=skills, skipped=(), notes=())
+    suite = loading(suite, history.plugins_on_head(old), history.head.skills)
+    changes = {each.folder: each for each in map(history.change_of, suite.installed) if each.files}
+    # Even a broken base is compared, since some agents load it, and mending it must not lift protection.
+    baseline = Baseline.BASE if changes else Baseline.SAME_SKILLS
+    return replace(
+        loader.with_arms(suite, f"{edit} tasks, as the base has them", baseline, changes),
+        fixtures=load_fixtures(history.base, history.base, old),
+        changes=tuple(changes.values()),
+        task_edits={task.name: edit for task in tasks},
+    )
 
 
 def _task_inputs(catalog: Catalog, suite: Suite) -> set[object]:

@@ -48,6 +48,12 @@ def task_changes(history: History, suite: Suite, old: Suite | None) -> TaskChang
     return TaskChanges(every_name - untouched, removed)
 
 
+def not_among(tasks: Iterable[Task], others: Iterable[Task]) -> list[Task]:
+    """The tasks that none of the others repeats, under any name."""
+    texts = set(map(_text_of, others))
+    return [task for task in tasks if _text_of(task) not in texts]
+
+
 def _without_renamed(tasks: Sequence[Task], old_tasks: Sequence[Task]) -> list[Task]:
     """A renamed task counts as one added and one removed, since settings know tasks by name."""
     names, old_names = {task.name for task in tasks}, {task.name for task in old_tasks}

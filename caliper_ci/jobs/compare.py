@@ -9,6 +9,7 @@ from caliper_ci.jobs.forecast import forecast
 from caliper_ci.jobs.free_checks import with_free_checks
 from caliper_ci.jobs.job import Job
 from caliper_ci.jobs.skipped_suites import with_fingerprints, without_settled_suites
+from caliper_ci.jobs.trend import with_trends
 from caliper_ci.measure.measure import CacheUse, measure
 from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.prepare.git_skills import with_git_skills
@@ -17,6 +18,7 @@ from caliper_ci.prepare.request import OneSkill
 from caliper_ci.report.problems import machine_failed, unknown_must_pass
 from caliper_ci.results.result import Result
 from caliper_ci.stages import Plan, Spent
+from caliper_ci.store.cache import Cache
 from caliper_ci.store.out_folder import OutFolder
 from caliper_ci.verdict.build_result import Findings, build_result
 from caliper_ci.verdict.conclude import conclude
@@ -63,7 +65,10 @@ def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> tup
         plan = with_fingerprints(plan, world.environ)
     plan = with_git_skills(plan, job.request.remote, plan.origin.root)
     measurement = measure(plan, CacheUse(job.writes_cache, job.fresh, job.history.reruns), out, world)
-    return conclude(measurement), measurement.spent
+    result = conclude(measurement)
+    if plan.cache and job.request.asks_for_every_suite and not measurement.stopped_by:
+        result = with_trends(result, plan, Cache(plan.cache, writable=job.writes_cache))
+    return result, measurement.spent
 
 
 def _held(plan: Plan, job: Job) -> Result:

@@ -15,6 +15,7 @@ from caliper_ci.measure.prices import find_prices
 from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.measure.spend import Spend
 from caliper_ci.model import NO_ANSWER, Attempt
+from caliper_ci.report.config_changes import config_remarks
 from caliper_ci.report.drafts import will_draft, will_fail
 from caliper_ci.report.notes import fewer_shards
 from caliper_ci.report.problems import unknown_must_pass
@@ -40,6 +41,7 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
             reason=planned.reason,
             format=planned.suite.format,
             model=str(planned.engine),
+            base_model=str(planned.old_engine or ""),
             key=suite_key(planned),
             baseline=planned.baseline,
             tasks=len(planned.suite.tasks),
@@ -53,7 +55,12 @@ def forecast(plan: Plan, shards: int | None = None) -> Forecast:
     seconds, dollars = _expected_costs(runs, prices)
     obstacle = _obstacle(plan)
     rounds = [len(log.planned) for gate in gates for log in gate.started.values()]
-    remarks = [*plan.notes, *price_of_pairs(plan)]
+    remarks = [
+        *config_remarks(plan.origin.config_changes),
+        *plan.cautions,
+        *plan.notes,
+        *price_of_pairs(plan),
+    ]
     if shards and len(shard_ids) == most_shards(plan) < min(shards, len(runs)):
         remarks.append(fewer_shards(len(shard_ids)))
     remarks += _on_untested_skills(plan)

@@ -6,6 +6,7 @@ from caliper_ci.changes.fingerprint import suite_key
 from caliper_ci.grading.activation import activation_passed
 from caliper_ci.measure.outside_world import Progress
 from caliper_ci.model import BASE, HEAD, Arm, Attempt, Outcome, Task
+from caliper_ci.report.task_names import shown_name
 from caliper_ci.runner.assignment import Assignment
 from caliper_ci.runner.attempt import run_attempt
 from caliper_ci.runner.judge_calls import BlindComparer, Judge
@@ -29,7 +30,7 @@ class AttemptRunner:
 
     def run(self, job: Job, step_aside: StepAside) -> Attempt:
         planned, task = self._subject(job)
-        arm = Arm(job.arm, planned.engine, planned.skills_of(job.arm))
+        arm = Arm(job.arm, planned.engine_of(job.arm), planned.skills_of(job.arm))
         if self.plan.origin.lift and task.is_probe and not arm.skills:  # so nothing can load
             stayed_silent = activation_passed(task.trigger, ())
             return Attempt(Outcome.NOT_CHECKED, activation_passed=stayed_silent, agent_ran=False)
@@ -56,7 +57,7 @@ class AttemptRunner:
 
     def show(self, job: Job, attempt: Attempt) -> None:
         planned, task = self._subject(job)
-        name = "held out" if task.name in planned.held_out else task.name
+        name = "held out" if task.name in planned.held_out else shown_name(task.name, task.prompt)
         if attempt.agent_ran or attempt.fault:
             label = f"{planned.skill}: {name} ({job.arm})"
             self.progress.advance(label, attempt)
@@ -70,6 +71,6 @@ class AttemptRunner:
         words = [planned.suite.path]
         if len(self.plan.engines) > 1:
             words.append(str(planned.engine))
-        if planned.is_protected:
-            words.append("protected")
+        if planned.has_the_bases_tasks:
+            words.append("removed" if planned.has_removed_tasks else "protected")
         return " ".join(words)

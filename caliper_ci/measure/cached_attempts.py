@@ -43,11 +43,15 @@ class StoredMemory(Memory):
         suites: Sequence[PlannedSuite],
         conditions: Sequence[str],
         *,
+        base_conditions: Sequence[str] = (),
         fresh: bool = False,
         uses_baselines: bool = True,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """`conditions` has, for each suite, a key for all that matters beside the skills and the task."""
+        """`conditions` has, for each suite, a key for all that matters beside the skills and the task.
+
+        `base_conditions` has the same for the base's arms, if some run on another model.
+        """
         self._cache, self._suites, self._clock = cache, suites, clock
         self._fresh, self._uses_baselines = fresh, uses_baselines
         self._tasks: dict[tuple[int, int], _TaskMemory] = {}
@@ -61,7 +65,12 @@ class StoredMemory(Memory):
                 twins[content] += 1
                 key = digest(conditions[index], content, twins[content])
                 baseline_keys = {arm: digest(key, arm_key) for arm, arm_key in arm_keys.items()}
-                self._tasks[index, number] = _TaskMemory(digest(key, arm_keys), baseline_keys)
+                journal_key = digest(key, arm_keys)
+                if planned.old_engine:
+                    old_key = digest(base_conditions[index], content, twins[content])
+                    baseline_keys[BASE] = digest(old_key, arm_keys[BASE])
+                    journal_key = digest(journal_key, old_key)
+                self._tasks[index, number] = _TaskMemory(journal_key, baseline_keys)
 
     def restore(self, gate: Gate) -> Iterator[tuple[Draw, Attempts]]:
         if self._fresh:

@@ -9,7 +9,7 @@ from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE, ask_version, locat
 from caliper_ci.agents.registry import agent_for
 from caliper_ci.changes.fingerprint import digest
 from caliper_ci.grading.judge import TRIAL_QUESTION
-from caliper_ci.model import Api, Engine
+from caliper_ci.model import HEAD, Api, Engine
 from caliper_ci.proxy import copilot_provider
 from caliper_ci.proxy.clouds import Cloud, model_variables
 from caliper_ci.proxy.services import OwnService
@@ -23,11 +23,13 @@ from caliper_ci.text.redact import SECRET_NAME, URL_PASSWORD, plain_query
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
-def conditions_keys(plan: Plan, environ: Mapping[str, str]) -> list[str]:
-    """A key for each of the plan's suites."""
-    by_engine = {engine: _engine_key(plan, engine, environ) for engine in plan.engines}
+def conditions_keys(plan: Plan, environ: Mapping[str, str], arm: str = HEAD) -> list[str]:
+    """A key for that arm of each of the plan's suites."""
+    by_engine = {engine: _engine_key(plan, engine, environ) for engine in (*plan.engines, *plan.old_engines)}
     return [
-        by_engine[planned.engine] + planned.rubric_key + "".join(skill.watched for skill in planned.head)
+        by_engine[planned.engine_of(arm)]
+        + planned.rubric_key
+        + "".join(skill.watched for skill in planned.head)
         for planned in plan.suites
     ]
 

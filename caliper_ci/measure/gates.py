@@ -127,7 +127,7 @@ def _first_of_each_skill(plan: Plan) -> set[int]:
     firsts: dict[tuple[str, object], int] = {}
     graded_first = sorted(enumerate(plan.suites), key=lambda entry: not entry[1].has_graded_task)
     for index, planned in graded_first:
-        if planned.own_skill_changed:
+        if planned.has_to_run:
             firsts.setdefault((planned.folder, planned.engine), index)
     return set(firsts.values())
 

@@ -18,7 +18,7 @@ from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.measure.prices import save_prices
 from caliper_ci.measure.scheduler import Scheduler
 from caliper_ci.measure.spend import Spend
-from caliper_ci.model import SCRIPTED_MODEL
+from caliper_ci.model import BASE, HEAD, SCRIPTED_MODEL
 from caliper_ci.proxy.meter import Meter
 from caliper_ci.report import notes, problems
 from caliper_ci.runner.judge_calls import Judge
@@ -74,7 +74,7 @@ def measure(plan: Plan, use: CacheUse, out: OutFolder, world: OutsideWorld) -> M
     if meter.dollars is not None and meter.dollars > (spend.dollars or 0):
         spend.dollars = meter.dollars
     spent = replace(spend.total(), tokens=meter.tokens or None, is_estimate=meter.estimated_calls > 0)
-    remarks = [*session.notes, *notes.judge_doubts(trial), *_notes_on_cost(plan, spent, session)]
+    remarks = [*session.notes, *_notes_on_cost(plan, spent, session)]
     if cache:
         save_prices(cache, plan, suites)
         if cache.write_error:
@@ -105,7 +105,7 @@ def open_session_for(
     """Opens the sandbox and the key proxy. No attempt sees the checkouts, or the `hidden` folders."""
     return open_session(
         plan.config,
-        plan.engines,
+        (*plan.engines, *plan.old_engines),
         plan.judge,
         hidden=[*plan.origin.checkouts, *hidden],
         environ=world.environ,
@@ -130,10 +130,16 @@ def stop_error(cause: Fault | Exception | None, plan: Plan) -> ExpectedError | N
 
 def _stored_memory(plan: Plan, cache: Cache, use: CacheUse, environ: Mapping[str, str]) -> StoredMemory:
     # A `rerun` command sets aside what was stored before it, though it cannot write the cache itself.
-    conditions = [
-        key + str(use.reruns.get(suite_key(planned), ""))
-        for key, planned in zip(conditions_keys(plan, environ), plan.suites, strict=True)
-    ]
+    reruns = [str(use.reruns.get(suite_key(planned), "")) for planned in plan.suites]
+
+    def conditions(arm: str) -> list[str]:
+        return [key + rerun for key, rerun in zip(conditions_keys(plan, environ, arm), reruns, strict=True)]
+
     return StoredMemory(
-        cache, plan.suites, conditions, fresh=use.fresh, uses_baselines=plan.origin.lift is None
+        cache,
+        plan.suites,
+        conditions(HEAD),
+        base_conditions=conditions(BASE) if plan.old_engines else (),
+        fresh=use.fresh,
+        uses_baselines=plan.origin.lift is None,
     )

@@ -12,7 +12,8 @@ from caliper_ci.store.cache import PRICES, Cache, Price, Prices
 def save_prices(cache: Cache, plan: Plan, suites: Sequence[MeasuredSuite]) -> None:
     known = _read(cache, plan)
     for planned, gate in suites:
-        attempts = [attempt for log in gate.logs for attempt in log.all_attempts]
+        draws = (draw for log in gate.logs for draw in log.draws)
+        attempts = [draw[arm] for draw in draws for arm in draw if planned.engine_of(arm) == planned.engine]
         if paid := [Price(attempt.seconds, attempt.cost) for attempt in attempts]:
             known[planned.engine].specs[planned.suite.path] = _mean(paid)
     for engine, prices in known.items():

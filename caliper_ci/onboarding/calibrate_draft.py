@@ -16,9 +16,9 @@ from caliper_ci.model import BASE, HEAD
 from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import Request
 from caliper_ci.report.escape import one_line
+from caliper_ci.report.footer import footer
 from caliper_ci.report.numbers import dollars, plural
 from caliper_ci.report.problems import JUDGE_DOUBTS
-from caliper_ci.report.remarks import footer
 from caliper_ci.specs.drafts import EVALS_FILE, Draft, DraftedTask
 from caliper_ci.store.out_folder import OutFolder
 from caliper_ci.verdict.conclude import conclude

@@ -8,7 +8,7 @@ from caliper_ci.changes.catalog import Catalog
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.changes.load_skills import load_fixtures, load_skill
 from caliper_ci.config import Config
-from caliper_ci.model import Baseline, Skill, Suite
+from caliper_ci.model import Baseline, Engine, Skill, Suite
 from caliper_ci.stages import Origin
 
 
@@ -19,6 +19,9 @@ class Found:
     config: Config
     notes: tuple[str, ...]
     controls: Mapping[str, Skill | None] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()
+    new_engines: Mapping[Engine, Engine] = field(default_factory=dict)
+    """By the config's engine that each replaces."""
     base_chose_engines: bool = False
     cache_is_committed: bool = False
     only_fills_the_cache: bool = False

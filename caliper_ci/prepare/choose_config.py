@@ -18,6 +18,8 @@ class Settings:
     changed: bool
     notes: tuple[str, ...] = ()
     errors: tuple[Problem, ...] = ()
+    edit: tuple[Config, Config] | None = None
+    """The config before and after a change that edits or removes it, while the base's applies."""
 
 
 def read_settings(base_tip: GitTree, base: GitTree, head: GitTree, *, trusted: bool) -> Settings:
@@ -27,7 +29,10 @@ def read_settings(base_tip: GitTree, base: GitTree, head: GitTree, *, trusted: b
     on_head, head_errors = _try_config(head)
     if on_base and changed:
         note = "This change edits the config. The base's version applies until it is merged."
-        return Settings(on_base, base_tip, changed, (note,), head_errors)
+        # Against the tip, a branch would seem to undo other people's edits.
+        before = on_base if base is base_tip else _try_config(base)[0]
+        edit = (before, on_head or Config()) if before and not head_errors else None
+        return Settings(on_base, base_tip, changed, (note,), head_errors, edit)
     if on_base:
         return Settings(on_base, base_tip, changed)
     if on_head is None:

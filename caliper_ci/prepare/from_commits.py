@@ -14,14 +14,19 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Baseline
 from caliper_ci.prepare.arms import Found
 from caliper_ci.prepare.choose_config import Settings, read_settings, under_request
+from caliper_ci.prepare.config_changes import config_changes
+from caliper_ci.prepare.model_change import ModelChange, model_change, with_model_change
 from caliper_ci.prepare.needed_tasks import only_needed_tasks
+from caliper_ci.prepare.only_what_is_asked import about_these_alone
 from caliper_ci.prepare.other_repos import OtherRepos
 from caliper_ci.prepare.request import Request, TwoCommits
 from caliper_ci.repo.git import open_repo
 from caliper_ci.repo.git_tree import GitTree
 from caliper_ci.repo.memory_tree import MemoryTree
 from caliper_ci.repo.tree import Withheld, parents
+from caliper_ci.report.model_notes import without_evals
 from caliper_ci.report.withheld import withheld_in, withheld_notes
+from caliper_ci.results.config_change import ConfigChange
 from caliper_ci.specs.skills import Skills
 from caliper_ci.stages import Origin
 from caliper_ci.text.decoding import to_text
@@ -51,6 +56,12 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
             impact = impact_on_drafts(base_tree, head_tree, config, MemoryTree(source.drafts))
         else:
             impact = find_impact(base_tree, head_tree, config, fetch_evals, reviews=is_a_whole_change)
+        edits, models = _edits_to_the_config(settings, source, request)
+        if models.moves:
+            everything = find_impact(GitTree(repo.objects, {}, {}), head_tree, config, fetch_evals)
+            impact = with_model_change(impact, everything, models, config)
+            if everything.untested and is_a_whole_change:
+                notes.append(without_evals(everything.untested))
         template = _comment_template(settings)
         notes += others.notes("Evals were also read")
         notes += withheld_notes(_withheld_nearby(head_tree, impact))
@@ -75,22 +86,46 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
     if base is not None and not source.head_only and not request.tasks:
         impact, left_out_notes = only_needed_tasks(impact, config, source.specs)
         notes += left_out_notes
-    elif source.specs:
-        impact = replace(impact, suites=tuple(s for s in impact.suites if s.suite.path in source.specs))
+    if source.specs:
+        impact = about_these_alone(
+            impact, [each for each in impact.suites if each.suite.path in source.specs]
+        )
 
     shown_head = source.reported_head or head
-    command = ["diff", "--base", base[:12]] if base else ["diff", "--all"]
-    if shown_head and not source.drafts:  # which a reader has to copy into the working tree
-        command += ["--head", shown_head[:12]]
+    # With no --head it runs the working tree, and so tests the author's fix.
+    command = ("diff", "--base", base[:12]) if base else ("diff", "--all")
     return Found(
         impact,
-        Origin(repo.root, (repo.root,), tuple(command), base, shown_head, comment_template=template),
+        Origin(
+            repo.root,
+            (repo.root,),
+            command,
+            base,
+            shown_head,
+            comment_template=template,
+            config_changes=edits,
+        ),
         config,
         tuple(notes),
+        cautions=models.notes,
+        new_engines=models.moves,
         base_chose_engines=settings.source is not head_tree and not request.names_an_engine,
         cache_is_committed=cache_is_committed,
         only_fills_the_cache=source.head_only,
     )
+
+
+def _edits_to_the_config(
+    settings: Settings, source: TwoCommits, request: Request
+) -> tuple[tuple[ConfigChange, ...], ModelChange]:
+    """A key that a flag or an input overrides has no effect, before the merge or after it."""
+    if settings.edit is None or source.head_only or source.drafts:
+        return (), ModelChange({})
+    before, after = (each.overridden(request.flags) for each in settings.edit)
+    models = ModelChange({})
+    if before.model != after.model:
+        models = model_change(settings.config, after, request.author_may_write)
+    return config_changes(before, after), models
 
 
 def _without_a_base(impact: Impact) -> Impact:
@@ -102,7 +137,7 @@ def _without_a_base(impact: Impact) -> Impact:
 
 def _head_alone(impact: Impact, reason: str) -> Impact:
     alone = partial(replace, baseline=Baseline.SAME_SKILLS, base=(), changes=(), reason=reason)
-    return replace(impact, suites=tuple(map(alone, impact.suites)))
+    return replace(impact, suites=tuple(alone(each) for each in impact.suites if not each.has_removed_tasks))
 
 
 def _refuse_unknown_specs(paths: tuple[str, ...], impact: Impact) -> None:

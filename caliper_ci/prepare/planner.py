@@ -16,6 +16,7 @@ from caliper_ci.prepare.from_commits import from_commits
 from caliper_ci.prepare.from_eval_file import from_eval_file
 from caliper_ci.prepare.from_one_skill import from_one_skill
 from caliper_ci.prepare.from_two_skills import from_two_skills
+from caliper_ci.prepare.only_what_is_asked import about_these_alone
 from caliper_ci.prepare.request import EvalFile, OneSkill, Request, TwoCommits, TwoSkills
 from caliper_ci.prepare.task_names import held_out_names, is_selected
 from caliper_ci.stages import Plan, PlannedSuite
@@ -27,13 +28,17 @@ def prepare(request: Request) -> Plan:
     """Raises an ExpectedError if no plan can be made. Flaws in a change are in the plan's `impact.errors`."""
     found = _find_arms(request)
     engines, judge = _engines(found)
-    suites = list(found.impact.suites)
-    if request.tasks and not found.impact.errors:
-        suites = _only_tasks(request.tasks, suites, found.config)
+    impact = found.impact
+    if request.tasks and not impact.errors:
+        impact = about_these_alone(impact, _only_tasks(request.tasks, impact.suites, found.config))
+    suites = list(impact.suites)
     if request.keeps_a_stranger_offline:
         suites = [replace(suite, declared_urls=()) for suite in suites]
     fitted = [
-        (engine, *fit_to_agent(fit_to_baseline(suite), engine)) for suite in suites for engine in engines
+        (engine, *fit_to_agent(fit_to_baseline(suite), engine))
+        for suite in suites
+        for engine in engines
+        if bool(suite.new_models) == (engine in found.new_engines)
     ]
     skipped = tuple(skip.problem for _, _, skips in fitted for skip in skips)
     planned = tuple(_planned(suite, engine, found) for engine, suite, _ in fitted if suite.suite.tasks)
@@ -41,12 +46,13 @@ def prepare(request: Request) -> Plan:
         raise CannotMeasure(Problem("No case can run on this agent.", "Use claude-code."), *skipped)
     return Plan(
         suites=planned,
-        impact=_with_skipped(found.impact, skipped, planned),
+        impact=_with_skipped(impact, skipped, planned),
         origin=found.origin,
         config=found.config,
-        engines=engines,
+        engines=tuple(found.new_engines.get(engine, engine) for engine in engines),
         judge=judge,
         notes=found.notes,
+        cautions=found.cautions,
         flags=request.flags,
         cache=None if found.cache_is_committed else request.cache,
         rehearse=request.rehearse,
@@ -93,7 +99,7 @@ def _engines(found: Found) -> tuple[tuple[Engine, ...], Engine]:
     return tuple(map(parse_engine, config.model)), parse_engine(config.judge_model or config.model[0])
 
 
-def _only_tasks(names: Sequence[str], suites: list[AffectedSuite], config: Config) -> list[AffectedSuite]:
+def _only_tasks(names: Sequence[str], suites: Sequence[AffectedSuite], config: Config) -> list[AffectedSuite]:
     all_tasks = [task for affected in suites for task in affected.suite.tasks]
     for name in names:
         if not any(is_selected(task, [name]) for task in all_tasks):
@@ -112,11 +118,15 @@ def _planned(affected: AffectedSuite, engine: Engine, found: Found) -> PlannedSu
     config = found.config
     settings = config.for_skill(affected.configured_as)
     rubric = settings.rubric or DEFAULT_RUBRIC
+    thresholds = Thresholds() if affected.has_removed_tasks else settings.thresholds
+    # A new skill is compared with having none, which says most on the model that it will run on.
+    compares_models = bool(affected.new_models) and affected.baseline is Baseline.BASE
     return PlannedSuite(
         **vars(affected),
-        engine=engine,
-        thresholds=settings.thresholds,
-        controls=_controls(affected, settings.thresholds, found),
+        engine=found.new_engines.get(engine, engine),
+        old_engine=engine if compares_models else None,
+        thresholds=thresholds,
+        controls=_controls(affected, thresholds, found),
         held_out=held_out_names(affected, config),
         rubric=rubric,
         rubric_key=digest(INSTRUCTIONS, rubric)[:12] if config.blind else "",

@@ -1,6 +1,6 @@
 """What the planner is asked for. The commands differ only in `source`: where the arms' files come from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -105,6 +105,13 @@ class Request:
     remote: Remote = field(default_factory=Remote)
     from_a_stranger: bool = False
     """The head's author has no write access, so its code gets the strictest sandbox and no secret."""
+    author_may_write: Callable[[], bool] = lambda: True
+    """Asked only if the change names another model, since it may take a call to GitHub."""
+
+    @property
+    def asks_for_every_suite(self) -> bool:
+        """Whether suites run whole on one commit, with no change to test, as on a schedule."""
+        return isinstance(self.source, TwoCommits) and self.source.base is None and not self.tasks
 
     @property
     def names_an_engine(self) -> bool:

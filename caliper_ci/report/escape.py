@@ -1,6 +1,8 @@
 """Escapes a pull request's text so that it stays text. Each destination has its own function."""
 
 import re
+import shlex
+from collections.abc import Iterable
 
 from caliper_ci.text.decoding import well_formed
 
@@ -10,6 +12,8 @@ MARKDOWN_SYMBOL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # Where GitHub would make a mention, a reference, a link or an emoji.
 BECOMES_A_LINK = re.compile(r"@(?=\w)|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
 INVISIBLE_BREAK = "\u2060"
+# Where `fenced` or `log` would alter a command.
+BETWEEN_ALTERED = re.compile(r"(?<=<)(?=!--)|(?<=:)(?=:)|(?<=##)(?=\[)|(?<= )(?= )")
 LINE_LIMIT = 500
 LOG_LIMIT = 4 * LINE_LIMIT
 
@@ -58,9 +62,34 @@ def fenced(text: str, language: str = "text") -> str:
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def quotation(text: str) -> str:
+    """A block quote for plain sentences, since those wrap. Anything else stays exact, in a code block."""
+    line = text.strip()
+    is_plain = line[:1].isalpha() and prose(line, 2 * LINE_LIMIT) == line
+    return f"> {line}" if is_plain else fenced(text)
+
+
 def log(text: str) -> str:
     """Escape for a terminal or a CI log, where the runner reads `::` and `##[` as commands."""
     return re.sub(r":(?=:)", ": ", one_line(text, LOG_LIMIT)).replace("##[", "## [")
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """A command that a shell reads as these words, also once it has been through `fenced` or `log`."""
+    return " ".join(map(_shell_word, words))
+
+
+def _shell_word(word: str) -> str:
+    pieces = BETWEEN_ALTERED.split(word)
+    if len(pieces) == 1 and word.isprintable():
+        return shlex.quote(word)
+    return "".join(map(_in_quotes, pieces))
+
+
+def _in_quotes(piece: str) -> str:
+    if piece.isprintable():
+        return "'" + piece.replace("'", "'\\''") + "'"
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in piece.encode(errors="surrogatepass")) + "'"
 
 
 def _longest_run_of_ticks(text: str) -> int:

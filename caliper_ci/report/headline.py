@@ -1,54 +1,103 @@
 """The verdict as a sentence, with the next step. The worst result sets it."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
-from caliper_ci.model import Baseline
+from caliper_ci.report import removed_tasks
+from caliper_ci.report.all_clear import (
+    FIT_THE_PROMPTS,
+    MAX_NAMES,
+    NOTHING_TO_FIX,
+    PASSED,
+    Headline,
+    all_clear,
+    new_models,
+    too_little_to_tell,
+)
 from caliper_ci.report.changed_skills import does_not_load, lacks_evals, what_was_checked
 from caliper_ci.report.left_out import any_left_out
 from caliper_ci.report.lift import lift_headline
-from caliper_ci.report.numbers import percent, plural
-from caliper_ci.report.power import TOO_FLAKY, budget_that_would_do, chance_to_catch, is_weak
-from caliper_ci.results.result import Forecast, Result, Status, TaskResult, ThresholdState, Verdict, Waiting
+from caliper_ci.report.numbers import plural
+from caliper_ci.report.remarks import NO_EVALS, alerts, how_to_start
+from caliper_ci.report.rows import figure, task_rows
+from caliper_ci.results.result import Forecast, Result, Status, ThresholdState, Verdict, Waiting
 from caliper_ci.text.shorten import listed
 
-MAX_NAMES = 3
-PASSED = "✅"
-MEND = "Mend the skill, or edit the task if the new behaviour is intended."
+FIX = "Fix the skill, or edit the task if the new behaviour is intended."
+FIX_FOR_THE_MODEL = "Stay on the old model, or adapt the skill to the new one in this pull request."
 NOT_GATED = "The check passes, because `regressions: fail` is not set."
-
-
-class Headline(NamedTuple):
-    symbol: str
-    sentence: str
-    next_step: str = ""
+CHECK_THE_CONFIG = "Make sure that the edit to the config is intended."
 
 
 def headline(result: Result) -> Headline:
-    """A run in which a task lost a check gets no tick, whatever else it shows."""
-    found = _by_changed_skills(result) or _by_drafts(result) or _by_verdict(_without_drafts(result))
-    suites = [suite for suite in result.suites if not suite.accepted]
-    partly_graded = sum(bool(task.lost_checks) for suite in suites for task in suite.tasks)
-    if found.symbol != PASSED or not partly_graded:
+    found = _by_changed_skills(result) or _by_removed_tasks(result) or _by_drafts(result)
+    found = found or _by_verdict(_gating_part(result))
+    if found.symbol != PASSED:
         return found
-    sentence = f"{found.sentence}, but {plural(partly_graded, 'task')} could be graded only in part"
-    return Headline("⚪", sentence, found.next_step)
+    measured = found.next_step.removesuffix(NOTHING_TO_FIX)
+    if caveat := _caveat(result):
+        return Headline(
+            caveat.symbol, f"{found.sentence}, but {caveat.sentence}", measured + caveat.next_step
+        )
+    has_notes = any(alerts(result)) or any(skill.warnings for skill in result.changed_skills)
+    if has_notes and not (result.lift or result.versus):
+        return found._replace(next_step=f"{measured}Read the notes before you merge.")
+    return found
+
+
+def has_news(result: Result) -> bool:
+    """Whether there is anything to say beyond "no skill changed"."""
+    skills = result.untested + result.deleted + result.inert
+    evals = (*result.removed_suites, *result.skipped, *result.unused, *result.other_tools)
+    findings = any(skill.warnings for skill in result.changed_skills)
+    return (
+        result.verdict is not Verdict.NOTHING_TO_RUN
+        or bool(skills or evals or findings or result.cautions or _loosened_keys(result))
+        or any_left_out(result.notes)
+    )
+
+
+def _gating_part(result: Result) -> Result:
+    """The result without drafted and removed tasks, which cannot fail the check."""
+    suites = tuple(suite for suite in result.suites if not suite.only_informs)
+    if not suites and result.verdict is Verdict.PASSED:
+        return replace(result, suites=(), verdict=Verdict.NOTHING_TO_RUN)
+    return replace(result, suites=suites)
+
+
+def _caveat(result: Result) -> Headline | None:
+    """What keeps a run that passed from a tick, as the end of a sentence."""
+    suites = [suite for suite in result.suites if not (suite.accepted or suite.only_informs)]
+    if _loosened_keys(result):
+        return Headline("⚠️", "this change loosens the check", CHECK_THE_CONFIG)
+    if partly_graded := sum(bool(task.lost_checks) for suite in suites for task in suite.tasks):
+        sentence = f"{plural(partly_graded, 'task')} could be graded only in part"
+        return Headline("⚪", sentence, "Rewrite the checks that are named below, or check them by eye.")
+    if result.never_loaded:
+        return Headline("⚪", f"no attempt loaded {listed(result.never_loaded, MAX_NAMES)}", FIT_THE_PROMPTS)
+    if not_run := removed_tasks.count_not_run(result):
+        sentence = f"{plural(not_run, 'removed task')} could not be run"
+        return Headline("⚪", sentence, "Make sure that the skill may lose what was tested there.")
+    return None
+
+
+def _loosened_keys(result: Result) -> list[str]:
+    return list(dict.fromkeys(f"`{change.key}`" for change in result.config_changes if change.loosens))
 
 
 def _by_changed_skills(result: Result) -> Headline | None:
     """The headline for a skill that does not load, or has to have evals. None where another matters more."""
-    skills, own = result.changed_skills, _without_drafts(result)
+    skills, own = result.changed_skills, _gating_part(result)
     broken, untested = does_not_load(skills), lacks_evals(skills)
     if result.verdict in (Verdict.BAD_INPUT, Verdict.CANCELLED) or not (broken or untested):
         return None
     if _regression(own) or _missed_bar(own):
         return None
     if any("regressions" in skill.missed for skill in skills if skill.fails):
-        found = Headline("❌", broken, "Mend the line below.")
+        found = Headline("❌", broken, "Fix the line below.")
     elif untested:
         found = Headline("❌", untested, "Add some, or have `caliper-ci draft DIR` write a start.")
     elif result.verdict is Verdict.WORSE:
-        found = Headline("⚠️", broken, NOT_GATED)
+        found = Headline("⚠️", broken, f"Fix the line below. {NOT_GATED}")
     else:
         return None
     if result.verdict is Verdict.NOT_MEASURED:
@@ -56,20 +105,31 @@ def _by_changed_skills(result: Result) -> Headline | None:
     return found
 
 
-def _without_drafts(result: Result) -> Result:
-    return replace(result, suites=tuple(suite for suite in result.suites if not suite.drafted))
+def _by_removed_tasks(result: Result) -> Headline | None:
+    """They lead unless the check is red, or the tasks that stay have a regression of their own."""
+    names = removed_tasks.now_failing(result)
+    is_passing = result.verdict in (Verdict.PASSED, Verdict.WORSE, Verdict.ACCEPTED)
+    if not names or not is_passing or _regression(_gating_part(result)):
+        return None
+    sentence = (
+        f"This change removes {plural(len(names), 'task')} that it would fail: {listed(names, MAX_NAMES)}"
+    )
+    next_step = "Unless the skill is meant to lose that, fix it and keep the task."
+    return Headline("⚠️", sentence, f"{next_step} The check passes, because `protect_tasks` is not set.")
 
 
 def _by_drafts(result: Result) -> Headline | None:
     """Nobody has read drafted evals, so they earn no tick. They lead only if the others have no news."""
-    own = _without_drafts(result)
+    own = _gating_part(result)
     drafts = replace(result, suites=tuple(suite for suite in result.suites if suite.drafted))
+    if not drafts.suites:
+        return None
     if result.verdict is Verdict.WORSE and not _regression(own):
         sentence = f"On drafted evals, {_regression(drafts).replace('This', 'this', 1)}"
-        return Headline("⚠️", sentence, "A model wrote them, so they never fail the check.")
+        return Headline("⚠️", sentence, "Read why below. A model wrote them, so they never fail the check.")
     if result.verdict is not Verdict.PASSED or own.suites:
         return None
-    found = _all_clear(drafts)
+    found = all_clear(drafts)
     sentence = f"On drafted evals: {found.sentence[0].lower()}{found.sentence[1:]}"
     return Headline("⚪", sentence, what_was_checked(result.changed_skills))
 
@@ -82,17 +142,19 @@ def _by_verdict(result: Result) -> Headline:
     bad_news = _regression(result) or _missed_bar(result)
     match result.verdict:
         case Verdict.BAD_INPUT:
-            return Headline("❌", f"Could not run: {plural(len(result.problems), 'problem')} to fix")
+            sentence = f"Could not run: {plural(len(result.problems), 'problem')} to fix"
+            return Headline("❌", sentence, "`caliper-ci validate` checks your files on your own machine.")
         case Verdict.CANCELLED:
-            return Headline("⚪", f"Cancelled after {plural(result.attempts, 'attempt')}: no verdict")
+            sentence = f"Cancelled after {plural(result.attempts, 'attempt')}: no verdict"
+            return Headline("⚪", sentence, "Run it again.")
         case Verdict.NOT_MEASURED if bad_news:
-            return Headline("❌", f"{bad_news}, and part of the run could not be measured", MEND)
+            return Headline("❌", f"{bad_news}, and part of the run could not be measured", _remedy(result))
         case Verdict.NOT_MEASURED:
             return Headline("⚠️", "Could not measure this change", "This is no verdict on the skill.")
         case Verdict.FAILED:
-            return Headline("❌", bad_news, MEND)
+            return Headline("❌", bad_news, _remedy(result))
         case Verdict.WORSE:
-            return Headline("⚠️", bad_news, NOT_GATED)
+            return Headline("⚠️", bad_news, f"{_remedy(result)} {NOT_GATED}")
         case Verdict.HELD:
             waiting = result.waiting or Waiting(why="", plan=Forecast())
             skills = sorted({run.skill for run in waiting.plan.suites})
@@ -100,28 +162,25 @@ def _by_verdict(result: Result) -> Headline:
         case Verdict.ACCEPTED:
             names = sorted({acceptance.by for acceptance in result.acceptances()})
             accepted = f"Accepted by {listed(names, MAX_NAMES)}"
-            if weak := _too_little_to_tell(result):
+            if weak := too_little_to_tell(result):
                 return weak._replace(sentence=f"{accepted}. {weak.sentence}")
-            return Headline(PASSED, accepted)
-        case Verdict.NOTHING_TO_RUN if result.untested:
-            sentence = f"Not tested: no evals can run for {listed(result.untested, MAX_NAMES)}"
-            return Headline("⚪", sentence, what_was_checked(result.changed_skills))
+            return Headline(PASSED, accepted, NOTHING_TO_FIX)
         case Verdict.NOTHING_TO_RUN:
-            return Headline("⚪", "Nothing to measure" if has_news(result) else "No skill changed")
+            return _nothing_ran(result)
         case Verdict.PASSED:
-            return _all_clear(result)
+            return all_clear(result)
 
 
-def has_news(result: Result) -> bool:
-    """Whether there is anything to say beyond "no skill changed"."""
-    skills = result.untested + result.deleted + result.inert
-    evals = (*result.removed_suites, *result.skipped, *result.unused, *result.other_tools)
-    findings = any(skill.warnings for skill in result.changed_skills)
-    return (
-        result.verdict is not Verdict.NOTHING_TO_RUN
-        or bool(skills or evals or findings)
-        or any_left_out(result.notes)
-    )
+def _nothing_ran(result: Result) -> Headline:
+    if keys := _loosened_keys(result):
+        return Headline("⚠️", f"This change loosens the check: {listed(keys, MAX_NAMES)}", CHECK_THE_CONFIG)
+    if result.untested:
+        sentence = NO_EVALS + listed(result.untested, MAX_NAMES)
+        sentences = [what_was_checked(result.changed_skills), how_to_start(result, result.untested)]
+        return Headline("⚪", sentence, " ".join(filter(None, sentences)))
+    if result.cautions and any(change.key == "model" for change in result.config_changes):
+        return Headline("⚪", "Not tested: the new model")
+    return Headline("⚪", "Nothing to measure" if has_news(result) else "No skill changed")
 
 
 def _a_against_b(result: Result) -> Headline | None:
@@ -136,7 +195,7 @@ def _a_against_b(result: Result) -> Headline | None:
         moves.append(f"better {_extent(result, Status.IMPROVED)}")
     if moves:
         return Headline(symbols[result.verdict], f"Against A, B is {' and '.join(moves)}")
-    if result.verdict is Verdict.PASSED and _all_clear(result).symbol == PASSED:
+    if result.verdict is Verdict.PASSED and all_clear(result).symbol == PASSED:
         return Headline("⚪", "No confirmed difference between A and B")
     return None
 
@@ -147,11 +206,19 @@ def _extent(result: Result, status: Status) -> str:
 
 
 def _regression(result: Result) -> str:
+    worse = [suite for suite in result.suites if suite.regressed and not suite.accepted]
+    subject = f"The move to {new_models(result)}" if _is_the_models_doing(result) else "This change"
     if regressed := result.count_unaccepted(Status.REGRESSED):
-        return f"This change makes {plural(regressed, 'task')} worse"
-    if dropped := [suite.skill for suite in result.suites if suite.regressed and not suite.accepted]:
-        return f"This change makes {listed(dropped, MAX_NAMES)} worse overall"
+        return f"{subject} makes {plural(regressed, 'task')} worse"
+    if worse:
+        return f"{subject} makes {listed([suite.skill for suite in worse], MAX_NAMES)} worse overall"
     return ""
+
+
+def _is_the_models_doing(result: Result) -> bool:
+    worse = [suite for suite in result.suites if suite.regressed and not suite.accepted]
+    changed = {skill.name for skill in result.changed_skills}
+    return bool(worse) and all(suite.base_model and suite.skill not in changed for suite in worse)
 
 
 def _missed_bar(result: Result) -> str:
@@ -162,60 +229,16 @@ def _missed_bar(result: Result) -> str:
         return f"This change misses {len(missed)} thresholds"
     suite, bar = missed[0]
     if isinstance(bar.bar, float) and isinstance(bar.measured, float):
-        return f"{suite.skill} misses `{bar.name}`: {percent(bar.measured)} against {percent(bar.bar)}"
+        return f"{suite.skill} misses `{bar.name}`: {figure(bar.measured)} against {figure(bar.bar)}"
     return f"{suite.skill} misses `{bar.name}`: {bar.bar} passed {bar.measured}"
 
 
-def _all_clear(result: Result) -> Headline:
-    """The headline of a run that passed. It is green only if the change was really tested."""
-    suites = [suite for suite in result.suites if suite.tasks]
-    if any(suite.judge_unproven for suite in suites):
-        return Headline("⚪", "Not tested: the judge has not shown that it can fail a wrong answer")
-    compared = [suite for suite in suites if suite.baseline.is_run]
-    if not compared:
-        why = "No baseline" if any(s.baseline is Baseline.BROKEN for s in suites) else "Nothing to compare"
-        head_scores = [f"{percent(suite.head.success)} on {suite.skill}" for suite in suites]
-        return Headline("⚪", f"{why}: the head scores {listed(head_scores, MAX_NAMES)}")
-    first = compared[0]
-    if len(compared) == 1 and first.baseline is Baseline.WITHOUT_SKILL and first.base:
-        symbol = PASSED if (first.delta or 0) > 0 else "⚪"
-        scores = f"{percent(first.head.success)}, against {percent(first.base.success)} without it"
-        if first.delta is None:
-            scores = f"{percent(first.head.success)}, with too few attempts without it to compare"
-        return Headline(symbol, f"The new skill {first.skill} scores {scores}")
-    if result.unread_files and not result.read_files:
-        return Headline("⚪", "Not tested: no attempt read the changed files")
-    tasks = [task for suite in compared for task in suite.tasks]
-    tallies = [arm for task in tasks for arm in (task.base, task.head) if arm]
-    if not any(arm.passed or arm.incomplete or (arm.checks and arm.checks.passed) for arm in tallies):
-        return Headline("⚪", "Not tested: every check fails on both arms")
-    if weak := _too_little_to_tell(result):
-        return weak
-    chance = chance_to_catch(result.suites)
-    return Headline(PASSED, _no_regression(result, tasks), chance and f"This run would have caught {chance}.")
-
-
-def _too_little_to_tell(result: Result) -> Headline | None:
-    suites = [suite for suite in result.suites if not suite.accepted]
-    weak = [suite for suite in suites if is_weak(suite)]
-    if not weak:
-        return None
-    chance = f"No regression was confirmed, but this run would have caught {chance_to_catch(suites)}."
-    if budget := budget_that_would_do([suite.needed_budget for suite in weak]):
-        return Headline("⚪", f"Measured too little to tell: it would take {budget}", chance)
-    return Headline("⚪", "Measured too little to tell, whatever the budget", f"{chance} {TOO_FLAKY}")
-
-
-def _fails_with_no_base(task: TaskResult) -> bool:
-    return task.base is None and task.status is Status.UNCONFIRMED
-
-
-def _no_regression(result: Result, compared: list[TaskResult]) -> str:
-    measured = sum(task.size for task in compared if task.status is not Status.UNMEASURED)
-    total = sum(suite.total_tasks for suite in result.suites if suite.baseline.is_run)
-    scope = plural(total, "task") if measured == total else f"the {measured} of {total} tasks measured"
-    if improved := result.count_unaccepted(Status.IMPROVED):
-        scope += f", and {improved} improved"
-    if any((task.delta or 0) < 0 or _fails_with_no_base(task) for task in compared):
-        return f"No confirmed regression in {scope}"
-    return f"No regression in {scope}"
+def _remedy(result: Result) -> str:
+    if _is_the_models_doing(result):
+        return FIX_FOR_THE_MODEL
+    diagnoses = [row.task.diagnosis for row in task_rows(result) if row.needs_explaining]
+    if _regression(result) or any(each and not each.base_fails_alike for each in diagnoses):
+        return FIX
+    if diagnoses:
+        return "The base fails alike, so this change is not the cause. Fix the skill or the task."
+    return "Rework the change, or first merge another threshold into the base's config."

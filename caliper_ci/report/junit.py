@@ -44,7 +44,7 @@ def _suite(suite: SuiteResult) -> Element:
         case = add_case(task.name, time=str(task.head.seconds or 0))
         if task.status is Status.REGRESSED and not suite.accepted:
             message = one_line(f"{row.base} → {row.head}; likely {row.cause}")
-            failure = SubElement(case, "skipped" if suite.drafted else "failure", message=message)
+            failure = SubElement(case, "skipped" if suite.only_informs else "failure", message=message)
             if task.diagnosis:
                 failure.text = printable(task.diagnosis.reason)
         elif task.status is Status.UNMEASURED:

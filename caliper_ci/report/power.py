@@ -9,7 +9,7 @@ from caliper_ci.results.result import NeededBudget, PlannedRun, SuiteResult
 from caliper_ci.text.shorten import listed
 
 MAX_NAMES = 3
-TOO_FLAKY = "Mend or remove the checks that fail on both arms, or by chance."
+TOO_FLAKY = "Fix or remove the checks that fail on both arms, or by chance."
 
 Suites = Sequence[SuiteResult] | Sequence[PlannedRun]
 

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from caliper_ci.gate.pair_outcomes import Metric
-from caliper_ci.report.escape import one_line
+from caliper_ci.model import Baseline
 from caliper_ci.report.numbers import MISSING, percent, points, relative, tokens
 from caliper_ci.report.power import is_weak
+from caliper_ci.report.task_names import shown_name
 from caliper_ci.results.result import (
     Cause,
     Result,
@@ -38,12 +39,12 @@ THRESHOLD_SYMBOLS = {
 }
 """Thresholds are listed in this order, worst first."""
 CAUSES = {
-    Cause.DESCRIPTION: "the description: {skills} did not load",
+    Cause.DESCRIPTION: "the description of {skills}, which did not load",
     Cause.NEIGHBOUR: "the description of {skills}, which took the prompt",
-    Cause.OVER_TRIGGERS: "the description: {skills} loaded when it should not",
-    Cause.BODY: "the body: {skills} loaded, and the task failed",
-    Cause.TIMEOUT: "the body: {skills} loaded, and the agent ran out of time",
-    Cause.UNFINISHED: "the change to {skills}: the agent did not finish",
+    Cause.OVER_TRIGGERS: "the description of {skills}, which loaded when it should not",
+    Cause.BODY: "the body of {skills}, which did load",
+    Cause.TIMEOUT: "the body of {skills}, after which the agent ran out of time",
+    Cause.UNFINISHED: "the change to {skills}, with which the agent did not finish",
 }
 
 
@@ -57,9 +58,7 @@ class TaskRow:
         self.head = _counts(task.head, task.metric)
         self.tokens = _with_increase(tokens(task.head.tokens), task.token_increase)
         self.activation = self._base_to_head(Metric.ACTIVATION) if task.head.activation else MISSING
-        self.check = None
-        if task.diagnosis and suite.checks_first:  # Caliper's `assert` and `expect` have no names to show
-            self.check = task.diagnosis.check
+        self.check = task.diagnosis.check if task.diagnosis else None
         deltas = {Metric.ACTIVATION.value: task.activation_delta, Metric.CHECKS.value: task.checks_delta}
         self.delta = deltas.get(task.metric, task.delta)
         fails_alone = task.base is None and task.head.passed < task.head.usable
@@ -74,10 +73,7 @@ class TaskRow:
 
     @property
     def name(self) -> str:
-        name = self.task.name
-        # An id such as 3 or E01 tells a reviewer nothing.
-        if self.task.prompt and re.search(r"(^|: )\D{0,5}\d+$", name):
-            name += f": {one_line(self.task.prompt, 50)}"
+        name = shown_name(self.task.name, self.task.prompt)
         if self.task.edit:
             name += f" ({self.task.edit})"
         return name
@@ -97,6 +93,10 @@ class TaskRow:
         diagnosis = self.task.diagnosis
         if self.task.held_out:
             return "something that only held-out tasks test"
+        if diagnosis and diagnosis.base_fails_alike:
+            return "not this change, since the base fails alike"
+        if diagnosis and diagnosis.cause is Cause.MODEL:
+            return "the new model, since the skills are the same"
         if diagnosis and diagnosis.cause is Cause.UNFINISHED and not diagnosis.skills:
             return "the agent, which did not finish"
         if diagnosis is None or not diagnosis.skills:
@@ -104,16 +104,42 @@ class TaskRow:
         return CAUSES[diagnosis.cause].format(skills=", ".join(diagnosis.skills))
 
     @property
+    def on_the_base(self) -> str:
+        if self.suite.baseline is Baseline.WITHOUT_SKILL:
+            return "without the skill"
+        return "on the old model" if self.suite.base_model else "on the base"
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the task regressed, or fell in a suite that did, or is removed and has only failed."""
+        task = self.task
+        if task.status is Status.REGRESSED:
+            return True
+        if task.status is not Status.UNCONFIRMED or (self.delta or 0) >= 0:
+            return False
+        if self.suite.regressed:
+            return all(other.status is not Status.REGRESSED for other in self.suite.tasks) or self._is_lost()
+        return self._is_lost()
+
+    def _is_lost(self) -> bool:
+        """A removed task gates nothing, so it needs no proof: the budget may have gone to the others."""
+        base, head = self.task.base, self.task.head
+        return self.suite.removed and base is not None and base.passed == base.usable and not head.passed
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether its counts differ by what chance can explain, and no verdict hangs on that."""
+        return self.task.status is Status.UNCONFIRMED and not (self.is_worse or self.needs_explaining)
+
+    @property
     def needs_explaining(self) -> bool:
         """Whether the task regressed, or is part of why its suite is red."""
         if self.task.diagnosis is None:
             return False
-        if self.task.status is Status.REGRESSED:
+        if self.is_worse:
             return True
         missed = [bar for bar in self.suite.thresholds if bar.state is ThresholdState.MISSED]
-        to_blame = any(bar.name.startswith("min_") or bar.bar == self.task.name for bar in missed)
-        no_culprit = all(task.status is not Status.REGRESSED for task in self.suite.tasks)
-        return to_blame or (self.suite.regressed and no_culprit and (self.delta or 0) < 0)
+        return any(bar.name.startswith("min_") or bar.bar == self.task.name for bar in missed)
 
     @property
     def wall_time(self) -> str:
@@ -140,15 +166,15 @@ def task_rows(result: Result) -> list[TaskRow]:
     return sorted(rows, key=lambda row: (statuses.index(row.task.status), not row.is_news, row.delta or 0))
 
 
-def by_model(rows: list[TaskRow], models: list[str]) -> Iterator[tuple[TaskRow, list[TaskRow | None]]]:
+def by_model(
+    rows: list[TaskRow], news: list[TaskRow], models: list[str]
+) -> Iterator[tuple[TaskRow, list[TaskRow | None]]]:
     """The tasks with news on any model, each as its worst row and then its row on every model."""
     grouped: dict[tuple[str, str], dict[str, TaskRow]] = {}
     for row in rows:
-        grouped.setdefault((row.suite.key, row.task.name), {})[row.suite.model] = row
-    for cells in grouped.values():
-        own_rows = list(cells.values())
-        if any(row.is_news for row in own_rows):
-            yield own_rows[0], [cells.get(model) for model in models]
+        grouped.setdefault((row.suite.spec, row.name), {})[row.suite.model] = row
+    for key in dict.fromkeys((row.suite.spec, row.name) for row in news):
+        yield next(iter(grouped[key].values())), [grouped[key].get(model) for model in models]
 
 
 def label(result: Result, suite: SuiteResult) -> str:
@@ -158,8 +184,8 @@ def label(result: Result, suite: SuiteResult) -> str:
     return suite.title
 
 
-def _with_increase(figure: str, increase: float | None) -> str:
-    return figure if increase is None else f"{figure} ({relative(increase)})"
+def _with_increase(text: str, increase: float | None) -> str:
+    return text if increase is None else f"{text} ({relative(increase)})"
 
 
 def share_on(tally: Tally, metric: str) -> Share | None:
@@ -184,7 +210,7 @@ def _counts(tally: Tally, metric: str) -> str:
 
 def counts_sentence(result: Result) -> str:
     """How many tasks have each status, as in "1 regressed · 2 unchanged.", or nothing if there are none."""
-    rows = task_rows(result)
+    rows = [row for row in task_rows(result) if not row.suite.removed]
     counts = Counter(row.status for row in rows) + Counter(row.task.edit for row in rows if row.task.edit)
     counts["removed"] = sum(len(suite.removed_tasks) for suite in result.suites)
     counts["skipped"] = len(result.skipped)
@@ -201,13 +227,13 @@ class ThresholdRow:
         if saw_too_little and threshold.name == "regressions" and threshold.state is ThresholdState.MET:
             self.symbol = "⚪"
         self.state = threshold.state.replace("_", " ")
-        self.bar = _figure(threshold.bar)
+        self.bar = figure(threshold.bar)
         if threshold.measured is None:
             self.measured = threshold.note
         elif threshold.note:
-            self.measured = f"{_figure(threshold.measured)} ({threshold.note})"
+            self.measured = f"{figure(threshold.measured)} ({threshold.note})"
         else:
-            self.measured = _figure(threshold.measured)
+            self.measured = figure(threshold.measured)
         # The headline already says how `regressions` stands.
         is_fine = threshold.state in (ThresholdState.MET, ThresholdState.NOT_APPLICABLE)
         self.needs_attention = not is_fine and threshold.name != "regressions"
@@ -223,7 +249,7 @@ def threshold_rows(result: Result) -> list[ThresholdRow]:
     return sorted(rows, key=lambda row: order.index(row.threshold.state))
 
 
-def _figure(value: float | str) -> str:
+def figure(value: float | str) -> str:
     if isinstance(value, str):
         return value
     return f"{round(value * 100, 1) + 0.0:g}%"  # adding 0.0 turns -0.0 into 0.0

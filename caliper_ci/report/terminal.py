@@ -5,12 +5,16 @@ from collections.abc import Iterator
 
 from caliper_ci.report.changed_skills import skill_rows
 from caliper_ci.report.escape import LOG_LIMIT, log
+from caliper_ci.report.explanation import failing_checks
+from caliper_ci.report.footer import REHEARSAL, footer
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.numbers import plural
-from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks, scores, skills_not_run
-from caliper_ci.report.rows import counts_sentence, label, task_rows, threshold_rows
+from caliper_ci.report.rates import scores, which_attempts
+from caliper_ci.report.remarks import price_of, remarks, skills_not_run
+from caliper_ci.report.rows import TaskRow, counts_sentence, label, task_rows, threshold_rows
 from caliper_ci.report.tables import paragraphs, table
+from caliper_ci.report.trend import trend_rows
 from caliper_ci.results.result import Forecast, Result, Status
 
 COLOURS = {
@@ -20,6 +24,7 @@ COLOURS = {
     Status.IMPROVED: "green",
 }
 WIDTH_FOR_COSTS = 110
+MAX_OTHER_FAILURES = 10
 
 
 def render_terminal(result: Result, width: int, *, colour: bool) -> str:
@@ -45,30 +50,53 @@ def _task_table(result: Result, width: int, *, colour: bool) -> str:
 def _details(result: Result) -> Iterator[str]:
     for header, rows in lift_tables(result):
         yield textwrap.indent(table(header, rows, text_columns=len(header), cell_limit=LOG_LIMIT), "| ")
-    for row in task_rows(result):
-        if row.needs_explaining and (diagnosis := row.task.diagnosis):
-            lines = [f"* {log(row.task.name)}: likely {log(row.cause)}"]
-            if row.check:
-                lines.append(f"  check: {log(row.check)}")
-            lines += [f"  reason: {log(diagnosis.reason)}", f"  reproduce: {log(diagnosis.reproduce)}"]
-            yield "\n".join(lines)
+    yield from _failures(result)
+    trends = [[row.suite, row.chart, row.runs, row.fall] for row in trend_rows(result)]
+    header = ["Suite", "Trend", "Recent runs, oldest first", "When it got worse"]
+    yield textwrap.indent(table(header, trends, text_columns=len(header), cell_limit=LOG_LIMIT), "| ")
     yield "\n".join(f"* {log(score)}" for score in scores(result))
     yield "\n".join(
         f"{row.state}: {row.threshold.name} ({log(row.bar)}) for {log(row.skill)}: {log(row.measured)}"
         for row in threshold_rows(result)
     )
+    yield which_attempts(result, headline(result).sentence)
     if result.waiting:
         yield f"{log(price_of(result.waiting.plan))} {result.waiting.command}"
     yield "\n".join(
-        f"* {log(row.name)}: loads: {row.loads}; "
-        f"estimated tokens: description {row.description}, body {row.body}"
+        f"* Does {log(row.name)} load? {row.loads}. "
+        f"Its description takes about {row.description} tokens, and its body {row.body}."
         for row in skill_rows(result.changed_skills)
     )
     yield "\n".join(f"skipped: {log(str(problem))}" for problem in result.skipped)
     yield "\n".join(f"unused: {log(str(problem))}" for problem in result.unused)
-    yield "\n".join(f"- {log(remark)}" for remark in remarks(result))
+    yield "\n".join(f"- {log(remark)}" for remark in remarks(result, headline(result).sentence))
     yield "\n".join(f"warning: {log(str(problem))}" for problem in result.warnings)
     yield "\n".join(f"error: {log(str(problem))}" for problem in result.problems)
+
+
+def _failures(result: Result) -> Iterator[str]:
+    """Each failing check with its reason, since that is what the author has to fix."""
+    failing = [row for row in task_rows(result) if row.task.diagnosis]
+    others = [row for row in failing if not row.needs_explaining]
+    for row in (*(row for row in failing if row.needs_explaining), *others[:MAX_OTHER_FAILURES]):
+        yield "\n".join(_failure(row))
+    if left_out := others[MAX_OTHER_FAILURES:]:
+        yield f"{plural(len(left_out), 'more task')} did not always pass. The evidence page has them all."
+
+
+def _failure(row: TaskRow) -> Iterator[str]:
+    diagnosis = row.task.diagnosis
+    assert diagnosis
+    yield f"* {log(row.name)}: likely {log(row.cause)}" if row.needs_explaining else f"* {log(row.name)}"
+    checks = list(failing_checks(row))
+    if diagnosis.check is None:
+        yield f"  {log(diagnosis.reason)}"
+    for what, reason in checks:
+        yield f"  fails {log(what)}"
+        if reason:
+            yield f"    {log(reason)}"
+    if row.needs_explaining:
+        yield f"  reproduce: {log(diagnosis.reproduce)}"
 
 
 def _verdict(result: Result) -> str:
@@ -88,6 +116,8 @@ def render_forecast(forecast: Forecast) -> str:
         if run.sampled_tasks != run.tasks:
             tasks = f"{run.sampled_tasks} of {tasks}"
         arms = "base and head" if run.baseline.is_run else "head alone"
+        if run.base_model:
+            arms = log(f"{run.base_model} against {run.model}")
         title = f"* {log(run.skill)} ({log(run.reason)})"
         lines.append(f"{title}, on {log(run.model)}" if several_engines else title)
         lines.append(f"  runs {log(run.spec)}: {tasks}, {arms}, {plural(run.attempts, 'attempt')}")

@@ -8,8 +8,10 @@ from caliper_ci import __version__
 from caliper_ci.errors import ExitCode, Problem
 from caliper_ci.model import Baseline, TaskEdit
 from caliper_ci.results.changed_skills import Acceptance, ChangedSkill
+from caliper_ci.results.config_change import ConfigChange
 from caliper_ci.results.json_form import NOT_STORED
 from caliper_ci.results.lift import Lift
+from caliper_ci.results.trend import PastRun
 
 FORMAT = 1
 
@@ -34,6 +36,8 @@ class Cause(StrEnum):
     TIMEOUT = "timeout"
     UNFINISHED = "unfinished"
     """The agent broke down, or ran out of time with no skill loaded."""
+    MODEL = "model"
+    """The arms have the same skills, on different models."""
 
 
 class Verdict(StrEnum):
@@ -86,7 +90,9 @@ class Diagnosis:
     """The skills that the cause is about."""
     reproduce: str = ""
     check: str | None = None
-    """The check that lost the most."""
+    """The failing check that lost the most."""
+    base_fails_alike: bool = False
+    """If so, the change is not to blame, and `cause` only says where the task goes wrong."""
     related_change: str = ""
     """The part of the diff that shares the most words with it."""
 
@@ -96,6 +102,10 @@ class CheckTally:
     name: str
     base: Share | None
     head: Share
+    asks: str = ""
+    """The start of what the judge was asked, where the name does not say it."""
+    reason: str = ""
+    """Why it failed in one of the head's attempts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +154,9 @@ class Rates:
     precision: float | None = None
     """Of the attempts that loaded the suite's skill, the share that should have."""
     recall: float | None = None
+    tasks: int = 0
+    attempts: int = 0
+    """How many of each the rates are taken from."""
 
 
 class ThresholdState(StrEnum):
@@ -196,6 +209,8 @@ class SuiteResult:
     reason: str = ""
     format: str = ""
     model: str = ""
+    base_model: str = ""
+    """What the base ran on, if the change moves to another model."""
     baseline: Baseline = Baseline.BASE
     regressed: bool = False
     """Whether the gate flagged the suite. It can be, with no one task to blame."""
@@ -217,6 +232,8 @@ class SuiteResult:
     total_tasks: int = 0
     """More than `tasks` holds if the budget allowed only a sample."""
     removed_tasks: tuple[str, ...] = ()
+    removed_prompts: dict[str, str] = field(default_factory=dict)
+    """The start of the prompt of each of those whose name is only an id."""
     checks_first: bool = False
     judge_unproven: bool = False
     """Whether it was graded by a judge that did not decide its trial."""
@@ -228,7 +245,15 @@ class SuiteResult:
     blind: BlindComparison | None = None
     drafted: bool = False
     """Whether a model wrote its tasks for this run. It then has no thresholds, and cannot fail the check."""
+    removed: bool = False
+    """Whether its tasks are those that the change removes. It then cannot fail the check either."""
+    trend: tuple[PastRun, ...] = ()
+    """In a run of all suites with a cache: its recent runs, oldest first and with this one."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def only_informs(self) -> bool:
+        return self.drafted or self.removed
 
     @property
     def title(self) -> str:
@@ -266,6 +291,7 @@ class PlannedRun:
     reason: str
     format: str
     model: str
+    base_model: str = ""
     key: str
     baseline: Baseline
     tasks: int
@@ -333,6 +359,15 @@ class Versus:
     b: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Links:
+    """Where a reader on GitHub finds more. Each is empty if it is not known."""
+
+    run: str = ""
+    manual: str = ""
+    """The folder of our manual, at the version that ran."""
+
+
 class Provenance(NamedTuple):
     """For the manifest alone: hashes do not compress, and a result has to fit in the comment's state."""
 
@@ -367,6 +402,9 @@ class Result:
     deleted: tuple[str, ...] = ()
     inert: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
+    config_changes: tuple[ConfigChange, ...] = ()
+    never_loaded: tuple[str, ...] = ()
+    """Skills whose evals ran, and that no attempt on the head loaded."""
     skipped: tuple[Problem, ...] = ()
     unused: tuple[Problem, ...] = ()
     """The parts of eval files that may hold a case, a check, a fixture or a turn, and were not used."""
@@ -381,6 +419,8 @@ class Result:
     """Why the exit code is 1 or 2."""
     warnings: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """The notes that limit what a pass means. Reports never fold them."""
     unsettled: tuple[Problem, ...] = ()
     """What the budget left open. These are problems too, unless a regression was confirmed."""
     earlier: tuple[EarlierVerdict, ...] = ()  # stored empty; only a comment template sees it filled
@@ -388,6 +428,7 @@ class Result:
     shard: Shard | None = None
     lift: Lift | None = None
     versus: Versus | None = None
+    links: Links = Links()
     comment_template: str | None = field(default=None, metadata=NOT_STORED)
     provenance: Provenance | None = field(default=None, metadata=NOT_STORED)
     diffs: dict[str, tuple[str, ...]] = field(default_factory=dict, metadata=NOT_STORED)

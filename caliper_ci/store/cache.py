@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from caliper_ci.model import Attempt
+from caliper_ci.results.trend import PastRun
 from caliper_ci.specs.drafts import Draft
 from caliper_ci.store.safe_writes import make_ignored_folder, write_ignored
 
@@ -23,6 +24,7 @@ BASELINES = "baselines"
 PRICES = "prices"
 JUDGES = "judges"
 DRAFTS = "drafts"
+TRENDS = "trends"
 BASELINE_SECONDS = 7 * 24 * 3600
 BASELINE_ATTEMPTS_KEPT = 10
 # This text is only hashed into the keys. Changing it sets aside all that users have stored.
@@ -102,7 +104,14 @@ class StoredDraft:
     dollars: float = 0.0
 
 
-Entry = TypeVar("Entry", Journal, Baseline, Prices, JudgeTrial, StoredDraft)
+@dataclass
+class Trend:
+    """One eval file's scores in recent runs of all suites, oldest first."""
+
+    runs: list[PastRun] = field(default_factory=list)
+
+
+Entry = TypeVar("Entry", Journal, Baseline, Prices, JudgeTrial, StoredDraft, Trend)
 # Adapters are slow to build, so none is built until an entry of its kind is used.
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 

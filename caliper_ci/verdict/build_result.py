@@ -28,6 +28,8 @@ class Findings:
     isolation: str = ""
     read_files: tuple[str, ...] = ()
     unread_files: tuple[str, ...] = ()
+    never_loaded: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
     first_notes: tuple[str, ...] = ()
     """These go before the plan's notes."""
     notes: tuple[str, ...] = ()
@@ -42,6 +44,7 @@ def build_result(plan: Plan, found: Findings) -> Result:
     if origin.lift and lift is None:
         lift = Lift(verdict=LiftVerdict.INCONCLUSIVE, subject=origin.lift.subject)
     skills = plan.changed_skills
+    cautions = (*plan.cautions, *found.cautions)
     hold, waiting = None, None
     warnings = (*(warning for skill in skills for warning in skill.warnings), *impact.warnings)
     if found.held:
@@ -69,6 +72,8 @@ def build_result(plan: Plan, found: Findings) -> Result:
         deleted=impact.deleted,
         inert=impact.inert,
         removed_suites=impact.removed_suites,
+        config_changes=origin.config_changes,
+        never_loaded=found.never_loaded,
         skipped=impact.skipped,
         unused=unused_parts(plan),
         other_tools=dict(impact.other_tools),
@@ -77,7 +82,8 @@ def build_result(plan: Plan, found: Findings) -> Result:
         faults=dict(spent.faults),
         problems=found.problems,
         warnings=warnings,
-        notes=(*found.first_notes, *plan.notes, *found.notes),
+        notes=(*found.first_notes, *plan.notes, *cautions, *found.notes),
+        cautions=cautions,
         unsettled=found.unsettled,
         waiting=waiting,
         shard=plan.shard.shard if plan.shard else None,
@@ -91,7 +97,9 @@ def build_result(plan: Plan, found: Findings) -> Result:
 
 def unused_parts(plan: Plan) -> tuple[Problem, ...]:
     """What the plan's eval files hold and no task uses. A file that runs on several engines counts once."""
-    suites = (planned.suite for planned in (*plan.suites, *plan.settled.planned) if not planned.is_protected)
+    suites = (
+        planned.suite for planned in (*plan.suites, *plan.settled.planned) if not planned.has_the_bases_tasks
+    )
     return tuple(dict.fromkeys([*plan.impact.unused, *(each for suite in suites for each in suite.unused)]))
 
 
@@ -116,7 +124,9 @@ def provenance(plan: Plan) -> Provenance:
     protocol: dict[str, str] = {}
     skills: dict[str, dict[str, str]] = {}
     for planned in (*plan.suites, *plan.settled.planned):
-        name = f"{planned.suite.path} (protected)" if planned.is_protected else planned.suite.path
+        name = planned.suite.path
+        if planned.has_the_bases_tasks:
+            name += " (removed)" if planned.has_removed_tasks else " (protected)"
         protocol[name] = digest([task_key(planned, task) for task in planned.suite.tasks])
         for arm in planned.arm_names:
             hashes = skills.setdefault(arm, {})

@@ -10,7 +10,7 @@ from caliper_ci.report import notes, plugin_notes, problems
 from caliper_ci.results.result import Cause, Result, SuiteResult
 from caliper_ci.stages import Measurement, Plan
 from caliper_ci.verdict.build_result import Findings, build_result
-from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read
+from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read, skills_never_loaded
 from caliper_ci.verdict.exit_code import still_matter
 from caliper_ci.verdict.lift import calibration_of, judge_lift
 from caliper_ci.verdict.plugin_coverage import plugin_errors
@@ -59,6 +59,8 @@ def conclude(measurement: Measurement) -> Result:
         isolation=measurement.isolation,
         read_files=tuple(path for path in was_read if was_read[path]),
         unread_files=tuple(path for path in was_read if not was_read[path]),
+        never_loaded=skills_never_loaded(measurement.suites),
+        cautions=tuple(_cautions(measurement)),
         first_notes=tuple(notes.obstacles(attempts, plan.config, from_a_stranger=plan.from_a_stranger)),
         notes=tuple(_notes(measurement, suites)),
     )
@@ -82,24 +84,28 @@ def _skills_left_out(measurement: Measurement, suites: Sequence[SuiteResult]) ->
     """Green would say that a changed skill was tested, so one that got no attempt cannot be green."""
     changed, tried = {}, set()
     for planned, suite in zip(measurement.plan.suites, suites, strict=True):
-        if planned.own_skill_changed:
+        if planned.has_to_run:
             changed[planned.folder] = planned.skill
-        if suite.tasks:
+        if suite.tasks and not suite.removed:
             tried.add(planned.folder)
     names = [name for folder, name in changed.items() if folder not in tried]
     return [problems.skills_left_out(names, measurement.spent.limit_reached)] if names and tried else []
 
 
-def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]:
-    plan = measurement.plan
-    unread_bodies = bodies_not_tested(measurement.suites)
-    found = [
-        *measurement.notes,
-        *map(notes.body_not_tested, [name for name in unread_bodies if name not in plan.impact.untested]),
+def _cautions(measurement: Measurement) -> list[str]:
+    untested = measurement.plan.impact.untested
+    unread_bodies = [name for name in bodies_not_tested(measurement.suites) if name not in untested]
+    return [
+        *notes.judge_doubts(measurement.judge_trial),
+        *map(notes.body_not_tested, unread_bodies),
         *notes.unseen_evidence(measurement.attempts()),
         *plugin_notes.failed_parts(*(plugin_errors(measurement.suites, arm) for arm in (BASE, HEAD))),
-        *_agents_caveats(plan, suites),
     ]
+
+
+def _notes(measurement: Measurement, suites: Sequence[SuiteResult]) -> list[str]:
+    plan = measurement.plan
+    found = [*measurement.notes, *_agents_caveats(plan, suites)]
     logs = [log for _, gate in measurement.suites for log in gate.logs]
     if limit := measurement.spent.limit_reached:
         short_rounds = [len(log.planned) for log in logs if 0 < len(log.planned) < log.slots]

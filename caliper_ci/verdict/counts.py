@@ -87,6 +87,8 @@ def sampled_rates(logs: Sequence[TaskLog], arm: str, skill: str) -> Rates:
         activation=_mean_rate(logs, arm, Metric.ACTIVATION),
         precision=precision,
         recall=recall,
+        tasks=sum(bool(log.sample(arm)) for log in logs),
+        attempts=sum(len(log.sample(arm)) for log in logs),
     )
 
 

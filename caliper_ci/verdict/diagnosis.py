@@ -1,15 +1,15 @@
 """Why a task got worse, as far as its attempts show, and the command that shows it again."""
 
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from caliper_ci.changes.related_change import related_change
 from caliper_ci.gate.draws import Attempts
 from caliper_ci.gate.task_log import TaskLog
-from caliper_ci.model import BASE, HEAD, Attempt, Outcome, Task
+from caliper_ci.model import BASE, HEAD, Attempt, Baseline, Outcome, Task
+from caliper_ci.report.escape import shell_line
 from caliper_ci.report.notes import wrong_skills_loaded
-from caliper_ci.results.result import Cause, CheckTally, Diagnosis
+from caliper_ci.results.result import Cause, CheckTally, Diagnosis, Share
 from caliper_ci.stages import Plan, PlannedSuite
 
 
@@ -20,9 +20,12 @@ class Blame(NamedTuple):
 
 
 def diagnose(
-    plan: Plan, planned: PlannedSuite, log: TaskLog, checks: Sequence[CheckTally]
+    plan: Plan, planned: PlannedSuite, log: TaskLog, checks: Sequence[CheckTally], *, is_worse: bool
 ) -> Diagnosis | None:
-    """Explains the commonest kind of failure on the head. Returns None if the head never failed."""
+    """Explains the commonest kind of failure on the head. Returns None if the head never failed.
+
+    `is_worse` says that the gate confirmed a fall, which a failure or two on the base then does not excuse.
+    """
     task = log.task
     # A head that ran alone is held against the task's first base.
     first_base = {BASE: bases[0]} if (bases := log.attempts(BASE)) else {}
@@ -39,22 +42,24 @@ def diagnose(
     names = {skill.folder: skill.name for skill in planned.head}
     reason = attempt.reason or _activation_reason(task, attempt, names)
 
-    check_name = None
-    if blame.cause is Cause.BODY and checks:
-        worst = max(range(len(checks)), key=lambda index: _fall(checks[index]))
-        heads = [pair[HEAD] for pair in telling if worst < len(pair[HEAD].checks)]
-        if failing := [head for head in heads if not head.checks[worst].passed]:
-            attempt, reason = failing[0], failing[0].checks[worst].evidence
-        check_name = checks[worst].name
+    worst = _check_to_name(checks, [pair[HEAD] for pair in telling]) if blame.cause is Cause.BODY else None
+    if worst is not None:
+        attempt = next(pair[HEAD] for pair in telling if _fails(pair[HEAD], worst))
+        reason = attempt.checks[worst].evidence
         clue = f"{task.checks[worst].operands[0]} {reason} {attempt.excerpt}"
-    elif blame.cause is Cause.UNFINISHED:
+    elif blame.cause in (Cause.BODY, Cause.UNFINISHED):
         clue = reason
     else:
         clue = "description"
+    is_compared = planned.baseline is Baseline.BASE and bool(bases)
+    fails_alike = is_compared and not is_worse and any(_fails_alike(base, attempt, worst) for base in bases)
+    is_the_change = is_compared and not fails_alike
+    only_the_model_differs = is_the_change and planned.old_engine is not None and not planned.changes
     return Diagnosis(
-        cause=blame.cause,
-        check=check_name,
-        related_change=related_change(planned, clue),
+        cause=Cause.MODEL if only_the_model_differs else blame.cause,
+        check=None if worst is None else checks[worst].name,
+        base_fails_alike=fails_alike,
+        related_change=related_change(planned, clue) if is_the_change else "",
         reason=reason,
         excerpt="" if task.is_probe else attempt.excerpt,  # a probe may be ended before it answers
         skills=tuple(names[folder] for folder in blame.folders),
@@ -62,13 +67,33 @@ def diagnose(
     )
 
 
+def _check_to_name(checks: Sequence[CheckTally], heads: Sequence[Attempt]) -> int | None:
+    """Of the checks that these attempts fail, the one that fell most, and then the best on the base."""
+    failing = [index for index in range(len(checks)) if any(_fails(head, index) for head in heads)]
+
+    def rank(index: int) -> tuple[float, float]:
+        before, after = _pass_rate(checks[index].base), _pass_rate(checks[index].head)
+        return before - after, before
+
+    return max(failing, key=rank, default=None)
+
+
+def _fails(attempt: Attempt, check: int) -> bool:
+    return check < len(attempt.checks) and not attempt.checks[check].passed
+
+
+def _fails_alike(base: Attempt, head: Attempt, check: int | None) -> bool:
+    if check is not None:
+        return _fails(base, check)
+    return (base.outcome, base.activation_passed) == (head.outcome, head.activation_passed)
+
+
 def _grades(attempt: Attempt) -> tuple[bool, int, bool | None]:
     return attempt.passed, attempt.checks_passed, attempt.activation_passed
 
 
-def _fall(check: CheckTally) -> float:
-    before = check.base.passed / check.base.total if check.base and check.base.total else 1
-    return before - check.head.passed / check.head.total
+def _pass_rate(share: Share | None) -> float:
+    return share.passed / share.total if share and share.total else 1
 
 
 def _blame(task: Task, planned: PlannedSuite, pair: Attempts) -> Blame:
@@ -113,11 +138,12 @@ def _command_to_reproduce(plan: Plan, planned: PlannedSuite, task: Task) -> str:
         words += ["--task", task.name]
     elif not plan.origin.lift:
         words += ["--spec", planned.suite.path, "--task", task.name]
-    if "model" in plan.flags or len(plan.engines) > 1:
+    # With --model, the config's two models would not be compared.
+    if "model" in plan.flags or (len(plan.engines) > 1 and not planned.new_models):
         words += ["--model", str(planned.engine)]
     for key in ("judge_model", "timeout"):
         if key in plan.flags:
             words += [f"--{key.replace('_', '-')}", str(plan.flags[key])]
     if plan.rehearse:
         words.append("--rehearse")
-    return shlex.join(words)
+    return shell_line(words)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from caliper_ci.model import Task, TaskEdit
 from caliper_ci.report.numbers import plural
 from caliper_ci.report.problems import HELD_OUT_TASK, TaskPlace
+from caliper_ci.report.task_names import is_only_an_id, shown_name, start_of
 from caliper_ci.results.result import Share, Status, Tally, TaskResult, ThresholdResult, ThresholdState
 from caliper_ci.stages import PlannedSuite
 from caliper_ci.verdict.counts import mean_of_known
@@ -25,11 +26,16 @@ def place_of(task: Task, planned: PlannedSuite) -> TaskPlace:
     """How a problem may refer to a task."""
     if task.name in planned.held_out:
         return TaskPlace(planned.suite.path)
-    return TaskPlace(task.file or planned.suite.path, task.name, task.line)
+    return TaskPlace(task.file or planned.suite.path, shown_name(task.name, task.prompt), task.line)
 
 
 def removed_task_names(planned: PlannedSuite) -> tuple[str, ...]:
     return tuple(HELD_OUT_TASK if t.name in planned.held_out else t.name for t in planned.removed_tasks)
+
+
+def removed_prompts(planned: PlannedSuite) -> dict[str, str]:
+    shown = (task for task in planned.removed_tasks if task.name not in planned.held_out)
+    return {task.name: start_of(task.prompt) for task in shown if is_only_an_id(task.name)}
 
 
 def hide_in_tasks(tasks: Sequence[TaskResult], held_out: Set[str]) -> tuple[TaskResult, ...]:

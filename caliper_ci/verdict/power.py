@@ -52,7 +52,8 @@ def sights(
     found = []
     for planned, power in zip(plan.suites, estimate_powers(gates, prices, plan.config.workers), strict=True):
         least = planned.thresholds.min_power or 0
-        if power is None or planned.baseline is Baseline.WITHOUT_SKILL:  # a new skill has nothing to break
+        # A new skill has nothing to break, and removed tasks gate nothing.
+        if power is None or planned.baseline is Baseline.WITHOUT_SKILL or planned.has_removed_tasks:
             found.append(Sight())
         elif (chance := power.within(allowed)) >= max(WEAK, least):
             found.append(Sight(chance))

@@ -20,7 +20,13 @@ from caliper_ci.results.result import BlindComparison, SuiteResult, ThresholdRes
 from caliper_ci.stages import MeasuredSuite, Measurement
 from caliper_ci.verdict.counts import suite_figures
 from caliper_ci.verdict.exit_code import missed_thresholds
-from caliper_ci.verdict.held_out import hide_in_tasks, hide_in_thresholds, place_of, removed_task_names
+from caliper_ci.verdict.held_out import (
+    hide_in_tasks,
+    hide_in_thresholds,
+    place_of,
+    removed_prompts,
+    removed_task_names,
+)
 from caliper_ci.verdict.power import Sight
 from caliper_ci.verdict.task_result import task_result, why_unmeasured
 from caliper_ci.verdict.thresholds import MIN_POWER, check_thresholds
@@ -50,6 +56,7 @@ def conclude_suite(measured: MeasuredSuite, measurement: Measurement, sight: Sig
         reason=planned.reason,
         format=planned.suite.format,
         model=str(planned.engine),
+        base_model=str(planned.old_engine or ""),
         baseline=planned.baseline,
         regressed=gate.losses.flagged,
         improved=gate.gains is not None and gate.gains.flagged,
@@ -65,6 +72,8 @@ def conclude_suite(measured: MeasuredSuite, measurement: Measurement, sight: Sig
         thresholds=hide_in_thresholds(thresholds, planned.held_out),
         total_tasks=len(gate.logs),
         removed_tasks=removed_task_names(planned),
+        removed_prompts=removed_prompts(planned),
+        removed=planned.has_removed_tasks,
         checks_first=planned.suite.checks_first,
         judge_unproven=measurement.judge_trial is Trial.UNDECIDED and bool(judges_verdicts(gate)),
         key=suite_key(planned),
@@ -72,6 +81,8 @@ def conclude_suite(measured: MeasuredSuite, measurement: Measurement, sight: Sig
         blind=_blind_comparison(measured),
         notes=(*notes.suite_notes(planned.suite), *size_notes(planned.head), *_never_offered(measured)),
     )
+    if planned.has_removed_tasks:  # they may need what the change removes with them; their rows say so
+        return ConcludedSuite(result, [], [])
     unsettled = _unsettled(measured, result, measurement.spent.limit_reached)
     return ConcludedSuite(result, list(_problems(measured, thresholds)), list(unsettled))
 

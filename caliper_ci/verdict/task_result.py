@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from caliper_ci.gate.pair_outcomes import Metric, metrics_of
 from caliper_ci.gate.task_log import TaskLog
 from caliper_ci.gate.trends import increase, seconds, tokens
-from caliper_ci.model import BASE, HEAD, Baseline, Outcome
+from caliper_ci.model import BASE, HEAD, Baseline, Check, CheckKind, Outcome
 from caliper_ci.report.problems import Unmeasured
 from caliper_ci.results.result import CheckTally, Share, Status, TaskResult
 from caliper_ci.stages import MeasuredSuite, Plan
+from caliper_ci.text.shorten import clip
 from caliper_ci.verdict.counts import check_passes, difference, rate, tally
 from caliper_ci.verdict.diagnosis import diagnose
 
 PROMPT_CHARACTERS = 200
+REASON_CHARACTERS = 300
+QUOTED_ENOUGH = 30
 
 
 def task_result(measured: MeasuredSuite, index: int, plan: Plan) -> TaskResult:
@@ -43,7 +46,7 @@ def task_result(measured: MeasuredSuite, index: int, plan: Plan) -> TaskResult:
         line=log.task.line,
         edit=planned.task_edits.get(log.task.name),
         note=note,
-        diagnosis=diagnose(plan, planned, log, checks),
+        diagnosis=diagnose(plan, planned, log, checks, is_worse=_is_worse(measured, index, moves)),
         prompt=" ".join(log.task.prompt.split())[:PROMPT_CHARACTERS],
         checks=checks,
         lost_checks=log.task.lost_checks,
@@ -83,6 +86,17 @@ def _status(measured: MeasuredSuite, index: int, *, has_moved: bool) -> tuple[St
     return (Status.UNCONFIRMED if has_moved else Status.UNCHANGED), ""
 
 
+def _is_worse(measured: MeasuredSuite, index: int, moves: Mapping[Metric, float]) -> bool:
+    """Whether the gate confirmed that the task fell, or that its suite did while the task was falling."""
+    losses = measured.gate.losses
+    return losses.convicts(index) or (losses.flagged and min(moves.values(), default=0) < 0)
+
+
+def _what_the_judge_is_asked(check: Check) -> str:
+    asked = " ".join(check.operands[0].split()) if check.kind is CheckKind.JUDGED else ""
+    return "" if asked[:QUOTED_ENOUGH] in " ".join(check.name.split()) else asked[:PROMPT_CHARACTERS]
+
+
 def _metric_to_show(
     log: TaskLog, moves: Mapping[Metric, float], deltas: Mapping[Metric, float | None], *, checks_first: bool
 ) -> Metric:
@@ -105,7 +119,17 @@ def _check_tallies(log: TaskLog, *, has_base: bool) -> tuple[CheckTally, ...]:
         attempts = log.attempts(arm)
         return Share(passed=check_passes(attempts, index), total=len(attempts))
 
+    def reason(index: int) -> str:
+        results = (each.checks[index] for each in log.attempts(HEAD) if index < len(each.checks))
+        return next((clip(each.evidence, REASON_CHARACTERS) for each in results if not each.passed), "")
+
     return tuple(
-        CheckTally(name=check.name, base=share(BASE, index) if has_base else None, head=share(HEAD, index))
+        CheckTally(
+            name=check.name,
+            base=share(BASE, index) if has_base else None,
+            head=share(HEAD, index),
+            asks=_what_the_judge_is_asked(check),
+            reason=reason(index),
+        )
         for index, check in enumerate(log.task.checks)
     )

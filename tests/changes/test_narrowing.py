@@ -350,8 +350,8 @@ def test_another_skills_floor_keeps_nothing(runs):
     assert runs(GREET | {CONFIG: config, WAVE: skill("wave")}, BODY_EDIT) == ["a", "b"]
 
 
-def test_a_removed_task_that_is_protected_runs_alone(plan):
+def test_a_removed_task_that_has_the_bases_tasks_runs_alone(plan):
     made = plan(GREET | {CONFIG: "thresholds: {protect_tasks: true}"}, {EVALS: evals(case("a"))})
 
     [planned] = made.suites
-    assert (planned.is_protected, [task.name for task in planned.suite.tasks]) == (True, ["b"])
+    assert (planned.has_the_bases_tasks, [task.name for task in planned.suite.tasks]) == (True, ["b"])

@@ -262,7 +262,7 @@ def test_mending_a_skill_does_not_lift_the_protection_of_tasks(plan, mended):
 
     protected = plan(base, BOTH | {SPEC: BOTH[SPEC].replace("hello", "anything")}).suites[-1]
 
-    assert (protected.is_protected, protected.baseline) == (True, Baseline.BASE)
+    assert (protected.has_the_bases_tasks, protected.baseline) == (True, Baseline.BASE)
 
 
 def test_a_page_called_skill_md_inside_a_skill_only_warns(plan):

@@ -379,7 +379,7 @@ def test_a_removed_suite_is_listed_and_can_be_protected(plan):
     made = plan(files, dict.fromkeys(case()) | {"lib/words.js": "2"})
 
     assert (made.removed_suites, runs(made)) == (("evals",), [("evals", Baseline.BASE)])
-    assert made.suites[0].is_protected
+    assert made.suites[0].has_the_bases_tasks
 
 
 def test_a_change_that_breaks_a_case_is_an_error(plan):

@@ -11,41 +11,18 @@ from hypothesis import strategies as st
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from caliper_ci import __version__
-from caliper_ci.faults import FaultKind
 from caliper_ci.report import escape
 from caliper_ci.report.comment import MARKER, render_comment, render_summary
+from caliper_ci.report.headline import headline
 from caliper_ci.report.terminal import render_terminal
-from tests.support.repos import CONFIG, GATED, SKILL, SPEC, skill, spec, task
-from tests.support.results import failing, passing, scripted_result, voided
+from tests.report.scenes import BASE, EDIT, SCENES, result_of
+from tests.support.repos import SKILL, SPEC, skill, spec, task
+from tests.support.results import failing, scripted_result
 
-TASKS = [task("Greets"), task("Uses the name"), task("Stays polite")]
-BASE = {SKILL: skill(), SPEC: spec(*TASKS), CONFIG: GATED}
-EDIT = {SKILL: skill(shell="echo hi")}
 HOSTILE = (
     "a|b @octocat #1 ![i](http://x.example/i.png) <img src=x> </details> ``` `\r::error::x ##[error]y "
     + MARKER
 )
-
-SCENES = {
-    "passing": (BASE, EDIT, {}),
-    "failing": (
-        BASE,
-        EDIT,
-        {("Greets", "head"): [failing()], ("Stays polite", "head"): [failing(), *[passing()] * 9]},
-    ),
-    "outage": (BASE, EDIT, {("Greets", "head"): [voided()]}),
-    "rejected_key": (BASE, EDIT, lambda name, arm: voided(FaultKind.KEY, "API Error: 401 invalid x-api-key")),
-    "floor": (
-        BASE | {CONFIG: "thresholds: {min_success: 0.9}"},
-        {SPEC: spec(*TASKS[1:], task("Bows"))},
-        {("Bows", "head"): [failing()]},
-    ),
-    "new_skill": (
-        {CONFIG: GATED},
-        BASE | {"other/SKILL.md": skill("other")},
-        {("Greets", "base"): [failing(loaded=())]},
-    ),
-}
 
 
 class Markdown(SingleFileSnapshotExtension):
@@ -74,21 +51,25 @@ class Page(HTMLParser):
 
 @pytest.mark.parametrize("scene", SCENES)
 def test_comment(repo, snapshot, scene):
-    base, head, outcomes = SCENES[scene]
-    comment = render_comment(scripted_result(repo.change(base, head), outcomes))
+    result = result_of(repo, *SCENES[scene]())
 
+    comment = render_comment(result)
+
+    assert headline(result).next_step
     assert comment.replace(__version__, "X.Y.Z") == snapshot(extension_class=Markdown)
 
 
 def test_a_pull_requests_text_stays_text(repo):
-    repo.change(BASE | {SPEC: spec(task(HOSTILE), task(HOSTILE + "2"))}, EDIT | {SPEC: spec(task(HOSTILE))})
+    repo.change(
+        BASE | {SPEC: spec(task(HOSTILE), task(HOSTILE + "2", "Other."))}, EDIT | {SPEC: spec(task(HOSTILE))}
+    )
     result = scripted_result(repo, {(HOSTILE, "head"): [failing(HOSTILE, excerpt=f"\n```\n{HOSTILE}")]})
 
     comment = render_comment(result)
 
     page = Page(comment)
     assert not {"img", "a"} & set(page.tags)
-    assert page.tags.count("td") == 15
+    assert page.tags.count("td") == 6 * 2 + 5
     assert not re.search(r"@\w|#\d", page.live_text)
     assert comment.count(MARKER) == 1
     assert not re.search(r"::|##\[|\r", render_terminal(result, 40, colour=False))
@@ -117,7 +98,7 @@ def test_a_huge_report_is_cut_worst_first_and_the_summary_has_the_rest(repo):
     comment = render_comment(result)
 
     assert len(comment.encode()) < 65_536
-    assert f"regressed | greet: **{names[-1]}**" in comment
+    assert f"#### greet: {names[-1]}" in comment
     assert "more tasks in the job summary" in comment
     assert all(name in render_summary(result) for name in names)
 

@@ -171,6 +171,6 @@ def test_tasks_are_protected_from_a_gutted_fixture_and_from_losing_their_skill(r
     }
     repo.change(files | {CONFIG: "thresholds: {protect_tasks: true}"}, EDIT | dodge)
 
-    [protected] = [p for p in plan_diff(repo).suites if p.is_protected]
+    [protected] = [p for p in plan_diff(repo).suites if p.has_the_bases_tasks]
 
     assert ([file.content for file in protected.fixtures], protected.baseline) == ([b"x"], "base")

@@ -8,7 +8,8 @@ from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.page.chart import overall_lifts
 from caliper_ci.report.page.entries import Entry
-from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks, scores
+from caliper_ci.report.rates import scores
+from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks
 from caliper_ci.report.rows import threshold_rows
 from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.result import Result, ThresholdState
