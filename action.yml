@@ -1,5 +1,5 @@
 name: caliper-ci
-description: Run the evals of the skills that a pull request changes, on base and head, and gate on the difference.
+description: Find out whether a pull request makes an Agent Skill worse, by running its evals before and after.
 branding: {icon: check-circle, color: green}
 
 # Settings have no default here, so that an input left out does not hide .caliper-ci.yml.
@@ -8,77 +8,77 @@ inputs:
     description: "Posts the comment and fetches the base. Needs `contents: read` and `pull-requests: write`."
     default: ${{ github.token }}
   model:
-    description: The agent, as backend[:model][@effort]; several on a line each. By default claude-code.
+    description: The agent, as backend[:model][@effort]. To test on several, give one a line. The default is claude-code.
   judge-model:
-    description: Grades prose checks. By default the agent's backend, on its default model.
+    description: The model that grades prose checks. The default is the same agent.
   k:
-    description: Attempts for each task and arm. By default the head goes first, with as few as will do.
+    description: Run each task this many times on both base and head. The default is as few times as needed.
   workers:
-    description: Agents at once. By default 4.
+    description: How many agents run at once. The default is 4.
   timeout:
-    description: Seconds for each agent run. By default 600.
+    description: How many seconds one attempt may take. The default is 600.
   fail-fast:
-    description: Drop a task after this many fruitless tries in a row. By default 0, which is off.
+    description: Give up on a task after this many faults or timeouts in a row. The default is 0, which is off.
   sandbox:
-    description: auto, docker or local.
+    description: Where attempts run. Use auto (the default), docker or local.
   network:
-    description: What attempts can reach beside their model. By default public, and for a fork's code none. Or open.
+    description: What attempts can reach. Use public, none or open. The default is public, or none for a fork.
   allow-unisolated:
-    description: Run even where no sandbox can keep attempts from the job's files, keys or network.
+    description: Run even if no sandbox protects the job's files, keys and network.
   confirm-gains:
     description: Test gains as strictly as losses, which costs more attempts.
   blind:
-    description: Have the judge compare base and head, unlabelled, where their checks tie. It gates nothing.
+    description: Have the judge pick the better answer where base and head tie on checks. This never fails the job.
   max-attempts:
-    description: The budget in agent runs. By default 200.
+    description: Stop after this many agent runs. The default is 200.
   max-cost:
-    description: The budget in dollars, judge included. By default 10.
+    description: Stop at about this many dollars, including the judge. The default is 10.
   max-minutes:
-    description: The budget in minutes. By default 60.
+    description: Start no attempt after this many minutes. The default is 60.
   regressions:
-    description: What a confirmed regression does, fail or warn.
+    description: Set this to fail to block a pull request that makes a skill worse, or to warn to only report it.
   min-success:
-    description: The least success rate of the head, such as 0.8 or 80%.
+    description: Fail if the success rate is under this, such as 0.8 or 80%.
   min-checks:
-    description: The least share of checks that the head passes.
+    description: Fail if a smaller share of checks passes.
   min-activation:
-    description: The least rate at which the head loads the right skills.
+    description: Fail if the agent loads the right skills less often than this.
   min-lift:
-    description: The least that the head's success rate must exceed that of no skill, which costs a third arm.
+    description: Fail if the skill beats having no skill by less than this. It costs extra attempts.
   min-power:
-    description: The least chance of catching a broken task, below which the run exits 2.
+    description: Exit 2 if the run's chance of catching a broken task is under this.
   max-drop:
-    description: The most that the success rate may fall.
+    description: Fail if the success rate falls by more than this.
   max-token-increase:
-    description: The most that tokens may grow, such as 0.25 or 25%.
+    description: Fail if token use grows by more than this, such as 0.25 or 25%.
   max-wall-increase:
-    description: The most that wall time may grow.
+    description: Fail if the time taken grows by more than this.
   must-pass:
-    description: Tasks that must pass all k attempts on the head, one a line.
+    description: Fail if one of these tasks ever fails on the head. Give one name or id a line.
   protect-tasks:
-    description: Also run, and gate on, the base's version of tasks that the pull request edits or removes.
+    description: Also gate on the base's version of tasks that the pull request edits or removes.
   untested:
-    description: For a changed skill with no evals, list it (the default), draft evals and compare on those, or fail.
+    description: What to do with a changed skill that has no evals. Use list (the default), draft or fail.
   cache:
-    description: A folder that keeps attempts from one run to the next. Restore and save it with actions/cache.
+    description: A folder for attempts that later runs can reuse. Restore and save it with actions/cache.
   status:
     description: "Set the commit status caliper-ci, to be the required check. Needs `statuses: write`."
   hold-drafts:
-    description: On a draft, only plan.
+    description: Run no evals while the pull request is a draft.
   hold-label:
-    description: While the pull request has this label, only plan.
+    description: Run no evals while the pull request has this label.
   comment-id:
-    description: Keeps this step's comment and status apart from another's.
+    description: Gives this step its own comment and status, if you run the action twice.
   shards:
-    description: Only plan, and split the plan over at most this many jobs. Sets the output `shards`.
+    description: Split the work over at most this many jobs, and run nothing yet. Sets the output `shards`.
   shard:
-    description: Run one of those shards. Writes `out`, and posts nothing.
+    description: Run one item of the `shards` output. This writes `out`, and posts nothing.
   merge:
-    description: Report the shards' results, which are in this folder, as one.
+    description: A folder that holds the shards' results. They are reported as one run.
   rehearse:
-    description: Use the scripted model, to try the workflow with no key.
+    description: Use a free scripted model, to try the workflow with no key.
   out:
-    description: The folder for comment.md, result.json and transcripts. By default caliper-ci-out.
+    description: The folder for the reports and transcripts. The default is caliper-ci-out.
 
 outputs:
   exit-code:

@@ -12,7 +12,7 @@ from caliper_ci.system.cancellation import Cancellation
 @click.command()
 @click.pass_obj
 def action(cancellation: Cancellation) -> int:
-    """The GitHub Action: handle the workflow's event, and report."""
+    """Run as the GitHub Action. Only workflows call this."""
     from caliper_ci.bot.bot import Bot
     from caliper_ci.bot.events import handle_event
     from caliper_ci.bot.step import Step

@@ -26,7 +26,7 @@ BESIDE_THE_VERDICT = ("exit_code", "attempts", "cost", "setup", "problems", "war
 @click.option("--spec", "specs", multiple=True, metavar="PATH", help="Run only this eval file. Repeatable.")
 @options.tasks
 @options.rehearse
-@click.option("--fresh", is_flag=True, help="Take no attempt from the cache.")
+@click.option("--fresh", is_flag=True, help="Do not reuse attempts from the cache.")
 @click.option("--shard", metavar="ID", help="Run one of the shards from `plan --shards`, or N/COUNT.")
 @options.settings
 @click.pass_obj
@@ -46,7 +46,14 @@ def diff(
     shard: str | None,
     **flags: Any,
 ) -> int:
-    """Run the changed skills' evals on base and head, and compare."""
+    """Run the changed skills' evals before and after a change.
+
+    This costs money, unless you add --rehearse. Use `plan` first to see how much.
+
+    \b
+    Example:
+      caliper-ci diff --base origin/main --regressions fail
+    """
     specs = tuple(spec.removeprefix("./") for spec in specs)
     commits = TwoCommits(repo, options.checked_base(base, everything), head, specs)
     request = Request(commits, options.given(flags), tasks, rehearse=rehearse, cache=cache)
@@ -55,9 +62,13 @@ def diff(
 
 @click.command()
 @click.argument("skill_dir", type=options.PATH)
-@click.option("--checklist", type=options.PATH, metavar="FILE", help="Generic advice, as a third arm.")
-@click.option("--baseline", metavar="REF", help="Compare with that commit's version, and not with no skill.")
-@click.option("--calibrate", is_flag=True, help="No verdict: list the tasks and checks that tell little.")
+@click.option(
+    "--checklist", type=options.PATH, metavar="FILE", help="Also compare with this file of generic advice."
+)
+@click.option("--baseline", metavar="REF", help="Compare with this commit's version instead of no skill.")
+@click.option(
+    "--calibrate", is_flag=True, help="List the tasks and checks that prove little. Gives no verdict."
+)
 @options.out
 @options.cache
 @options.rehearse
@@ -77,7 +88,9 @@ def lift(
     as_json: bool,
     **flags: Any,
 ) -> int:
-    """Does a skill earn its context? Runs its evals with it and without it.
+    """Find out whether a skill helps at all.
+
+    Runs the skill's evals with the skill and without it.
 
     Exit codes: 0 PASS, 3 FAIL or NO_LIFT, 2 INCONCLUSIVE.
     """
@@ -98,7 +111,9 @@ def _print_lift_as_json(result: Result) -> None:
 @click.argument("a")
 @click.argument("b")
 @click.option(
-    "--spec", metavar="FILE", help="An eval file on disk, or one of theirs by name. [default: B's, else A's]"
+    "--spec",
+    metavar="FILE",
+    help="The eval file to use: a path, or one of the skills' own. [default: B's, else A's]",
 )
 @options.tasks
 @options.out
@@ -116,9 +131,10 @@ def versus(
     rehearse: bool,
     **flags: Any,
 ) -> int:
-    """Compare skill B with skill A, with no pull request.
+    """Compare two skills, with no pull request.
 
-    Each is a skill's folder, or its URL: https://github.com/OWNER/REPO/tree/REF/FOLDER.
+    A is the base and B is the head. Each is a skill's folder, or a URL such as
+    https://github.com/OWNER/REPO/tree/REF/FOLDER.
     """
     request = Request(TwoSkills(a, b, spec), options.given(flags), tasks, rehearse=rehearse)
     return run_locally(Job(request), out, cancellation).exit_code
@@ -140,7 +156,12 @@ def plan(
     as_json: bool,
     **flags: Any,
 ) -> int:
-    """Show what a diff would run, and why. Starts no agent."""
+    """Show what `diff` would run and cost, for free.
+
+    \b
+    Example:
+      caliper-ci plan --base origin/main
+    """
     from caliper_ci.jobs.forecast import forecast
     from caliper_ci.prepare.planner import prepare
     from caliper_ci.report.terminal import render_forecast
@@ -156,9 +177,12 @@ def plan(
 
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=options.PATH, metavar="DIR...")
-@click.option("--out", type=options.PATH, metavar="DIR", help="For the joined reports.")
+@click.option("--out", type=options.PATH, metavar="DIR", help="Where to write the joined reports.")
 def merge(folders: tuple[Path, ...], out: Path | None) -> int:
-    """Join the results of `diff --shard` into one comment and one exit code."""
+    """Join the results of a sharded run.
+
+    Each DIR holds the output of `diff --shard`. You get one comment and one exit code.
+    """
     from caliper_ci.jobs import shards
     from caliper_ci.jobs.save_reports import save_reports
 

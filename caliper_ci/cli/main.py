@@ -28,7 +28,15 @@ CALIPERS_COMMANDS = [run_command, list_runs, report, compare]
 )
 @click.version_option(__version__, prog_name="caliper-ci")
 def cli() -> None:
-    """Did this change make a skill worse? Runs its evals on base and head, through the real agent.
+    """Find out whether a change makes an Agent Skill worse.
+
+    It runs the skill's evals before the change (the base) and after it (the head), through a real agent.
+
+    \b
+    Start here:
+      caliper-ci demo                     see an example, with no key
+      caliper-ci plan --base origin/main  see what would run, for free
+      caliper-ci diff --base origin/main  run it
 
     \b
     Exit codes: 0 passed, 1 bad input, 2 could not measure,

@@ -25,14 +25,19 @@ from caliper_ci.system.cancellation import Cancellation
 
 @click.command()
 @options.repo
-@click.option("--bot", is_flag=True, help="Serve forks and `/caliper` commands, through one commit status.")
+@click.option("--bot", is_flag=True, help="Also handle forks and `/caliper` commands.")
 @click.option("--merge-queue", is_flag=True, help="Also run in GitHub's merge queue.")
-@click.option("--seed-baseline", is_flag=True, help="Also run changed skills once merged, to fill the cache.")
+@click.option("--seed-baseline", is_flag=True, help="Also run after a merge, to fill the cache.")
 @click.option("--schedule", is_flag=True, help="Also run every skill weekly, and on request.")
 @click.option("--action", metavar="OWNER/caliper-ci@REF", help="Where the workflows find the action.")
-@click.option("--skill", type=options.PATH, metavar="DIR", help="Write only a starter spec.")
+@click.option(
+    "--skill", type=options.PATH, metavar="DIR", help="Only write a starter eval file for this skill."
+)
 def init(repo: Path, action: str | None, skill: Path | None, **flows: bool) -> None:
-    """Write the workflows and a config, and say what they will cost. Overwrites nothing."""
+    """Write a GitHub workflow and a config.
+
+    It also estimates what they will cost. It never overwrites a file.
+    """
     if skill:
         if action or any(flows.values()):
             raise click.UsageError("--skill writes no workflow. Run init again, without it, for those.")
@@ -58,10 +63,12 @@ def _start_spec(folder: Path) -> None:
 
 @click.command()
 @click.argument("skill_dir", type=options.PATH)
-@click.option("--calibrate", is_flag=True, help="Run them with and without the skill, and keep what differs.")
-@click.option("--judge-model", metavar="ENGINE", help="Writes the draft. [default: the config's judge]")
+@click.option("--calibrate", is_flag=True, help="Run the draft, and keep only checks that need the skill.")
+@click.option(
+    "--judge-model", metavar="ENGINE", help="The model that writes it. [default: the config's judge]"
+)
 @options.model
-@click.option("--k", metavar="N", help="For --calibrate: attempts for each task and arm. [default: 3]")
+@click.option("--k", metavar="N", help="With --calibrate, run each task this many times. [default: 3]")
 @options.workers
 @options.timeout
 @options.budget
@@ -78,9 +85,10 @@ def draft(
     rehearse: bool,
     **flags: Any,
 ) -> None:
-    """Have the judge's model write a skill's first evals, in one call.
+    """Have a model write a skill's first evals.
 
-    Writes evals/evals.json and evals/trigger-evals.json in the skill's folder. Overwrites nothing.
+    It makes one model call, and writes evals/evals.json and evals/trigger-evals.json in the skill's
+    folder. It never overwrites a file.
     """
     from caliper_ci.cli.progress import Lines, outside_world
     from caliper_ci.onboarding.draft import draft_evals
@@ -98,17 +106,26 @@ def draft(
     type=click.Path(path_type=Path, exists=True, file_okay=False),
     default=".",
     metavar="DIR",
-    help="Where the config is.",
+    help="The repository whose config to use.",
 )
-@click.option("--model", "-m", multiple=True, metavar="ENGINE", help="Repeatable. [default: the config's]")
-@click.option("--judge-model", metavar="ENGINE", help="[default: the config's]")
+@click.option(
+    "--model",
+    "-m",
+    multiple=True,
+    metavar="ENGINE",
+    help="The agent to check. Repeatable. [default: the config's]",
+)
+@click.option("--judge-model", metavar="ENGINE", help="The judge to check. [default: the config's]")
 @options.sandbox
-@click.option("--timeout", metavar="SECONDS", help="For the round trip. [default: the config's]")
+@click.option("--timeout", metavar="SECONDS", help="How long the attempt may take. [default: the config's]")
 @options.rehearse
 @options.as_json
 @click.pass_obj
 def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: bool, **flags: Any) -> int:
-    """Check the agent's CLI, its version, the key and the sandbox, with one small attempt."""
+    """Check that your agent, key and sandbox work.
+
+    It pays for one small attempt, unless you add --rehearse.
+    """
     from caliper_ci.agents.registry import parse_engine
     from caliper_ci.cli.progress import Lines, outside_world
     from caliper_ci.config import config_of
@@ -133,9 +150,10 @@ def doctor(cancellation: Cancellation, /, repo: Path, rehearse: bool, as_json: b
 @options.out
 @click.pass_obj
 def demo(cancellation: Cancellation, out: Path | None) -> int:
-    """Try it with no key, on a bundled repository and a scripted model.
+    """See an example run, with no key.
 
-    Uses Claude Code from PATH, or else installs it in the cache folder.
+    It checks a sample pull request on a scripted model. It uses Claude Code from PATH, or installs it
+    in the cache folder.
     """
     from caliper_ci.agents import claude_code
     from caliper_ci.agents.install import AGENTS_FOLDER_VARIABLE

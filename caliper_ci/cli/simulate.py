@@ -35,21 +35,19 @@ def _as_judged(rates: Rates, checks: int, judge_error: float) -> Rates:
     required=True,
     callback=_rates,
     metavar="RATES",
-    help="Each task's true rate. A + joins those of one task's checks.",
+    help="Each task's pass rate, as in 1,.9,.8. Write 1+.9 for a task with two checks.",
 )
 @click.option(
-    "--head-rates", required=True, callback=_rates, metavar="RATES", help="The same, after the change."
+    "--head-rates", required=True, callback=_rates, metavar="RATES", help="The pass rates after the change."
 )
-@_count("--trials", 2000, "Pull requests to simulate.")
-@_count("--max-attempts", None, "The budget. [default: none]")
-@_count("--workers", 1, "Attempts at once.")
-@_count("--suites", 1, "The suite has one of this many equal parts of the 5%, as in a shard.")
-@_count("--k", None, "Attempts for each task and arm. [default: as few as will do]")
-@_count("--checks", 1, "Checks for each task that has one rate, which is then each check's.")
-@click.option(
-    "--judge-error", type=click.FloatRange(0, 1), default=0.0, help="The share of verdicts that are wrong."
-)
-@click.option("--cached-base", is_flag=True, help="The cache holds attempts on the base.")
+@_count("--trials", 2000, "How many pull requests to simulate.")
+@_count("--max-attempts", None, "The budget in attempts. [default: none]")
+@_count("--workers", 1, "How many attempts run at once.")
+@_count("--suites", 1, "How many suites share the 5% limit on false alarms.")
+@_count("--k", None, "Run each task this many times on each side. [default: as needed]")
+@_count("--checks", 1, "Give each task that has one rate this many checks at that rate.")
+@click.option("--judge-error", type=click.FloatRange(0, 1), default=0.0, help="How often the judge is wrong.")
+@click.option("--cached-base", is_flag=True, help="Assume that the base's results are cached.")
 @click.option("--seed", type=int, default=0, show_default=True)
 @options.as_json
 def simulate(
@@ -66,7 +64,14 @@ def simulate(
     seed: int,
     as_json: bool,
 ) -> None:
-    """What a suite can detect, and at what cost: the real gate on coin flips."""
+    """Estimate what a suite can catch, for free.
+
+    It runs the real gate on random outcomes, at the pass rates that you give.
+
+    \b
+    Example:
+      caliper-ci simulate --base-rates 1,.9 --head-rates 1,.2 --max-attempts 40
+    """
     from caliper_ci.gate.budget import UNLIMITED
     from caliper_ci.jobs import simulate as job
 

@@ -16,7 +16,10 @@ from caliper_ci.results.result import Result
 @click.argument("paths", nargs=-1, type=options.PATH, metavar="PATH...")
 @options.as_json
 def validate(paths: tuple[Path, ...], as_json: bool) -> int:
-    """Check eval files, skills and config. Folders are searched."""
+    """Check your eval files, skills and config, for free.
+
+    Each PATH is a file, or a folder to search. The default is the current folder.
+    """
     from caliper_ci.jobs import validate as job
 
     files = job.validate(paths or [Path()])
@@ -42,7 +45,7 @@ def validate(paths: tuple[Path, ...], as_json: bool) -> int:
 @click.command()
 @click.argument("name", type=click.Choice(["config", "result"]))
 def schema(name: str) -> None:
-    """Print the JSON Schema of .caliper-ci.yml or of result.json."""
+    """Print the JSON Schema of the config or the result."""
     from pydantic import TypeAdapter
 
     from caliper_ci.config import Config
