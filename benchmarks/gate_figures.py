@@ -1,4 +1,4 @@
-"""Prints the tables of docs/gate.md: `python -m benchmarks.gate_figures [TRIALS [RATES.json]]`.
+"""Prints the tables of both gate.md pages: `python -m benchmarks.gate_figures [TRIALS [RATES.json]]`.
 
 The file lists real suites. Each has `rates`, the pass rate of each check of each task, and `broken`, the task
 and the check to break. Without it, their rows are left out.

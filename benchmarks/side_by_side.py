@@ -3,7 +3,7 @@
 
 .venv/bin/python -m benchmarks.side_by_side [start] [cpu] [overlap] [memory] [plugin]
 
-See docs/benchmarks.md.
+See docs/maintainers/benchmarks.md.
 """
 
 import compileall

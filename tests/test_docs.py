@@ -1,5 +1,6 @@
 """The docs, the schemas and action.yml agree with the product."""
 
+import ast
 import json
 import re
 
@@ -11,7 +12,7 @@ from caliper_ci.bot.step import SETTING_INPUTS
 from caliper_ci.config import Config, SkillSettings, Thresholds
 from tests.support.cli import ROOT
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
@@ -47,9 +48,56 @@ def test_every_key_input_and_output_is_documented():
     assert set(SETTING_INPUTS) <= ACTION["inputs"].keys()
 
 
-def test_links_between_pages_lead_somewhere():
-    links = [
-        (page, link) for page in PAGES for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+def without_code_blocks(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def links_of(page):
+    """The file and the anchor, which may be empty, of each link into the repository."""
+    for link in re.findall(r"\]\((?!http)([^)]+)\)", without_code_blocks(page)):
+        path, _, anchor = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors_of(page):
+    """The ids that GitHub gives to the page's headings."""
+    headings = re.findall(r"^#+ (.*)", without_code_blocks(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_a_pages_links_lead_to_a_file_and_a_heading(page):
+    broken = [
+        f"{target}#{anchor}"
+        for target, anchor in links_of(page)
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
     ]
 
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert broken == []
+
+
+def test_every_page_is_listed_for_users_or_for_maintainers():
+    listed = {target for name in ("README.md", "CONTRIBUTING.md") for target, _ in links_of(ROOT / name)}
+
+    assert set(ROOT.glob("docs/**/*.md")) - listed == set()
+
+
+def texts_in_the_source():
+    """Every string in the package but the docstrings. An f-string gives its fixed parts."""
+    for path in ROOT.glob("caliper_ci/**/*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        for node in nodes:
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+                yield node.value
+
+
+def test_every_message_on_the_troubleshooting_page_is_still_in_the_source():
+    """The first cell of a row quotes messages. In a quote, … stands for a part that varies."""
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    first_cells = re.findall(r"^\|([^|]*)\|", page, re.MULTILINE)
+    quotes = [quote for cell in first_cells for quote in re.findall(r'"([^"]+)"', cell)]
+    source = "\n".join(texts_in_the_source())
+
+    assert len(quotes) > 30
+    assert [quote for quote in quotes if any(part.strip() not in source for part in quote.split("…"))] == []

@@ -36,8 +36,17 @@ def load(text):
 
 
 def recipe(name):
-    pages = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("bot", "clouds"))
+    pages = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("bot", "sharding", "clouds"))
     return re.search(rf"<!-- {name} -->\n```\w+\n(.*?)```", pages, re.DOTALL)[1]
+
+
+def on_a_cloud(cloud):
+    """The usual workflow, edited as docs/clouds.md says: one more permission, and two steps for ours."""
+    usual = recipe("init")
+    [our_step] = re.findall(r"^      - id: evals\n(?:        .*\n)+", usual, re.MULTILINE)
+    permissions = "      contents: read\n"
+    permitted = usual.replace(permissions, f"{permissions}      id-token: write # to sign in\n")
+    return permitted.replace(our_step, recipe(cloud))
 
 
 def steps_using(job, action):
@@ -51,7 +60,7 @@ def test_every_combination_of_flags_passes_the_linter(repo, linter):
     actions = (PLACEHOLDER_ACTION, "octo-org/caliper-ci@" + "a" * 40)
     setups = itertools.starmap(InitFlags, itertools.product(actions, *[(False, True)] * len(FLOWS)))
     texts = {text for setup in setups for text in workflows(setup).values()}
-    texts |= set(map(recipe, ("sharded", *CLOUDS)))
+    texts |= {recipe("sharded"), *map(on_a_cloud, CLOUDS)}
     files = {f".github/workflows/{number}.yml": text for number, text in enumerate(sorted(texts))}
     repo.write(files)
 
@@ -61,7 +70,6 @@ def test_every_combination_of_flags_passes_the_linter(repo, linter):
 def test_the_recipes_are_what_init_writes():
     assert recipe("init") == workflows(InitFlags())[MAIN]
     assert recipe("config") == render_config(InitFlags(), Config())
-    assert recipe("bot workflow") == workflows(InitFlags(bot=True))[BOT]
 
 
 @pytest.mark.parametrize("flow", FLOWS)
@@ -79,7 +87,7 @@ def test_every_recipe_hears_of_a_new_base_and_a_new_title_cancels_nothing(repo):
     own = (ROOT / ".github/workflows/skills.yml").read_text()
     expression = load(recipe("init"))["concurrency"]["group"].removeprefix("caliper-ci")
 
-    for workflow in map(load, (readme, own, *map(recipe, ("init", "sharded", *CLOUDS)))):
+    for workflow in map(load, (readme, own, recipe("init"), recipe("sharded"))):
         [job] = workflow["jobs"].values()
         assert "edited" in workflow["on"]["pull_request"]["types"]
         assert "if" not in job  # a skipped job counts as passed
@@ -92,7 +100,7 @@ def test_every_recipe_hears_of_a_new_base_and_a_new_title_cancels_nothing(repo):
 
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_a_clouds_recipe_is_the_usual_one_with_a_sign_in_for_the_key(cloud):
-    usual, workflow = load(recipe("init")), load(recipe(cloud))
+    usual, workflow = load(recipe("init")), load(on_a_cloud(cloud))
     job = workflow["jobs"]["evals"]
     sign_in = job["steps"].pop(2)
 
@@ -106,7 +114,7 @@ def test_a_clouds_recipe_is_the_usual_one_with_a_sign_in_for_the_key(cloud):
 
 
 def run_script_of(job, **variables):
-    [step] = load(recipe("bot workflow"))["jobs"][job]["steps"]
+    [step] = load(workflows(InitFlags(bot=True))[BOT])["jobs"][job]["steps"]
     subprocess.run([sys.executable, "-c", step["run"]], env={"TOKEN": "t", **variables}, check=True)
 
 

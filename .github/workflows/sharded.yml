@@ -1,4 +1,4 @@
-# For repositories too big for one runner: plan, run the shards as a job matrix, merge. See docs/bot.md.
+# For repositories too big for one runner: plan, run the shards as a job matrix, merge. See docs/sharding.md.
 name: Sharded evals
 
 on:

@@ -1,1 +1,1 @@
-"""The statistics that decide whether a change made a skill worse. No I/O; docs/gate.md gives the method."""
+"""The statistics that decide whether a change made a skill worse. No I/O; see docs/maintainers/gate.md."""

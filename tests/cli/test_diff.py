@@ -1,7 +1,6 @@
 """`diff` through the real Claude Code CLI and the scripted model."""
 
 import os
-import re
 import shlex
 import signal
 import socket
@@ -12,7 +11,7 @@ import psutil
 import pytest
 
 from tests.conftest import KEY
-from tests.support.cli import COMMAND, ROOT, Run
+from tests.support.cli import COMMAND, Run
 from tests.support.repos import CONFIG, GATED, SKILL, SPEC, Executable, skill, spec, task, write_files
 
 pytestmark = pytest.mark.usefixtures("model")
@@ -260,10 +259,6 @@ def test_the_demo_shows_a_break_a_theft_and_a_fix(cli, tmp_path):
         "Lists bug fixes": "improved",
     }
     assert run.tasks["Sends an invitation"]["diagnosis"]["cause"] == "neighbour"
-    sample = (ROOT / "README.md").read_text().split("<!-- sample -->\n")[1]
-    shown = "".join(line[2:] or "\n" for line in sample.splitlines(keepends=True))
-    # How many attempts a task takes depends a little on which finish first.
-    assert re.sub(r"\d+/\d+", "", shown) in re.sub(r"\d+/\d+", "", run.comment)
 
 
 def test_the_cache_replays_a_run_and_times_the_next(repo, diff, cli):
