@@ -6,9 +6,17 @@ from typing import NamedTuple
 from caliper_ci.model import BASE, HEAD
 from caliper_ci.report.page.changed_words import Marked, mark_changes
 from caliper_ci.report.page.entries import Entry, Read
-from caliper_ci.report.page.noise import call_without_noise
+from caliper_ci.report.page.noise import call_without_noise, output_without_noise
 from caliper_ci.report.page.parting import Parting, find_parting
-from caliper_ci.report.page.transcript import Saved, Step, conversation, grading, outcome, went_well
+from caliper_ci.report.page.transcript import (
+    TOOL_RESULT,
+    Saved,
+    Step,
+    conversation,
+    grading,
+    outcome,
+    went_well,
+)
 from caliper_ci.store.out_folder import SavedAttempt
 
 PAIRS_SHOWN = 3
@@ -35,6 +43,7 @@ class Comparison(NamedTuple):
     prompt: str
     sides: Sequence[Side]
     took_the_same_steps: bool = False
+    parts_at_the_answer: bool = False
 
 
 def pairs_to_show(entry: Entry, read: Read) -> list[Pair]:
@@ -73,7 +82,8 @@ def compare(pair: Pair, read: Read) -> Comparison:
     left, right = sides
     parting = find_parting(attempts[0]["turns"], attempts[1]["turns"])
     if parting is None:
-        return Comparison(prompt, sides, took_the_same_steps=True)
+        answers_differ = output_without_noise(left.answer) != output_without_noise(right.answer)
+        return Comparison(prompt, sides, took_the_same_steps=True, parts_at_the_answer=answers_differ)
     return Comparison(prompt, _parted(left, right, parting))
 
 
@@ -97,7 +107,8 @@ def _parted(left: Side, right: Side, parting: Parting) -> list[Side]:
     one, other = (_step_at(side, place) for side, place in zip(sides, parting, strict=True))
     texts = Marked(one.text), Marked(other.text)
     if one.label == other.label:
-        texts = mark_changes(one.text, other.text, call_without_noise)
+        gist = output_without_noise if one.label == TOOL_RESULT else call_without_noise
+        texts = mark_changes(one.text, other.text, gist)
     return [
         side._replace(before=side.before[:place], parting=(step.label, text), after=side.before[place + 1 :])
         for side, place, step, text in zip(sides, parting, (one, other), texts, strict=True)

@@ -4,7 +4,7 @@ import re
 
 RANDOM_NAMES = (
     r"caliper-ci-[\w-]{8}[/-][\w-]{8}",  # a box's folder, also as a CLI spells it in one file name
-    r"(?<=/tmp/)(?:[\w.-]+(?=/)|[\w-]*\d[\w-]*)",
+    r"(?<=/tmp/)[\w.-]+",
     r"\btmp[._-]?[A-Za-z0-9_]{6,}",  # from mktemp and its like
     r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b",
     r"\b(?=[0-9]*[a-f])(?=[a-f]*[0-9])[0-9a-f]{7,}\b",

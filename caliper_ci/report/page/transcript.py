@@ -14,6 +14,7 @@ Saved = Mapping[str, Any]
 
 OUTCOMES = {Outcome.PASS: "passed", Outcome.TASK_FAIL: "failed", Outcome.NOT_CHECKED: ""}
 ACTIVATIONS = {True: "right skills", False: "wrong skills", None: ""}
+TOOL_RESULT = "Tool result"
 
 
 class Step(NamedTuple):
@@ -61,7 +62,7 @@ def _step(turn: Saved) -> Step:
     if turn["role"] == Role.USER:
         return Step("User", turn.get("content", ""))
     if turn["role"] == Role.TOOL_RESULT:
-        return Step("Tool result", turn.get("content", ""))
+        return Step(TOOL_RESULT, turn.get("content", ""))
     arguments = []
     for name, value in turn.get("tool_input", {}).items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -89,6 +89,18 @@ def test_a_double_click_picks_once(three_pairs, visit):
     assert page.inner_text("#progress") == "Pair 2 of 3."
 
 
+def test_a_double_tap_picks_once_and_a_later_tap_again(three_pairs, visit):
+    page = visit(three_pairs, "#blind", has_touch=True)
+    button = page.get_by_role("button", name="B is better")
+
+    for moment, taps in (("2030-01-01T10:00:00", 2), ("2030-01-01T10:00:01", 1)):
+        page.clock.set_fixed_time(moment)
+        for _ in range(taps):
+            button.tap()
+
+    assert page.inner_text("#progress") == "Pair 3 of 3."
+
+
 @pytest.mark.parametrize("key", ["a", "Enter", "Space"])
 def test_a_key_that_is_held_down_picks_once(three_pairs, visit, key):
     page = visit(three_pairs, "#blind")

@@ -189,6 +189,13 @@ def test_attempts_that_take_the_same_steps_part_at_the_answer(folder, visit):
     assert page.locator(".parting pre").all_inner_texts() == ["Hello from greet.", "Go away."]
 
 
+def test_answers_that_differ_only_in_noise_do_not_part(folder, visit):
+    page = visit(folder(MadeTask(answers={"base": "In /tmp/tmp.a1", "head": "In /tmp/tmp.b2"})), "#task-1")
+
+    assert "They do not part" in page.inner_text(".task")
+    assert page.locator(".parting").count() == 0
+
+
 def test_a_control_arm_goes_beside_the_head_too(folder, visit):
     page = visit(folder(MadeTask(answers=dict.fromkeys(("base", "checklist", "head"), "Hi."))), "#task-1")
 

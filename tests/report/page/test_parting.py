@@ -27,6 +27,7 @@ UUIDS = ("0b9c1d52-7a1e-4c55-9d0e-123456789012", "f00dfeed-1111-4222-8333-abcdef
         [ran(f"ls {box}/.claude", f"{box}/work/a.txt") for box in BOXES],
         (ran(f"cat {BOXES[0]}/work/a.txt"), ran("cat ./a.txt")),
         (ran("cat /tmp/tmp.Xa81bQ"), ran("cat /tmp/tmp.qRstUv")),
+        (ran("mktemp out.XXXXXX", "/tmp/out.k3Xa9Q"), ran("mktemp out.XXXXXX", "/tmp/out.PqRsTu")),
         (ran("cd /tmp/scratch/src"), ran("cd /tmp/build/src")),
         [ran(f"kill-job {uuid}", f"Stopped {uuid}") for uuid in UUIDS],
         (ran("git commit", "[main 3fa91c2] Add"), ran("git commit", "[main b07e55d] Add")),

@@ -53,7 +53,8 @@ whenParsed(() => {
     const hash = element("blind").dataset.protocol;
     const record = { format: 1, protocol_hash: hash, pairs: pairs.length, identical, picks };
     const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob([JSON.stringify(record, null, 2)], { type: "application/json" }));
+    const file = new Blob([JSON.stringify(record, null, 2)], { type: "application/json" });
+    link.href = URL.createObjectURL(file);
     link.download = "picks.json";
     link.click();
   }
@@ -65,18 +66,32 @@ whenParsed(() => {
     undo,
     export: exportPicks,
   };
+  // The second click of a double click would judge a pair that nobody has read. Not every browser counts
+  // taps as it counts clicks, so those are timed.
+  const DOUBLE_TAP_MS = 400;
+  let press = { isTap: false, time: 0 };
+  addEventListener("pointerdown", ({ pointerType }) => {
+    const time = Date.now();
+    press = { isTap: pointerType === "touch", time, isQuick: time - press.time < DOUBLE_TAP_MS };
+  });
+
+  function isSecondClick({ detail }) {
+    if (detail === 0) return false; // a key pressed the button
+    return press.isTap ? press.isQuick : detail > 1;
+  }
+
   const buttonOfKey = new Map();
   for (const [id, act] of Object.entries(actions)) {
-    // The second click of a double click would judge a pair that nobody has read.
     element(id).onclick = (event) => {
-      if (event.detail <= 1) act();
+      if (!isSecondClick(event)) act();
     };
     buttonOfKey.set(element(id).getAttribute("aria-keyshortcuts"), element(id));
   }
   addEventListener("keydown", (event) => {
     if (document.documentElement.dataset.view !== "blind" || !isPlainKey(event)) return;
+    // Held down, Enter would press the focused button again and again.
+    if (event.repeat && event.key === "Enter") event.preventDefault();
     if (!event.repeat) buttonOfKey.get(event.key.toUpperCase())?.click();
-    else if (event.key === "Enter") event.preventDefault(); // held down, it would press a button again and again
   });
   showPair();
 });

@@ -25,7 +25,8 @@ whenParsed(() => {
       }
       group.toggleAttribute("hidden", found === foundBefore);
     }
-    element("filter-count").textContent = `${found.toLocaleString("en")} of ${total.toLocaleString("en")} shown`;
+    const counts = [found, total].map((count) => count.toLocaleString("en"));
+    element("filter-count").textContent = `${counts.join(" of ")} shown`;
   }
 
   text.oninput = status.onchange = applyFilter;
