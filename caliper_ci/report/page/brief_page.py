@@ -1,8 +1,9 @@
 """The page of a change that touches no skill. That is most changes, so it does without Jinja."""
 
+from caliper_ci.report.footer import footer
 from caliper_ci.report.headline import headline
 from caliper_ci.report.page.frame import document, sentence_html
-from caliper_ci.report.remarks import footer, remarks
+from caliper_ci.report.remarks import remarks
 from caliper_ci.results.result import Result, Verdict
 
 
@@ -12,7 +13,10 @@ def needs_only_a_brief_page(result: Result) -> bool:
 
 def render_brief_page(result: Result) -> str:
     verdict = headline(result)
-    notes = [*remarks(result), *map(str, (*result.warnings, *result.skipped, *result.unused))]
+    notes = [
+        *remarks(result, said=verdict.sentence),
+        *map(str, (*result.warnings, *result.skipped, *result.unused)),
+    ]
     paragraphs = "".join(f"<p>{sentence_html(text)}</p>\n" for text in (verdict.next_step, *notes) if text)
     body = f"""\
 <nav><b>caliper-ci</b></nav>

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from caliper_ci.model import BASE, HEAD
 from caliper_ci.report.page.transcript import Saved
 from caliper_ci.report.rows import TaskRow, label, task_rows
-from caliper_ci.results.result import CheckTally, Result, Share, Status
+from caliper_ci.results.result import CheckTally, Result, Share
 from caliper_ci.store.out_folder import SavedAttempt
 
 Read = Callable[[SavedAttempt], Saved]
@@ -55,8 +55,13 @@ def entries_of(result: Result, attempts: Sequence[SavedAttempt]) -> list[Entry]:
     labels = {id(suite): label(result, suite) for suite in result.suites}
 
     rows = task_rows(result)
-    bad_news = {id(row) for row in rows if row.task.status is Status.REGRESSED or row.needs_explaining}
-    rows.sort(key=lambda row: (id(row) not in bad_news, id(row) in bad_news and bool(row.suite.accepted)))
+    bad_news = {id(row) for row in rows if row.is_worse or row.needs_explaining}
+
+    def urgency(row: TaskRow) -> tuple[bool, bool]:
+        is_bad_news = id(row) in bad_news
+        return is_bad_news, is_bad_news and not (row.suite.accepted or row.suite.only_informs)
+
+    rows.sort(key=urgency, reverse=True)  # which is stable, so equals stay worst first
     return [
         Entry(
             anchor=f"task-{number}",

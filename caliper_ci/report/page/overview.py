@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from caliper_ci.report.changed_skills import skill_rows
+from caliper_ci.report.footer import REHEARSAL, footer
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.page.chart import overall_lifts
 from caliper_ci.report.page.entries import Entry
-from caliper_ci.report.rates import scores
-from caliper_ci.report.remarks import REHEARSAL, footer, price_of, remarks
+from caliper_ci.report.rates import scores, which_attempts
+from caliper_ci.report.remarks import alerts, background, price_of
 from caliper_ci.report.rows import threshold_rows
 from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.result import Result, ThresholdState
@@ -17,12 +18,13 @@ from caliper_ci.results.result import Result, ThresholdState
 
 def overview_of(result: Result, entries: Sequence[Entry]) -> dict[str, object]:
     """The values for the overview's template."""
+    verdict, lifts = headline(result), lift_tables(result)
     thresholds = threshold_rows(result)
     unmet = [row for row in thresholds if row.needs_attention or row.threshold.state is ThresholdState.MISSED]
     loads = [load for skill in result.changed_skills for load in skill.loads if load.problem]
     said_elsewhere = {warning for skill in result.changed_skills for warning in skill.warnings}
     return {
-        "headline": headline(result),
+        "headline": verdict,
         "rehearsal": REHEARSAL if result.setup.scripted else "",
         "footer": footer(result),
         "problems": result.problems,
@@ -34,9 +36,12 @@ def overview_of(result: Result, entries: Sequence[Entry]) -> dict[str, object]:
         "thresholds": thresholds,
         "bad_news": [entry for entry in entries if entry.is_bad_news],
         "overall_lifts": list(overall_lifts(result)),
-        "lift_tables": lift_tables(result),
+        "lift_tables": lifts,
+        # A lift's tables give percentages of every suite, as a headline may.
+        "which_attempts": which_attempts(result, "%" if lifts else verdict.sentence),
         "scores": list(scores(result)),
-        "remarks": list(remarks(result)),
+        "alerts": list(alerts(result, said=verdict.sentence)),
+        "background": list(background(result)),
         "skills": skill_rows(result.changed_skills),
         "findings": [finding for skill in result.changed_skills for finding in skill.findings],
         "other_problems": {

@@ -6,6 +6,7 @@ import jinja2
 from markupsafe import Markup
 
 from caliper_ci.report import escape, numbers
+from caliper_ci.report.explanation import check_name, explanation
 from caliper_ci.report.page.chart import interval_of
 from caliper_ci.report.page.diffs import lines_of
 from caliper_ci.report.page.frame import sentence_html
@@ -56,6 +57,8 @@ def _environment() -> jinja2.Environment:
         line=lambda text: escape.one_line(text, LINE_LIMIT),
         sentence=lambda text: Markup(sentence_html(text)),
         tone=lambda state: TONES.get(state, "quiet"),
+        check_name=check_name,
+        explanation=explanation,
         diff_lines=lines_of,
         interval=interval_of,
         position=lambda delta: f"{50 + 46 * delta:.0f}%",

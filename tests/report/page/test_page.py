@@ -3,6 +3,8 @@
 import pytest
 
 from caliper_ci.errors import ExitCode, Problem
+from caliper_ci.jobs.save_reports import save_reports
+from caliper_ci.report.headline import headline
 from caliper_ci.results.changed_skills import ChangedSkill, Load, LoadState, Tokens
 from caliper_ci.results.result import (
     Forecast,
@@ -13,8 +15,10 @@ from caliper_ci.results.result import (
     Verdict,
     Waiting,
 )
+from caliper_ci.store.out_folder import OutFolder
 from tests.report.page.conftest import SCREEN_HEIGHT
 from tests.report.page.runs import MadeSuite, MadeTask, call, output, prose, write_run
+from tests.report.scenes import SCENES, result_of
 from tests.support.repos import SPEC
 
 pytestmark = pytest.mark.browser
@@ -308,3 +312,14 @@ def test_the_policy_would_stop_markup_that_got_through(folder, visit):
 
     assert page.title() == "caliper-ci evidence"
     assert "Content Security Policy" in visit.complaints.pop()
+
+
+@pytest.mark.parametrize("scene", [name for name in SCENES if not name.endswith("sweep")])
+def test_each_scene_of_the_comment_opens_on_the_same_verdict(repo, tmp_path, visit, width, scene):
+    result = result_of(repo, *SCENES[scene]())
+    save_reports(OutFolder(tmp_path / "out"), result)
+
+    page = visit(tmp_path / "out")
+
+    assert page.inner_text(".verdict h1") == headline(result).sentence.replace("`", "")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
