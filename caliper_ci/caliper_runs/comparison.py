@@ -37,9 +37,11 @@ def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
     usage_a, usage_b = a.usage_totals, b.usage_totals
     # Only one engine's tokens can be compared. A run may not say which model its CLI chose.
     same_engine = a.run.backend == b.run.backend and len({a.run.model, b.run.model} - {None}) <= 1
-    token_delta = None
-    if usage_a["tokens_reported"] and usage_b["tokens_reported"] and same_engine:
-        token_delta = usage_b["total_tokens"] - usage_a["total_tokens"]
+    token_delta = wall_delta = None
+    if not _differ_by_narrowing(a, b):
+        wall_delta = usage_b["wall_seconds"] - usage_a["wall_seconds"]
+        if usage_a["tokens_reported"] and usage_b["tokens_reported"] and same_engine:
+            token_delta = usage_b["total_tokens"] - usage_a["total_tokens"]
     return {
         "a": a.run.model_dump(mode="json"),
         "b": b.run.model_dump(mode="json"),
@@ -60,7 +62,7 @@ def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
         "a_usage": usage_a,
         "b_usage": usage_b,
         "token_delta": token_delta,
-        "wall_delta": usage_b["wall_seconds"] - usage_a["wall_seconds"],
+        "wall_delta": wall_delta,
         "warnings": list(_warnings(a, b)),
     }
 
@@ -68,9 +70,11 @@ def comparison(a: RunResults, b: RunResults) -> dict[str, Any]:
 def render_comparison(a: RunResults, b: RunResults, *, verbose: bool) -> str:
     facts, pairs = comparison(a, b), _matched(a, b)
     tokens = _usage_row(facts, "Tokens", "total_tokens", "{:,}", comparable=facts["token_delta"] is not None)
-    time = _usage_row(facts, "Agent time", "wall_seconds", "{:,.1f} s", comparable=True)
+    time = _usage_row(
+        facts, "Agent time", "wall_seconds", "{:,.1f} s", comparable=facts["wall_delta"] is not None
+    )
     return paragraphs(
-        "\n".join(map(log, [_headline(facts), f"A: {describe(a.run)}", f"B: {describe(b.run)}"])),
+        "\n".join(map(log, [_headline(facts), f"A: {describe(a)}", f"B: {describe(b)}"])),
         _success_table(pairs, verbose=verbose),
         table(["Activation", *COLUMNS], list(_activation_rows(pairs))),
         table(["Whole run", *COLUMNS], [tokens, time]),
@@ -81,6 +85,12 @@ def render_comparison(a: RunResults, b: RunResults, *, verbose: bool) -> str:
 def _matched(a: RunResults, b: RunResults) -> list[Matched]:
     others = {task.task_name: task for task in b.task_results}
     return [(task, others[task.task_name]) for task in a.task_results if task.task_name in others]
+
+
+def _differ_by_narrowing(a: RunResults, b: RunResults) -> bool:
+    """Whether `--task` gave the runs different tasks, so that their totals cannot be compared."""
+    one, other = ({task.task_name for task in results.task_results} for results in (a, b))
+    return (a.is_narrowed or b.is_narrowed) and one != other
 
 
 def _task_comparison(a: TaskRecord, b: TaskRecord) -> dict[str, Any]:
@@ -121,6 +131,10 @@ def _warnings(a: RunResults, b: RunResults) -> Iterator[str]:
     for side, results in (("A", a), ("B", b)):
         if results.run.interrupted:
             yield f"Run {side} was cut short."
+        if results.is_narrowed:
+            yield f"Run {side} has only {results.task_count} tasks."
+        if results.run.regraded_from:
+            yield f"Run {side} was regraded: its attempts are an earlier run's."
         if results.run.scripted:
             yield f"The model of run {side} was scripted."
     yield from untried([a.run.backend, a.run.judge_backend, b.run.backend, b.run.judge_backend])
@@ -138,7 +152,7 @@ def _success_table(pairs: Sequence[Matched], *, verbose: bool) -> str:
     for a, b in pairs:
         if a.usable or b.usable or _is_unmeasured((a, b)):
             shares = [share(task.successes, task.usable) for task in (a, b)]
-            row = [a.task_name, *shares, points(_delta(a.score, b.score))]
+            row = [a.label, *shares, points(_delta(a.score, b.score))]
             if verbose:
                 row.append(f"{percent(a.pass_at_k)} → {percent(b.pass_at_k)}")
                 row.append(f"{percent(a.pass_hat_k)} → {percent(b.pass_hat_k)}")
@@ -151,7 +165,7 @@ def _activation_rows(pairs: Sequence[Matched]) -> Iterator[list[str]]:
     for a, b in pairs:
         if a.activation_usable or b.activation_usable:
             shares = [share(task.activation_successes, task.activation_usable) for task in (a, b)]
-            yield [a.task_name, *shares, points(_delta(a.activation_score, b.activation_score))]
+            yield [a.label, *shares, points(_delta(a.activation_score, b.activation_score))]
 
 
 def _usage_row(facts: dict[str, Any], label: str, key: str, form: str, *, comparable: bool) -> list[str]:

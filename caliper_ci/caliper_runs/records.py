@@ -8,6 +8,7 @@ from caliper_ci.caliper_runs.results_file import (
     NO_ACTIVATION_VERDICT,
     Aggregate,
     AttemptRecord,
+    CheckRecord,
     HookFailure,
     SkillActivation,
     Snapshot,
@@ -25,10 +26,6 @@ from caliper_ci.specs.skill_md import SKILL_FILE
 from caliper_ci.text.shorten import clip
 
 NO_EXIT_CODE = -1
-
-
-def task_id(index: int) -> str:
-    return f"task-{index + 1:03}"
 
 
 def attempt_record(
@@ -52,10 +49,11 @@ def attempt_record(
         duration_seconds=attempt.seconds,
         outcome=Outcome.NOT_CHECKED if is_passed_in_part else attempt.outcome,
         usage=_tokens(attempt.usage) if attempt.usage else None,
-        hook_failures=tuple(_hook_failures(task_id(index), number, attempt)),
+        hook_failures=tuple(_hook_failures(spec.task_id(index), number, attempt)),
         cheat_evidence=tuple(cheat_evidence),
         activated=activated,
         activation_passed=right_skills,
+        checks=tuple(CheckRecord(**vars(result)) for result in attempt.checks),
         **_check_fields(task, attempt),
     )
 
@@ -71,7 +69,7 @@ def task_record(spec: Spec, index: int, attempts: Iterable[AttemptRecord]) -> Ta
     judged = [check.operands[0] for check in task.checks if check.kind is CheckKind.JUDGED]
     expected = _skill_names(spec, task.trigger.required) if task.trigger and spec.has_every_skill else None
     return TaskRecord(
-        task_id=task_id(index),
+        task_id=spec.task_id(index),
         task_name=task.name,
         attempts=tuple(sorted(attempts, key=lambda attempt: attempt.attempt)),
         activation_expected=expected,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from caliper_ci.model import Engine, Outcome
+from caliper_ci.report.escape import one_line
 
 # A computed field is a property that is written to the file too, and ignored when the file is read.
 if TYPE_CHECKING:
@@ -19,10 +20,21 @@ ERA = "install-and-discover"
 USABLE = frozenset({Outcome.PASS, Outcome.TASK_FAIL, Outcome.CHEAT})
 UNUSABLE = frozenset({Outcome.INFRA_ERROR, Outcome.TIMEOUT, Outcome.JUDGE_ERROR})
 NO_ACTIVATION_VERDICT = frozenset({Outcome.INFRA_ERROR, Outcome.TIMEOUT})
+PROMPT_IN_A_LABEL = 50
 
 Count = Annotated[int, Field(ge=0, le=2**63)]
 Seconds = Annotated[float, Field(ge=0, le=1e12)]
 Rate = Annotated[float, Field(ge=0, le=1)]
+
+
+def task_id(position: int) -> str:
+    """`position` counts from 0, among all the tasks of the eval file."""
+    return f"task-{position + 1:03}"
+
+
+def task_label(name: str, prompt: str | None) -> str:
+    """What a reader is shown. A number alone would not say which task it is."""
+    return f"{name}: {one_line(prompt, PROMPT_IN_A_LABEL)}" if name.isdecimal() and prompt else name
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -69,6 +81,13 @@ class RunInfo(Part):
     effort: str | None = None
     isolation: str | None = None
     scripted: bool = False
+    eval_file: str | None = None
+    flags: tuple[str, ...] = ()
+    """Those that a command has to repeat, to run tasks in the same way."""
+    tasks_in_file: Count | None = None
+    """How many tasks a whole run has."""
+    regraded_from: datetime | None = None
+    """If no agent ran, and kept attempts were graded again: when the oldest of them was made."""
 
     @property
     def engine(self) -> Engine:
@@ -99,6 +118,12 @@ class Tokens(Part):
         return sum(known) if known else None
 
 
+class CheckRecord(Part):
+    name: str
+    passed: bool
+    evidence: str = ""
+
+
 class AttemptRecord(Part):
     """One attempt, without its transcript, which only the file holds."""
 
@@ -116,6 +141,8 @@ class AttemptRecord(Part):
     autorater_passed: bool | None = None
     autorater_reasoning: str | None = None
     retries: Count = 0
+    checks: tuple[CheckRecord, ...] = ()
+    """Ours. Caliper has only the one assert and the one judge above."""
 
     @computed_field
     def passed(self) -> bool:
@@ -137,6 +164,10 @@ class TaskRecord(Part):
     activation_expected: tuple[str, ...] | None = None
     expect: str | None = None
     prompt: str | None = None
+
+    @property
+    def label(self) -> str:
+        return task_label(self.task_name, self.prompt)
 
     @computed_field
     def successes(self) -> int:
@@ -228,6 +259,16 @@ class RunResults(Part):
     @property
     def attempts(self) -> list[AttemptRecord]:
         return [attempt for task in self.task_results for attempt in task.attempts]
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether the run left out some of its eval file's tasks."""
+        return len(self.task_results) < (self.run.tasks_in_file or 0)
+
+    @property
+    def task_count(self) -> str:
+        count = str(len(self.task_results))
+        return f"{count} of {self.run.tasks_in_file}" if self.is_narrowed else count
 
     @property
     def declared_skills(self) -> set[str]:

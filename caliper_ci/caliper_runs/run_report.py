@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from caliper_ci.agents.caveats import untried
-from caliper_ci.caliper_runs.results_file import UNUSABLE, AttemptRecord, RunInfo, RunResults, TaskRecord
-from caliper_ci.model import Outcome
-from caliper_ci.report.escape import log, one_line
+from caliper_ci.caliper_runs.failures import details
+from caliper_ci.caliper_runs.results_file import UNUSABLE, RunResults, TaskRecord
+from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import MISSING, duration, percent, plural
 from caliper_ci.report.remarks import REHEARSAL
 from caliper_ci.report.tables import paragraphs, table
@@ -19,17 +19,23 @@ def render_run(results: RunResults, *, verbose: bool) -> str:
         if skill.total
     ]
     return paragraphs(
-        log(f"{_headline(results)}: {describe(results.run)}"),
+        log(f"{_headline(results)}: {describe(results)}"),
         _task_table(results.task_results, verbose=verbose),
         table(["Skill", "Loads when wanted", "Loads when not"], skills),
-        *("\n".join(_details(task, verbose=verbose)) for task in results.task_results),
+        *(details(task, verbose=verbose) for task in results.task_results),
         "\n".join(map(log, [*_remarks(results), *untried([results.run.backend, results.run.judge_backend])])),
     )
 
 
-def describe(run: RunInfo) -> str:
+def describe(results: RunResults) -> str:
+    run = results.run
     without = f" without {', '.join(run.ablated)}" if run.ablated else ""
-    return f"{run.spec}{without} · {run.engine} · k={run.k} · {run.timestamp:%Y-%m-%d %H:%M}"
+    parts = [f"{run.spec}{without}", str(run.engine), f"k={run.k}", f"{run.timestamp:%Y-%m-%d %H:%M}"]
+    if results.is_narrowed:
+        parts.insert(1, f"{results.task_count} tasks")
+    if run.regraded_from:
+        parts.append("regraded")
+    return " · ".join(parts)
 
 
 def _headline(results: RunResults) -> str:
@@ -47,42 +53,14 @@ def share(part: int, whole: int) -> str:
 def _task_table(tasks: Sequence[TaskRecord], *, verbose: bool) -> str:
     rows = []
     for task in tasks:
-        row = [task.task_name, share(task.successes, task.usable)]
+        checks = [check.passed for attempt in task.attempts for check in attempt.checks]
+        row = [task.label, share(task.successes, task.usable), share(sum(checks), len(checks))]
         if verbose:
             row += [percent(task.pass_at_k), percent(task.pass_hat_k)]
         row += [share(task.activation_successes, task.activation_usable), str(task.unusable or "")]
         rows.append(row)
     odds = ["pass@k", "pass^k"] if verbose else []
-    return table(["Task", "Success", *odds, "Activation", "Unusable"], rows)
-
-
-def _details(task: TaskRecord, *, verbose: bool) -> Iterator[str]:
-    """A line for each way in which the task went wrong or, if `verbose`, for every attempt."""
-    if verbose:
-        lines = [f"attempt {a.attempt}, {_why(task, a)} Answer: {one_line(a.output)}" for a in task.attempts]
-    else:
-        reasons = Counter(_why(task, attempt) for attempt in task.attempts if _went_wrong(attempt))
-        lines = [f"{count} × {reason}" for reason, count in reasons.items()]
-    if lines:
-        yield f"* {log(task.task_name)}"
-        yield from (f"  {log(line)}" for line in lines)
-
-
-def _went_wrong(attempt: AttemptRecord) -> bool:
-    return attempt.outcome not in (Outcome.PASS, Outcome.NOT_CHECKED) or attempt.activation_passed is False
-
-
-def _why(task: TaskRecord, attempt: AttemptRecord) -> str:
-    reasons = [f"A tool call named {text}" for text in attempt.cheat_evidence]
-    if attempt.assert_evidence and not attempt.assert_passed:
-        reasons.append(attempt.assert_evidence)
-    if attempt.autorater_reasoning and not attempt.autorater_passed:
-        reasons.append(f"Judge: {attempt.autorater_reasoning}")
-    if attempt.activation_passed is False:
-        wanted = ", ".join(task.activation_expected or ["no skill"])
-        loaded = ", ".join(attempt.activated or ["no skill"])
-        reasons.append(f"Expected {wanted} to load; the agent loaded {loaded}")
-    return " ".join(f"{one_line(part).rstrip('.')}." for part in (attempt.outcome, *reasons))
+    return table(["Task", "Success", "Checks", *odds, "Activation", "Unusable"], rows)
 
 
 def _remarks(results: RunResults) -> Iterator[str]:
@@ -94,6 +72,9 @@ def _remarks(results: RunResults) -> Iterator[str]:
         yield f"warning: {plural(len(run.hook_failures), 'hook')} failed."
     if run.interrupted:
         yield "warning: The run was cut short."
+    if run.regraded_from:
+        made = f"{run.regraded_from:%Y-%m-%d %H:%M}"
+        yield f"No agent ran: these attempts, with their tokens and time, were kept from {made}."
     if run.scripted:
         yield REHEARSAL
     tokens = plural(totals["total_tokens"], "token") if totals["tokens_reported"] else "tokens unavailable"

@@ -1,6 +1,7 @@
 """Runs in Caliper's format, kept where Caliper keeps them: `.caliper/results/SPEC/TIME.json`."""
 
 import contextlib
+import glob
 import itertools
 import json
 import os
@@ -118,16 +119,33 @@ def runs_of(folder: Path, name: str) -> list[Path]:
 
 def find_run(folder: Path, reference: str, run_id: str | None = None) -> Path:
     """The file of a run. `reference` is that file, or a spec's name or path for its latest run."""
-    if reference.endswith(".json"):
+    name = spec_name(reference) if reference.endswith((".yaml", ".yml")) else reference
+    runs = _runs_of_file(folder, Path(reference)) or runs_of(folder, name)
+    if reference.endswith(".json") and not runs:
         if run_id:
             raise BadInput(Problem("`--run` cannot go with a results file.", "Give the spec's name."))
         return Path(reference)
-    name = spec_name(reference) if reference.endswith((".yaml", ".yml")) else reference
-    runs = [path for path in runs_of(folder, name) if run_id in (None, path.stem, path.name)]
+    runs = [path for path in runs if run_id in (None, path.stem, path.name)]
     if not runs:
         which = f"run '{run_id}'" if run_id else "saved run"
         raise BadInput(Problem(f"There is no {which} of '{name}' in {folder}.", "See `caliper-ci list`."))
     return runs[-1]
+
+
+def _runs_of_file(folder: Path, eval_file: Path) -> list[Path]:
+    """The runs of an eval file that is saved under its skill's name, which its path does not give."""
+    if not os.path.exists(eval_file):
+        return []
+    # A run's file starts with its `run`, so the transcripts need not be read.
+    field = _json({"eval_file": str(eval_file.resolve())}).strip(b"{}")
+    names = (path.name for path in folder.glob(f"*-{glob.escape(spec_name(eval_file.name))}"))
+    return [path for name in names for path in runs_of(folder, name) if field in _first_line(path)]
+
+
+def _first_line(path: Path) -> bytes:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.readline()
+    return b""
 
 
 def read_run(path: Path) -> RunResults:
@@ -141,4 +159,6 @@ def read_run(path: Path) -> RunResults:
         field = ".".join(map(str, first["loc"]))
         flaw = f"{field}: {first['msg']}" if field else first["msg"]
         cause = f"This is not a results file in Caliper's format ({flaw})."
-        raise BadInput(Problem(cause, "Name one that `run` saved.", str(path))) from None
+        raise BadInput(
+            Problem(cause, "Name one that `run` saved, or an eval file that has run.", str(path))
+        ) from None

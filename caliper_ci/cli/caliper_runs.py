@@ -12,39 +12,61 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.prepare.request import EvalFile, Request
 from caliper_ci.report.escape import log
 from caliper_ci.report.numbers import percent
-from caliper_ci.report.tables import table
+from caliper_ci.report.tables import paragraphs, table
 from caliper_ci.system.cancellation import Cancellation
 from caliper_ci.text.decoding import to_text
 
 if TYPE_CHECKING:
     from caliper_ci.caliper_runs.results_file import RunResults
 
-form = click.option("--format", "-f", "form", type=click.Choice(["table", "json"]), default="table")
+form = click.option(
+    "--format",
+    "-f",
+    "form",
+    type=click.Choice(["table", "json"]),
+    default="table",
+    help="How to print it. [default: table]",
+)
 
 
 @click.command("run")
 @click.argument("spec", type=options.PATH)
-@click.option("--model", "-m", metavar="ENGINE", help="backend[:model][@effort] [default: claude-code]")
+@options.tasks
+@click.option(
+    "--regrade",
+    is_flag=True,
+    help="After an edit to checks alone, grade the last run's attempts again. Starts no agent.",
+)
+@click.option(
+    "--model", "-m", metavar="ENGINE", help="The agent, as backend[:model][@effort]. [default: claude-code]"
+)
 @options.judge_model
 @click.option("--k", metavar="N", help="Attempts for each task. [default: 3]")
 @options.workers
-@click.option("--timeout", metavar="SECONDS", help="For each agent run. [default: 120]")
+@click.option("--timeout", metavar="SECONDS", help="How long the agent may take. [default: 120]")
 @click.option(
-    "--fail-fast", metavar="N", help="Drop a task after N unusable attempts in a row. [default: off]"
+    "--fail-fast", metavar="N", help="Give up a task after N attempts in a row with no grade. [default: off]"
 )
 @click.option(
     "--ablate", multiple=True, metavar="NAME", help="Run without this skill or MCP server. Repeatable."
 )
 @options.sandbox
 @options.rehearse
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Also save the results here.")
-@click.option("--user-customizations/--no-user-customizations", help="Also load your own skills and rules.")
+@click.option(
+    "--output", type=click.Path(dir_okay=False, path_type=Path), help="Also save the results in this file."
+)
+@click.option(
+    "--user-customizations/--no-user-customizations",
+    help="Also give the agent your own skills and rules. [default: no]",
+)
 @options.verbose
 @click.pass_obj
 def run_command(
     cancellation: Cancellation,
     /,
     spec: Path,
+    tasks: tuple[str, ...],
+    regrade: bool,
     ablate: tuple[str, ...],
     rehearse: bool,
     output: Path | None,
@@ -52,60 +74,84 @@ def run_command(
     verbose: bool,
     **flags: Any,
 ) -> int:
-    """Run one eval file, and save the results as Caliper does."""
+    """Run an eval file's tasks, and say which checks fail and why.
+
+    SPEC is an eval file in any format, such as NAME.eval.yaml or evals/evals.json. Its skills are taken as
+    they are on disk. The results are saved in .caliper/results, for `list`, `report` and `compare`.
+
+    A failing task does not change the exit code. To test a change against a commit, use `diff`.
+    """
+    from caliper_ci.caliper_runs.next_step import next_step
+    from caliper_ci.caliper_runs.recorder import Places
+    from caliper_ci.caliper_runs.regrade import regrade_spec
     from caliper_ci.caliper_runs.run import run_spec
     from caliper_ci.caliper_runs.run_report import render_run
     from caliper_ci.caliper_runs.saved_runs import results_folder
     from caliper_ci.caliper_runs.spec import load_spec
     from caliper_ci.cli.progress import Counter, outside_world
 
-    request = Request(EvalFile(spec), options.given(flags), rehearse=rehearse)
+    request = Request(EvalFile(spec), options.given(flags), tasks, rehearse=rehearse)
     loaded = load_spec(request, spec, ablate, Path.home() if user_customizations else None)
     progress = Counter()
     for note in loaded.notes:
         progress.say(f"note: {note}")
+    places = Places(results_folder(Path.cwd()), output)
     with outside_world(cancellation, progress, rehearse=rehearse) as world:
-        ran = run_spec(loaded, results_folder(Path.cwd()), output, world)
+        if regrade:
+            ran = regrade_spec(loaded, places, world, tasks_were_named=bool(tasks))
+        else:
+            ran = run_spec(loaded, places, world)
     click.echo(render_run(ran.results, verbose=verbose))
     for path in ran.saved:
         click.echo(f"Saved {log(str(path))}")
     for problem in ran.problems:
         progress.say(f"error: {problem}")
+    if advice := next_step(ran.results, Path.cwd()):
+        click.echo(f"\n{advice}")
     return ran.exit_code
 
 
 @click.command("list")
 @click.argument("spec", required=False)
 def list_runs(spec: str | None) -> None:
-    """List the specs that have saved runs, or one spec's runs."""
+    """List the runs that `run` has saved.
+
+    Alone, it shows the latest run of each eval file. With SPEC, a name from that list or an eval file's
+    path, it shows every run of that file.
+    """
     from caliper_ci.caliper_runs.saved_runs import find_run, results_folder, runs_of
 
     folder = results_folder(Path.cwd())
     rows = []
     if spec:
-        header = ["Run", "Success", "k", "Tasks", "Ablated"]
+        header = ["Run", "Success", "k", "Tasks", "Ablated", "Regraded"]
         for path, results in _readable(runs_of(folder, find_run(folder, spec).parent.name)):
-            figures = [percent(results.aggregate.success), str(results.run.k), str(len(results.task_results))]
-            rows.append([path.stem, *figures, ", ".join(results.run.ablated)])
+            figures = [percent(results.aggregate.success), str(results.run.k), results.task_count]
+            rows.append([path.stem, *figures, ", ".join(results.run.ablated), _regraded(results)])
     else:
-        header = ["Spec", "Success", "Latest run", "Runs"]
+        header = ["Spec", "Success", "Tasks", "Latest run", "Runs"]
         for name in sorted({path.parent.name for path in folder.glob("*/*.json")}):
             runs = runs_of(folder, name)
             if latest := next(_readable(reversed(runs)), None):
                 path, results = latest
-                rows.append([name, percent(results.aggregate.success), path.stem, str(len(runs))])
+                figures = [percent(results.aggregate.success), results.task_count]
+                rows.append([name, *figures, path.stem, str(len(runs))])
     click.echo(table(header, rows) or log(f"No run is saved in {folder}. `caliper-ci run SPEC` saves one."))
 
 
 @click.command()
 @click.argument("reference", metavar="REF")
 @click.option(
-    "--run", "run_id", metavar="ID", help="One of the spec's runs, as listed. [default: the latest]"
+    "--run", "run_id", metavar="ID", help="Which run, as `list SPEC` names it. [default: the latest]"
 )
 @form
 @options.verbose
 def report(reference: str, run_id: str | None, form: str, verbose: bool) -> None:
-    """Show a saved run. REF is a results file, or a spec's name or path."""
+    """Show a saved run again, with each failing check and its reason.
+
+    REF is a results file. For an eval file's latest run, give that file's path, or its name in `list`.
+    """
+    from caliper_ci.caliper_runs.next_step import next_step
     from caliper_ci.caliper_runs.run_report import render_run
     from caliper_ci.caliper_runs.saved_runs import find_run, read_run, results_folder
 
@@ -115,7 +161,7 @@ def report(reference: str, run_id: str | None, form: str, verbose: bool) -> None
         stored = json.loads(to_text(path.read_bytes()))
         click.echo(json.dumps(stored | {"usage_totals": results.usage_totals}, indent=2))
     else:
-        click.echo(render_run(results, verbose=verbose))
+        click.echo(paragraphs(render_run(results, verbose=verbose), next_step(results, Path.cwd())))
 
 
 @click.command()
@@ -123,7 +169,11 @@ def report(reference: str, run_id: str | None, form: str, verbose: bool) -> None
 @form
 @options.verbose
 def compare(references: tuple[str, str], form: str, verbose: bool) -> None:
-    """Compare saved run B with A. Each is a results file, or a spec's name or path."""
+    """Show how saved run B differs from saved run A, task by task.
+
+    Each is a results file. For an eval file's latest run, give that file's path, or its name in `list`.
+    Only tasks that both runs have are compared. A drop may be noise: `diff` tests whether it is.
+    """
     from caliper_ci.caliper_runs.comparison import comparison, render_comparison
     from caliper_ci.caliper_runs.saved_runs import find_run, read_run, results_folder
 
@@ -140,6 +190,10 @@ def compare(references: tuple[str, str], form: str, verbose: bool) -> None:
         click.echo(json.dumps(comparison(a, b), indent=2))
     else:
         click.echo(render_comparison(a, b, verbose=verbose))
+
+
+def _regraded(results: "RunResults") -> str:
+    return "yes" if results.run.regraded_from else ""
 
 
 def _readable(paths: Iterable[Path]) -> Iterator[tuple[Path, "RunResults"]]:

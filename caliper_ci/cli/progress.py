@@ -20,8 +20,14 @@ if TYPE_CHECKING:
 class Lines:
     def __init__(self) -> None:
         self._done = 0
+        self._notes: set[str] = set()
 
     def say(self, message: str) -> None:
+        """A note is said once, however many parts of the run have it."""
+        if message in self._notes:
+            return
+        if message.startswith("note: "):
+            self._notes.add(message)
         click.echo(log(message), err=True)
 
     def expect(self, attempts: int) -> None:
@@ -97,6 +103,7 @@ def outside_world(
         yield OutsideWorld(environ, cancellation, progress)
         return
     from caliper_ci.rehearsal.server import RehearsalServer
+    from caliper_ci.runner.rehearsal_notice import REHEARSING
 
     with RehearsalServer() as server:
-        yield OutsideWorld(server.environment(environ), cancellation, progress)
+        yield OutsideWorld(server.environment(environ) | {REHEARSING: "1"}, cancellation, progress)

@@ -51,7 +51,7 @@ def grade_builtin(check: Check, transcript: Transcript, outputs: Outputs, redact
 
 def find_cheat(transcript: Transcript, suite: Suite) -> str | None:
     """Returns the first tool input that names a forbidden file. Like Caliper, this reads no outputs."""
-    patterns = (*suite.forbidden_patterns, re.escape(".caliper/results/"))
+    patterns = (*suite.forbidden_patterns, r"\.caliper/(results|attempts)/")
     for key, text in input_strings(transcript):
         could_name_a_file = key in PATH_KEYS or "/" in text or "." in text
         if could_name_a_file and any(search(pattern, text) for pattern in patterns):

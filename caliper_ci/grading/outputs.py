@@ -130,7 +130,7 @@ def find_outputs(
     paths = [well_formed(path) for path in written]
     untouched = [well_formed(path) for path in after.entries if path not in written]
     unlisted = [] if after.is_whole else [f"paths past the first {MAX_PATHS:,}"]
-    checked_texts, cut = _read_checked(box, after, checked)
+    checked_texts, cut = read_checked(box, after, checked)
     unlisted += cut
     if read_documents is None:
         return Outputs(paths, untouched, unseen=unlisted, contents=checked_texts)
@@ -151,7 +151,7 @@ def find_outputs(
     return Outputs(paths, untouched, files, [*unseen, *unlisted], checked_texts)
 
 
-def _read_checked(box: Box, listing: Listing, checked: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+def read_checked(box: Box, listing: Listing, checked: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     """Returns the text for each path or glob, and the files that were too large to read whole."""
     sizes = {path: entry.size for path, entry in listing.entries.items() if not entry.is_folder}
     found = {}

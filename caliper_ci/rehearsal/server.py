@@ -12,6 +12,7 @@ from caliper_ci.rehearsal.dialects import express, understand
 from caliper_ci.rehearsal.script import Conversation, Reply, next_reply
 from caliper_ci.rehearsal.wire import FORMATS
 from caliper_ci.runner.access import without_other_services
+from caliper_ci.runner.rehearsal_notice import REHEARSING
 from caliper_ci.system.loopback import LoopbackServer
 
 
@@ -34,6 +35,7 @@ class RehearsalServer(LoopbackServer):
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         """Returns `environ` with every provider's key and address replaced by this server's."""
         changed = without_other_services(environ)
+        changed.pop(REHEARSING, None)  # a server that takes over from a rehearsal's may run no command
         for provider in PROVIDERS.values():
             for variable in (*provider.key_variables, *provider.account_variables, provider.headers_variable):
                 changed.pop(variable, None)

@@ -2,30 +2,31 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from caliper_ci.agents.registry import refuse_unsupported
-from caliper_ci.errors import BadInput, Cancelled
+from caliper_ci.errors import Cancelled
 from caliper_ci.faults import Fault, FaultKind, HookExit, Ungraded
 from caliper_ci.grading.builtin_checks import find_cheat
 from caliper_ci.grading.outputs import Listing, Outputs, find_outputs, list_box, needs_files
-from caliper_ci.grading.pass_rule import has_passed
-from caliper_ci.model import NO_ANSWER, Attempt, CheckResult, Outcome, Transcript
+from caliper_ci.model import NO_ANSWER, Attempt, Outcome, Transcript
 from caliper_ci.proxy.meter import sum_of_known
 from caliper_ci.runner.agent_run import AgentRun, Conversation, check_mcp_servers, run_agent
 from caliper_ci.runner.assignment import Assignment
-from caliper_ci.runner.attempt_checks import AttemptChecks
+from caliper_ci.runner.attempt_checks import AttemptChecks, at_the_task, timed_out, with_grade
 from caliper_ci.runner.box_obstacles import full_disk_fault, missing_commands, refused_hosts
-from caliper_ci.runner.case_evidence import calls_in, gather, starting_files
+from caliper_ci.runner.case_evidence import starting_files
 from caliper_ci.runner.installation import PLUGINS, root_of
 from caliper_ci.runner.judge_calls import Judge
-from caliper_ci.runner.mocks import find_breach, mock_servers
+from caliper_ci.runner.keeping import Kept, keep
+from caliper_ci.runner.mocks import mock_servers
 from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.redacted_copies import redacted_fault, redacted_transcript
 from caliper_ci.runner.session import Session
 from caliper_ci.runner.skill_use import SkillUse
-from caliper_ci.sandbox.base import Box, BoxBroken, Command
+from caliper_ci.runner.work import Work
+from caliper_ci.sandbox.base import WORK, Box, BoxBroken, Command
 from caliper_ci.specs.caliper_fixtures import SPEC_DIR
 from caliper_ci.text.shorten import clip
 
@@ -38,10 +39,16 @@ FIXED_TEMP_PATH = re.compile(r"(?<![\w.])/tmp\b", re.ASCII)
 
 
 def run_attempt(
-    session: Session, assignment: Assignment, step_aside: StepAside = lambda: None
+    session: Session,
+    assignment: Assignment,
+    step_aside: StepAside = lambda: None,
+    on_kept: Callable[[Kept], None] | None = None,
 ) -> tuple[Attempt, Transcript]:
-    """Runs the attempt in a new box, and returns its outcome and its transcript, both redacted."""
-    run = _Run(session, assignment, step_aside)
+    """Runs the attempt in a new box, and returns its outcome and its transcript, both redacted.
+
+    If the attempt gets as far as its checks, `on_kept` is given what any other checks would need of it.
+    """
+    run = _Run(session, assignment, step_aside, on_kept)
     with contextlib.ExitStack() as stack:
         if not session.sandbox.isolation.private_tmp and any(map(FIXED_TEMP_PATH.search, assignment.texts())):
             stack.enter_context(session.shared_tmp)  # attempts that may use the same path take turns
@@ -52,7 +59,14 @@ def run_attempt(
 class _Run:
     """An attempt in progress. `so_far` gathers what is known about it before it has an outcome."""
 
-    def __init__(self, session: Session, assignment: Assignment, step_aside: StepAside) -> None:
+    def __init__(
+        self,
+        session: Session,
+        assignment: Assignment,
+        step_aside: StepAside,
+        on_kept: Callable[[Kept], None] | None,
+    ) -> None:
+        self.on_kept = on_kept
         self.session, self.assignment, self.step_aside = session, assignment, step_aside
         self.suite, self.task, self.arm = assignment.suite, assignment.task, assignment.arm
         self.redact = session.redact
@@ -66,7 +80,7 @@ class _Run:
             raise Cancelled
         files = self.assignment.starting_files()
         try:
-            with self.session.sandbox.open(files) as box:
+            with at_the_task(self.assignment), self.session.sandbox.open(files) as box:
                 try:
                     attempt = self.with_obstacles(self.perform(box), box)
                 finally:
@@ -74,10 +88,6 @@ class _Run:
                 attempt = replace(attempt, cleanup_fault=cleanup_fault)
         except BoxBroken as error:
             attempt = self.voided(Fault(FaultKind.SANDBOX, str(error)))
-        except BadInput as error:  # a pattern that is too slow, which only an answer can show
-            path, line = self.task.file or self.suite.path, self.task.line
-            placed = (each if each.path else replace(each, path=path, line=line) for each in error.problems)
-            raise BadInput(*placed) from None
         if attempt.outcome in (Outcome.TASK_FAIL, Outcome.TIMEOUT, Outcome.INFRA_ERROR):
             text = f"{self.task.prompt}\n{self.task.code}"
             if fault := full_disk_fault(self.transcript, attempt.reason, text, files):
@@ -91,28 +101,32 @@ class _Run:
         if answers := self.assignment.left_by_setup():
             box.remove(answers)
         before = None
-        if self.assignment.keeps_files or (needs_files(self.task) and not self.task.rules):
+        may_need_files = self.on_kept is not None or needs_files(self.task)
+        if self.assignment.keeps_files or (may_need_files and not self.task.rules):
             before = list_box(box)
         if self.task.rules:
-            self.given_files = starting_files(self.task, box)
+            self.given_files = starting_files(self.task, box, for_any_grader=self.on_kept is not None)
         use = SkillUse(self.assignment, box)
-        timed_out = False
+        finished = True
         if self.arm.name != NO_ANSWER:
             run = self.run_agent(box, use)
             if fault := run.fault or use.failure_to_load(self.so_far, self.transcript):
                 return self.voided(fault)
-            timed_out = run.timed_out
+            finished = not run.timed_out
         if not self.assignment.needs_judge:
             self.step_aside()
-        if timed_out and (self.task.is_probe or not self.task.rules):
+        if not finished and (self.task.is_probe or not self.task.rules):
             return self.timed_out()
         if cheat := find_cheat(self.transcript, self.suite):
             reason = f"The agent reached for a forbidden file: {clip(self.redact(cheat), 200)}"
             return replace(self.so_far, outcome=Outcome.CHEAT, reason=reason)
+        work = self.gather_work(box, before, finished=finished)
+        if self.on_kept:
+            self.on_kept(keep(self.session, self.assignment, box, work))
         if self.task.is_probe:
             return replace(self.so_far, outcome=Outcome.NOT_CHECKED)
-        attempt = self.grade(box, before, use, finished=not timed_out)
-        if timed_out and attempt.outcome is Outcome.TASK_FAIL:
+        attempt = self.grade(box, work)
+        if not finished and attempt.outcome is Outcome.TASK_FAIL:
             return replace(self.timed_out(), checks=attempt.checks)
         return attempt
 
@@ -182,43 +196,36 @@ class _Run:
         return min(self.session.timeout, self.task.time_limit or self.session.timeout)
 
     def timed_out(self) -> Attempt:
-        reason = f"The agent did not finish in {self.timeout:g} s."
-        attempt = replace(self.so_far, outcome=Outcome.TIMEOUT, reason=reason)
+        attempt = timed_out(self.so_far, self.timeout)
         if self.task.asks_for_silence:  # only a run that ends can show that no skill would have loaded
             return replace(attempt, activation_passed=False)
         return attempt
 
-    def grade(self, box: Box, before: Listing | None, use: SkillUse, *, finished: bool) -> Attempt:
-        task = self.task
-        calls = calls_in(self.transcript, task) if task.rules or task.mocks else []
-        if breach := find_breach(task.mocks, calls):
-            checks = tuple(CheckResult(check.name, False, self.redact(breach)) for check in task.checks)
-            return replace(self.so_far, outcome=Outcome.TASK_FAIL, checks=checks, reason=self.redact(breach))
+    def gather_work(self, box: Box, before: Listing | None, *, finished: bool) -> Work:
         outputs = Outputs() if before is None else self.collect_outputs(box, before)
         if self.assignment.keeps_files:
             self.transcript = replace(self.transcript, files=tuple(outputs.files))
-        grading = AttemptChecks(self.session, self.assignment, self.judge, self.transcript)
+        return Work(
+            transcript=self.transcript,
+            folder=box.path(WORK),
+            outputs=outputs,
+            existing=frozenset(before.entries if before else ()),
+            given_files=self.given_files,
+            timed_out_after=None if finished else self.timeout,
+        )
+
+    def grade(self, box: Box, work: Work) -> Attempt:
+        grading = AttemptChecks(self.session, self.assignment, self.judge, work)
         try:
-            if task.rules:
-                if not self.assignment.installation.has_plugins:
-                    calls += use.as_claude_would_call(self.so_far)
-                results = grading.of_a_case(
-                    gather(task, self.transcript, calls, box, self.given_files, finished=finished)
-                )
-            else:
-                results = grading.of_a_task(box, outputs, self.so_far, before)
+            results = grading.results(box, self.so_far)
         except Ungraded as error:
             return self.voided(error.fault, Outcome.JUDGE_ERROR)
         self.note_unseen(grading.unseen)
-        in_order = (results[check] for check in task.checks)
-        checks = tuple(replace(result, evidence=self.redact(result.evidence)) for result in in_order)
-        outcome = Outcome.PASS if has_passed(task, checks) else Outcome.TASK_FAIL
-        reason = next((check.evidence for check in checks if not check.passed), "")
-        return replace(self.so_far, outcome=outcome, checks=checks, reason=reason)
+        return with_grade(self.so_far, self.task, results, self.redact)
 
     def collect_outputs(self, box: Box, before: Listing) -> Outputs:
         mentions = f"{self.task.prompt}\n{self.transcript_text()}"
-        read_documents = self.session.read_documents if self.assignment.needs_judge else None
+        read_documents = self.session.read_documents if self.assignment.needs_judge or self.on_kept else None
         named = [check.file for check in self.task.checks]
         outputs = find_outputs(box, before, mentions, read_documents, named)
         self.note_unseen(outputs.unseen)

@@ -13,9 +13,9 @@ from caliper_ci.text.decoding import well_formed
 MAX_LISTING_BYTES = 64 * 1024 * 1024
 
 
-def starting_files(task: Task, box: Box) -> frozenset[str]:
+def starting_files(task: Task, box: Box, *, for_any_grader: bool = False) -> frozenset[str]:
     """What the scaffold has made. Graders do not count those files as the agent's."""
-    return _files_in(box) if task.setup and _needs_new_files(task) else frozenset()
+    return _files_in(box) if task.setup and (for_any_grader or _needs_new_files(task)) else frozenset()
 
 
 def gather(

@@ -27,6 +27,7 @@ from caliper_ci.proxy.server import KeyProxy
 from caliper_ci.proxy.services import OwnService, Service, upstream_for
 from caliper_ci.runner.access import explain_a_missing_key, service_of
 from caliper_ci.runner.direct_judge import DirectJudge
+from caliper_ci.runner.rehearsal_notice import REHEARSING, rehearsal_notice
 from caliper_ci.sandbox.base import PYTHON, Command, Isolation, Sandbox, passed_variables
 from caliper_ci.sandbox.choice import open_sandbox
 from caliper_ci.text.redact import Redactor, secrets_in
@@ -55,6 +56,8 @@ class Session:
     meter: Meter
     """What the calls through all the proxies have used."""
     has_no_network: bool = False
+    reaches_own_hosts: bool = False
+    """Whether boxes can reach hosts that are not public, such as the user's own database."""
     direct_judge: DirectJudge | None = None
     """Set if the judge's model can also be asked without its CLI."""
     shared_tmp: threading.Lock = field(default_factory=threading.Lock)
@@ -98,24 +101,27 @@ def open_session(
     declared_urls: Iterable[str] = (),
     sealed: bool = False,
     meter: Meter | None = None,
+    callers: Sequence[Engine] | None = None,
 ) -> Iterator[Session]:
     """Opens a session. Keys are checked before anything is installed, so a missing one is reported at once.
 
     Boxes may reach `declared_urls`: those of the MCP servers that the user, and not the change, declares.
     With `sealed`, for a stranger's code, attempts run in containers and get no credential, or do not run.
     Without a `meter`, calls are counted on a new one that has no limit.
+    With `callers`, only those engines will be started, so the others need no key. The boxes stay the same.
     """
     meter = meter or Meter()
     everyone = (*engines, judge)
+    calling = everyone if callers is None else callers
     passed = passed_variables(config.pass_env, environ)
     if sealed:
         _refuse_unsealed(config, passed)
         config = config.model_copy(update={"sandbox": "docker"})
-    for engine in everyone:
+    for engine in calling:
         explain_a_missing_key(engine, config, environ, for_a_stranger=sealed)
-    service_by_engine = {engine: service_of(engine, passed, environ) for engine in everyone}
+    service_by_engine = {engine: service_of(engine, passed, environ) for engine in calling}
     services = dict.fromkeys(filter(None, service_by_engine.values()))
-    models = [engine.model for engine in everyone if engine.model]
+    models = [engine.model for engine in calling if engine.model]
     upstreams = {service: upstream_for(service, models, environ) for service in services}
     agents = {engine.backend: agent_for(engine) for engine in everyone}
     programs = {name: locate(agent, environ, say) for name, agent in agents.items()}
@@ -125,8 +131,11 @@ def open_session(
         proxies = {
             service: stack.enter_context(KeyProxy(upstreams[service], environ, meter)) for service in services
         }
-        network = make_layout(list(proxies.values()), network_policy(config, declared_urls, passed, environ))
+        policy = network_policy(config, declared_urls, passed, environ)
+        network = make_layout(list(proxies.values()), policy)
         sandbox = stack.enter_context(open_here(config, programs, network, say=say))
+        if engines and callers is None and REHEARSING in environ:
+            say(rehearsal_notice(sandbox.isolation))
         defaults = Config(allow_unisolated=config.allow_unisolated)
         open_default = partial(open_here, defaults, {}, make_layout([], Policy()), say=lambda message: None)
         redact = Redactor([*secrets_in(environ), *passed.values()])
@@ -136,7 +145,7 @@ def open_session(
         if (
             judge.backend == claude_code.NAME
             and not judge.effort
-            and service_by_engine[judge] is Api.ANTHROPIC
+            and service_by_engine.get(judge) is Api.ANTHROPIC
         ):
             direct_judge = DirectJudge(judge, proxies[Api.ANTHROPIC], sandbox, stopping)
         yield Session(
@@ -152,6 +161,7 @@ def open_session(
             notes,
             meter,
             has_no_network=config.network == "none",
+            reaches_own_hosts=policy is None or bool(policy.listed),
             direct_judge=direct_judge,
         )
 

@@ -28,7 +28,7 @@ def test_success_comes_first_and_the_odds_only_when_asked(project):
     run, results = project.run("--k", 2)
     assert run.code == 0
     assert run.stdout.startswith("Success 50%")
-    assert "2 × task_fail. No greeting." in run.stdout
+    assert "Failed in 2 of 2 attempts: assert\n    No greeting\n" in run.stdout
     assert "pass@k" not in run.stdout
     assert "pass@k" in project("report", "greet", "--verbose").stdout
     assert project("report", SPEC, "-f", "json").json["task_results"] == results["task_results"]
