@@ -3,17 +3,14 @@
 A task's `index.json` names its other files. Only the release that wrote them reads them.
 """
 
-import base64
 import contextlib
-import gzip
 import hashlib
 import json
 import os
 import re
 import shutil
-import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -24,16 +21,17 @@ from pydantic import TypeAdapter
 from caliper_ci import __version__
 from caliper_ci.caliper_runs.conditions import Conditions
 from caliper_ci.errors import BadInput, Problem
-from caliper_ci.model import Attempt, CheckResult, File
+from caliper_ci.model import Attempt, CheckResult
 from caliper_ci.results.json_form import to_json_data
 from caliper_ci.runner.keeping import Gaps, Kept
 from caliper_ci.runner.work import Work
 from caliper_ci.store.safe_writes import make_own_folder, write_atomically
 from caliper_ci.system.ownership import create_file
+from caliper_ci.text.decoding import to_text
 
 FOLDER = "attempts"
 INDEX = "index.json"
-OUR_NAME = re.compile(r"[0-9a-f]{16}(\.json\.gz|\.tar\.gz)?")
+OUR_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8}\.(json|tar))?")
 Stored = TypeVar("Stored")
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)  # they are slow to build
 
@@ -80,15 +78,15 @@ class KeptAttempts:
 
     def add(self, task_name: str, kept: Kept) -> KeptFiles:
         """Stores an attempt's large parts. They count once `save` has an index that names them."""
-        work = self._write(task_name, ".json.gz", _as_json(_with_encoded_files(kept.work)).encode())
-        snapshot = None if kept.snapshot is None else self._write(task_name, ".tar.gz", kept.snapshot)
+        work = self._write(task_name, ".json", _as_json(kept.work).encode())
+        snapshot = None if kept.snapshot is None else self._write(task_name, ".tar", kept.snapshot)
         return KeptFiles(work, snapshot, kept.gaps)
 
     def load(self, task_name: str, files: KeptFiles) -> Kept:
         try:
-            work = _with_decoded_files(_from_json(Work, self._read(task_name, files.work)))
+            work = _from_json(Work, self._read(task_name, files.work))
             snapshot = None if files.snapshot is None else self._read(task_name, files.snapshot)
-        except (OSError, EOFError, ValueError, zlib.error):
+        except (OSError, ValueError):
             cause = f"A kept attempt of '{task_name}' is missing or damaged."
             fix = "Run the task again, without --regrade."
             raise BadInput(Problem(cause, fix, str(self._folder(task_name)))) from None
@@ -128,42 +126,42 @@ class KeptAttempts:
         return self._folder(task_name)
 
     def _write(self, task_name: str, suffix: str, content: bytes) -> str:
-        name = os.urandom(8).hex() + suffix
+        """The name is a checksum. The random part keeps apart the files of attempts that are alike."""
+        name = f"{_checksum(content)}-{os.urandom(4).hex()}{suffix}"
         with create_file(self._open_folder(task_name) / name) as file:
-            file.write(gzip.compress(content, compresslevel=1))
+            file.write(content)
         return name
 
     def _read(self, task_name: str, name: str) -> bytes:
-        if not OUR_NAME.fullmatch(name):
-            raise ValueError(name)
-        return gzip.decompress((self._folder(task_name) / name).read_bytes())
+        if OUR_NAME.fullmatch(name):
+            content = (self._folder(task_name) / name).read_bytes()
+            if name.startswith(_checksum(content)):
+                return content
+        raise ValueError(name)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    return _checksum(text.encode(errors="replace"))
 
 
 def _ours_in(folder: Path, *, but: Collection[str | None]) -> Iterator[Path]:
     return (path for path in list(folder.iterdir()) if OUR_NAME.fullmatch(path.name) and path.name not in but)
 
 
-def _with_encoded_files(work: Work) -> Work:
-    files = [File(file.path, base64.b64encode(file.content)) for file in work.outputs.files]
-    return replace(work, outputs=replace(work.outputs, files=files))
-
-
-def _with_decoded_files(work: Work) -> Work:
-    files = [File(file.path, base64.b64decode(file.content)) for file in work.outputs.files]
-    return replace(work, outputs=replace(work.outputs, files=files))
-
-
 def _as_json(value: object, *, with_defaults: bool = False) -> str:
-    """Pydantic's own writer would refuse the half characters that a transcript or a path can hold."""
+    """Pydantic's own writer would refuse the half characters that a transcript or a path can hold.
+
+    The only bytes are those of the files that a judge is shown, which it gets as text in any case.
+    """
 
     def plain(inner: datetime | bytes | frozenset[str]) -> object:
         if isinstance(inner, datetime):
             return inner.isoformat()
-        return inner.decode() if isinstance(inner, bytes) else sorted(inner)
+        return to_text(inner) if isinstance(inner, bytes) else sorted(inner)
 
     return json.dumps(to_json_data(value, with_defaults=with_defaults), default=plain)
 

@@ -6,6 +6,7 @@ An archive's names start with `box/` for the box's own folder, or with `tmp/` fo
 from __future__ import annotations
 
 import contextlib
+import fnmatch
 import os
 import stat
 import sys
@@ -13,6 +14,8 @@ import tarfile
 from collections.abc import Iterator
 
 TOO_LARGE = 3
+UNPACKED_PROGRAMS = ("box/home/.cache/copilot", "tmp/node-compile-cache", "tmp/.bun-*")
+"""What agents' CLIs unpack of themselves, which is no work of theirs. Copilot's takes 240 MB."""
 SYSTEM_FOLDERS = ("/proc", "/sys", "/dev")
 SHARED_FOLDERS = ("/dev/shm", "/var/tmp", "/run/lock")
 
@@ -20,24 +23,26 @@ SHARED_FOLDERS = ("/dev/shm", "/var/tmp", "/run/lock")
 def pack(folders: dict[str, str], room: int) -> None:
     with tarfile.open(fileobj=sys.stdout.buffer, mode="w|") as archive:
         for label, folder in folders.items():
-            for path in _own_paths_in(folder):
+            for path, name in _own_paths_in(folder, label):
                 status = os.lstat(path)
                 room -= tarfile.BLOCKSIZE + (status.st_size if stat.S_ISREG(status.st_mode) else 0)
                 if room < 0:
                     sys.exit(TOO_LARGE)
-                archive.add(path, label + path[len(folder) :], recursive=False)
+                archive.add(path, name, recursive=False)
 
 
-def _own_paths_in(folder: str) -> Iterator[str]:
-    """What another user owns came with the image, and is in every box."""
-    for name in sorted(os.listdir(folder)):
-        path = os.path.join(folder, name)
+def _own_paths_in(folder: str, label: str) -> Iterator[tuple[str, str]]:
+    """Each with its name in the archive. What another user owns came with the image, and is in every box."""
+    for entry in sorted(os.listdir(folder)):
+        path, name = os.path.join(folder, entry), f"{label}/{entry}"
+        if any(fnmatch.fnmatchcase(name, pattern) for pattern in UNPACKED_PROGRAMS):
+            continue
         status = os.lstat(path)
         is_own = status.st_uid == os.getuid()
         if is_own:
-            yield path
+            yield path, name
         if stat.S_ISDIR(status.st_mode) and (is_own or os.access(path, os.R_OK | os.X_OK)):
-            yield from _own_paths_in(path)
+            yield from _own_paths_in(path, name)
 
 
 def unpack(folders: dict[str, str]) -> None:
@@ -56,6 +61,8 @@ def unpack(folders: dict[str, str]) -> None:
         # Links and modes are put back as they were. This runs with no more rights than the agent had.
         archive.extraction_filter = lambda member, path: member
         archive.extractall("/", placed(archive))
+        for link in filter(tarfile.TarInfo.issym, archive.getmembers()):  # tarfile sets no link's time
+            os.utime(f"/{link.name}", (link.mtime, link.mtime), follow_symlinks=False)
 
 
 def running_programs() -> Iterator[str]:

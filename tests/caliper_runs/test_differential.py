@@ -153,7 +153,8 @@ class TestAlike:
             line for line in project("report", "mixed.json", "-v").stdout.splitlines() if "(1/3)" in line
         )
         figures = [f"{theirs[key]:.0%}" for key in ("score", "pass_at_k", "pass_hat_k")]
-        assert [word for word in row.split() if "%" in word] == figures == ["33%", "70%", "4%"]
+        success, _checks, *odds = (word for word in row.split() if "%" in word)
+        assert [success, *odds] == figures == ["33%", "70%", "4%"]
 
 
 @pytest.mark.agent

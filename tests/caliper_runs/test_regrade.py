@@ -1,6 +1,5 @@
 """`run --regrade`, on the stand-in agent, which runs its prompt as shell and judges one check at a time."""
 
-import gzip
 import json
 
 import pytest
@@ -293,8 +292,7 @@ def test_no_secret_is_kept_and_no_check_is_graded_on_a_mask(project, prompt, che
     project.write({EVALS: evals({"id": 1, "prompt": prompt, "assertions": ["JUDGE-PASSES"]})})
     graded(project, EVALS)
     for path in kept_files(project):
-        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        assert secret.encode() not in content
+        assert secret.encode() not in path.read_bytes()
 
     project.write({EVALS: evals({"id": 1, "prompt": prompt, "assertions": [check]})})
     assert why in project("run", EVALS, "--regrade").stderr
@@ -328,7 +326,7 @@ def test_only_the_last_run_of_each_existing_task_is_kept(project):
 def test_a_damaged_attempt_is_bad_input(project):
     project.write({SPEC: spec(task(prompt=":", script="pass"))})
     project.run("--k", 1)
-    next(path for path in kept_files(project) if path.name.endswith(".tar.gz")).write_bytes(b"junk")
+    next(path for path in kept_files(project) if path.suffix == ".tar").write_bytes(b"junk")
     run = project("run", SPEC, "--regrade")
     assert (run.code, "missing or damaged" in run.stderr) == (1, True), run.stderr
 
