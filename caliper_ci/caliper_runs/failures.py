@@ -64,7 +64,13 @@ def _went_wrong(attempt: AttemptRecord) -> bool:
 
 def _needs_its_own_line(attempt: AttemptRecord) -> bool:
     is_explained = attempt.outcome is Outcome.TASK_FAIL and bool(attempt.checks)
-    return attempt.activation_passed is False or (_went_wrong(attempt) and not is_explained)
+    if attempt.activation_passed is False or _passed_in_part(attempt):
+        return True
+    return _went_wrong(attempt) and not is_explained
+
+
+def _passed_in_part(attempt: AttemptRecord) -> bool:
+    return attempt.outcome is Outcome.NOT_CHECKED and bool(attempt.checks)
 
 
 def _outcome(task: TaskRecord, attempt: AttemptRecord) -> str:
@@ -74,6 +80,8 @@ def _outcome(task: TaskRecord, attempt: AttemptRecord) -> str:
         reasons.append(attempt.assert_evidence)
     if attempt.autorater_reasoning and not (attempt.autorater_passed or attempt.checks):
         reasons.append(f"Judge: {attempt.autorater_reasoning}")
+    if _passed_in_part(attempt):
+        reasons.append("It passed the checks that can be graded; `caliper-ci validate` names the others")
     if attempt.activation_passed is False:
         wanted = ", ".join(task.activation_expected or ["no skill"])
         loaded = ", ".join(attempt.activated or ["no skill"])

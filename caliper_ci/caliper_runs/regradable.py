@@ -10,8 +10,6 @@ from caliper_ci.model import Task
 from caliper_ci.runner.regrading import Regrading
 from caliper_ci.text.shorten import listed
 
-RUN_AGAIN = "Run again without --regrade."
-
 
 def regradable_tasks(
     spec: Spec, store: KeptAttempts, say: Callable[[str], None], *, tasks_were_named: bool
@@ -33,7 +31,8 @@ def regradable_tasks(
     last_run = max(kept.started for kept in found.values())
     asked_for = {name for name, kept in found.items() if tasks_were_named or kept.started == last_run}
     if refused := {name: changed for name, changed in changes.items() if name in asked_for}:
-        raise BadInput(*(Problem(cause, RUN_AGAIN) for cause in _more_than_checks(refused)))
+        fix = "Run again without --regrade, or go back to that run's files and flags."
+        raise BadInput(*(Problem(cause, fix) for cause in _more_than_checks(refused)))
     if missing:
         say(f"note: Left out, having no kept attempt: {_quoted(missing)}.")
     for cause in _more_than_checks(changes):

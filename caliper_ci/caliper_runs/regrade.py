@@ -10,7 +10,7 @@ from caliper_ci.caliper_runs.conditions import checks_key
 from caliper_ci.caliper_runs.keeper import not_kept
 from caliper_ci.caliper_runs.kept_attempts import KeptAttempts, KeptTask
 from caliper_ci.caliper_runs.recorder import FinishedRun, Places, Recorder
-from caliper_ci.caliper_runs.regradable import RUN_AGAIN, regradable_tasks, regrading_of
+from caliper_ci.caliper_runs.regradable import regradable_tasks, regrading_of
 from caliper_ci.caliper_runs.saved_runs import Spool
 from caliper_ci.caliper_runs.scheduling import schedule
 from caliper_ci.caliper_runs.spec import Spec
@@ -21,6 +21,8 @@ from caliper_ci.model import Attempt, Outcome
 from caliper_ci.report.numbers import plural
 from caliper_ci.runner.pools import StepAside
 from caliper_ci.runner.session import Session, open_session
+
+RUN_AGAIN = "Run again without --regrade."
 
 
 def regrade_spec(spec: Spec, places: Places, world: OutsideWorld, *, tasks_were_named: bool) -> FinishedRun:

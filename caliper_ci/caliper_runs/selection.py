@@ -9,12 +9,11 @@ from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Suite, Task
 from caliper_ci.prepare.task_names import is_selected
 from caliper_ci.repo.tree import is_under
-from caliper_ci.report.numbers import plural
 from caliper_ci.text.shorten import listed
 
 EXAMPLE_NAMES = 10
-SEVERAL_PLACES = re.compile(r"more places?\.$")
-"""The end of a problem that does not say which tasks have the part. One about a check goes on."""
+SEVERAL_PLACES = re.compile(r"here and in [\d,]+ more")
+"""Such a problem has the line of only the first task that has the part."""
 
 
 def tasks_called(names: Sequence[str], suite: Suite) -> tuple[Task, ...]:
@@ -41,36 +40,31 @@ def _no_such_task(name: str, suite: Suite) -> Problem:
 
 def notes_on(chosen: Sequence[Task], suite: Suite) -> Iterator[str]:
     """What the `chosen` tasks of the suite run without."""
+    names = {task.name for task in chosen}
+    for problem in suite.unused:
+        owners = _tasks_with(problem, suite)
+        if not owners or any(task.name in names for task in owners):
+            yield str(problem)
     lost: dict[tuple[str, ...], list[str]] = {}
     for task in chosen:
         if task.lost_checks:
             lost.setdefault(task.lost_checks, []).append(f"'{task.name}'")
-    is_whole = len(chosen) == len(suite.tasks)
-    shown = [problem for problem in suite.unused if is_whole or _concerns(problem, chosen, suite)]
-    yield from map(str, shown)
-    for checks, names in lost.items():
-        yield f"Graded without {', '.join(checks)}, and so never counted as passed: {listed(names)}."
-    if hidden := len(suite.unused) - len(shown):
-        yield f"Other tasks have {plural(hidden, 'unused part')}; `caliper-ci validate` names them."
+    for checks, losers in lost.items():
+        yield f"Graded without {', '.join(checks)}, and so never counted as passed: {listed(losers)}."
 
 
-def _concerns(problem: Problem, chosen: Sequence[Task], suite: Suite) -> bool:
-    """One problem may stand for the same part of several tasks, at the line of the first."""
-    lost = (what for task in chosen for what in task.lost_checks)
-    if any(problem.cause.lower().startswith(what.lower()) for what in lost):
-        return True
+def _tasks_with(problem: Problem, suite: Suite) -> list[Task]:
+    """The tasks that have an unused part. None if that is not certain, as for a part of the whole file."""
+    cause = problem.cause.lower()
+    if losers := [t for t in suite.tasks if any(cause.startswith(what.lower()) for what in t.lost_checks)]:
+        return losers
     if SEVERAL_PLACES.search(problem.cause):
-        return True
-    owner = _task_around(problem, suite)
-    return owner is None or any(task.name == owner.name for task in chosen)
-
-
-def _task_around(problem: Problem, suite: Suite) -> Task | None:
-    """The task in whose lines, or in whose own folder, the problem lies."""
-    in_the_file = [task for task in suite.tasks if (task.file or suite.path) == problem.path]
-    above = [task for task in in_the_file if (task.line or 0) <= (problem.line or 0)]
-    if in_the_file:
-        return max(above, key=lambda task: task.line or 0, default=None)
+        return []
+    if in_the_file := [task for task in suite.tasks if (task.file or suite.path) == problem.path]:
+        if len(in_the_file) == 1 and in_the_file[0].file:
+            return in_the_file
+        above = [task for task in in_the_file if (task.line or 0) <= (problem.line or 0)]
+        # A line below the last task's first may be that task's, or the file's.
+        return above[-1:] if len(above) < len(in_the_file) else []
     with_a_file = (task for task in suite.tasks if task.file)
-    owners = [task for task in with_a_file if is_under(problem.path or "", posixpath.dirname(task.file))]
-    return owners[0] if len(owners) == 1 else None
+    return [task for task in with_a_file if is_under(problem.path or "", posixpath.dirname(task.file))]

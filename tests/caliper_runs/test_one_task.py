@@ -72,6 +72,8 @@ def test_only_the_notes_on_the_chosen_task_are_shown(project):
     assert "never counted as passed: '3'." in third
     assert "`workdir` is not used" in fourth
     assert [text for text in ("`command`", "timeout_ms", "skipped", "passed") if text in fourth] == []
+    assert "timeout_ms" in notes("--task", 1)
+    assert "1 × not_checked. It passed the checks that can be graded" in project("report", EVALS).stdout
 
 
 def test_each_failing_check_is_named_with_its_reason_and_the_last_command_runs_that_task(project):

@@ -6,6 +6,8 @@ import pytest
 
 from caliper_ci.sandbox.snapshot import MAX_SNAPSHOT_MIB
 from tests.support import plugins, vally
+from tests.support.cli import COMMAND
+from tests.support.isolations import as_ordinary_user
 from tests.support.repos import CONFIG, EVALS, SKILL, SPEC, Repo, evals, skill, spec, task
 
 SAYS_A_NONCE = 'say "$(cat /proc/sys/kernel/random/uuid)"'
@@ -321,6 +323,20 @@ def test_only_the_last_run_of_each_existing_task_is_kept(project):
     project.write({SPEC: spec(task("Renamed", ":", script="pass"))})
     project.run("--k", 1)
     assert len(kept_files(project)) == count
+
+
+def test_an_ordinary_users_box_shows_what_was_written_at_its_root(project):
+    command = [*as_ordinary_user(), *COMMAND]
+
+    def tasks(script):
+        return spec(task("In", "echo > f", script=script), task("Out", "echo > /f", script=script))
+
+    project.write({SPEC: tasks(FAILS)})
+    project.run("--k", 1, command=command)
+    project.write({SPEC: tasks("open('f')")})
+    run, results = project.run("--regrade", command=command)
+    assert outcomes(results) == ["pass", "judge_error"]
+    assert "'/f' was written outside" in run.stderr
 
 
 def test_a_damaged_attempt_is_bad_input(project):

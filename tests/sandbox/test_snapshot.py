@@ -28,7 +28,8 @@ mkdir -p empty deep/er; echo a > deep/er/file; chmod 500 deep/er; echo b > ~/not
 touch -h -d 2001-01-01 same link deep/er
 """
 LOOKS = """for top in ~ "$TMPDIR"; do
-  cd "$top"; find . -mindepth 1 -exec stat -c '%N %A %h %Y' {} + | sort; grep -r -D skip . . | sort
+  cd "$top"; find . -mindepth 1 ! -user "$(id -u)" -prune -o \\
+    -exec stat -c '%N %A %h %Y' {} ';' -type f -exec grep -H . {} ';' | sort
 done"""
 
 
