@@ -1,8 +1,9 @@
 """The job behind `diff`, `lift`, `versus` and the action: it strings the three stages together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError
+from caliper_ci.errors import BadInput, CannotMeasure, ExpectedError, Problem
 from caliper_ci.jobs import shards
 from caliper_ci.jobs.drafted_suites import with_drafted_suites
 from caliper_ci.jobs.forecast import forecast
@@ -15,8 +16,9 @@ from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.prepare.git_skills import with_git_skills
 from caliper_ci.prepare.planner import prepare
 from caliper_ci.prepare.request import OneSkill
+from caliper_ci.report import removed_tasks
 from caliper_ci.report.problems import machine_failed, unknown_must_pass
-from caliper_ci.results.result import Result
+from caliper_ci.results.result import Result, Verdict
 from caliper_ci.stages import Plan, Spent
 from caliper_ci.store.cache import Cache
 from caliper_ci.store.out_folder import OutFolder
@@ -64,6 +66,24 @@ def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> tup
     if job.rerun and not plan.shard:
         plan = with_fingerprints(plan, world.environ)
     plan = with_git_skills(plan, job.request.remote, plan.origin.root)
+    if plan.shard or not all(planned.has_removed_tasks for planned in plan.suites):
+        return _measured(plan, job, out, world)
+    try:
+        result, spent = _measured(plan, job, out, world)
+    except CannotMeasure as error:
+        return _without_removed_tasks(plan, error.problems, Spent())
+    if result.verdict is Verdict.NOT_MEASURED:
+        return _without_removed_tasks(plan, result.problems, spent)
+    return result, spent
+
+
+def _without_removed_tasks(plan: Plan, problems: Sequence[Problem], spent: Spent) -> tuple[Result, Spent]:
+    """They gate nothing, so failing to run them fails nothing either."""
+    found = Findings(spent=spent, cautions=tuple(map(removed_tasks.not_run, problems)))
+    return build_result(plan, found), spent
+
+
+def _measured(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> tuple[Result, Spent]:
     measurement = measure(plan, CacheUse(job.writes_cache, job.fresh, job.history.reruns), out, world)
     result = conclude(measurement)
     if plan.cache and job.request.asks_for_every_suite and not measurement.stopped_by:

@@ -32,7 +32,7 @@ def explanation(row: TaskRow) -> Explanation:
         )
     if task.head.activation and task.head.activation.passed < task.head.activation.total:
         base = task.base.activation if task.base else None
-        how_often = _how_often("The right skills loaded", base, task.head.activation, row)
+        how_often = _how_often("They loaded", base, task.head.activation, row)
         return Explanation(f"{verb} to load the right skills", how_often, "")
     base = _successes(task.base) if task.base else None
     return Explanation(verb, _how_often("It passed", base, _successes(task.head), row), "")
@@ -53,6 +53,8 @@ def check_name(check: CheckTally) -> str:
 
 
 def quoted(check: CheckTally) -> str:
+    if check.name == "assert":  # Caliper's one script for a task
+        return "its assert script"
     return f"“{one_line(check_name(check), CHECK_CHARACTERS)}”"
 
 

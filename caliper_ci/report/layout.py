@@ -86,16 +86,17 @@ class Layout:
             yield from self._leftovers(is_open=True)
 
     def _news(self) -> Iterator[str]:
-        """The tasks that explain the verdict, and then a table if other tasks have news too."""
+        """The tasks that explain the verdict, and then a table of the others that have news."""
         explained = [row for row in self._tasks if row.needs_explaining][: self._limits.explanations]
         for row in explained[:MAX_OPEN_EXPLANATIONS]:
             yield self._template("explanation", row=row, words=explanation(row), is_open=True)
         in_comparison = bool(self._result.versus or self._result.lift)
         news = [row for row in self._tasks if row.is_news and (in_comparison or not row.is_noise)]
+        other_news = [row for row in news if row not in explained[:MAX_OPEN_EXPLANATIONS]]
         if len(self._models) > 1 and news:
             yield self._template("by_model", by_model=list(rows.by_model(self._tasks, news, self._models)))
-        elif any(row not in explained[:MAX_OPEN_EXPLANATIONS] for row in news):
-            yield self._template("news", news=news)
+        elif other_news:
+            yield self._template("news", news=other_news)
         for row in explained[MAX_OPEN_EXPLANATIONS:]:
             yield self._template("explanation", row=row, words=explanation(row), is_open=False)
 

@@ -8,8 +8,7 @@ from caliper_ci.gate.budget import USUAL_DOLLARS_AN_ATTEMPT
 from caliper_ci.model import Baseline, TaskEdit
 from caliper_ci.report import config_changes
 from caliper_ci.report.changed_skills import load_remarks
-from caliper_ci.report.escape import one_line
-from caliper_ci.report.explanation import check_name
+from caliper_ci.report.explanation import quoted
 from caliper_ci.report.footer import REHEARSAL as REHEARSAL
 from caliper_ci.report.footer import footer as footer
 from caliper_ci.report.lift import lift_remarks
@@ -174,7 +173,7 @@ def _fail_on_both_arms(suite: SuiteResult) -> Iterator[str]:
             yield _name_of(task)
         for check in task.checks:
             if check.base and check.base.passed == check.head.passed == 0:
-                yield f"{_name_of(task)}: “{one_line(check_name(check), 60)}”"
+                yield f"{quoted(check)} in task {_name_of(task).removesuffix('.')}"
 
 
 def price_of(forecast: Forecast) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from caliper_ci.errors import Problem
 from caliper_ci.report.numbers import plural
 from caliper_ci.report.rows import TaskRow, label
 from caliper_ci.report.task_names import shown_name
@@ -23,6 +24,10 @@ def count_not_run(result: Result) -> int:
         suite.total_tasks - sum(task.size for task in suite.tasks if task.status is not Status.UNMEASURED)
         for suite in _unaccepted(result)
     )
+
+
+def not_run(problem: Problem) -> str:
+    return f"The removed tasks could not be run, which fails nothing. {problem}"
 
 
 def removals(result: Result) -> Iterator[str]:

@@ -12,7 +12,7 @@ OLD, NEW = "claude-sonnet-4-5", "claude-haiku-4-5"
 
 @pytest.fixture
 def models_asked(model):
-    """The names that reach the scripted model, which says goodbye for hello when it is asked as the new one."""
+    """The names that reach the scripted model. Under the new name, it says goodbye for hello."""
     asked, reply_to = set(), model.reply_to
 
     def reply(path, request):

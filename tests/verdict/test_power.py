@@ -29,11 +29,8 @@ def test_a_run_with_enough_power_has_a_tick_and_says_what_it_would_have_caught(c
     found = scripted_result(changed, at_a_quarter)
 
     assert (found.suites[0].power >= 0.9, found.suites[0].needed_budget) == (True, None)
-    assert headline(found) == (
-        "✅",
-        "No regression in 13 tasks",
-        "This run would have caught a broken task about 9 times in 10.",
-    )
+    assert headline(found)[:2] == ("✅", "No regression in 13 tasks")
+    assert "This run would have caught a broken task about 9 times in 10." in headline(found).next_step
 
 
 @pytest.mark.parametrize(("key", "low"), [("max_cost", 4), ("max_attempts", 16)])
