@@ -57,11 +57,12 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
         else:
             impact = find_impact(base_tree, head_tree, config, fetch_evals, reviews=is_a_whole_change)
         edits, models = _edits_to_the_config(settings, source, request)
+        cautions = list(models.notes)
         if models.moves:
             everything = find_impact(GitTree(repo.objects, {}, {}), head_tree, config, fetch_evals)
             impact = with_model_change(impact, everything, models, config)
             if everything.untested and is_a_whole_change:
-                notes.append(without_evals(everything.untested))
+                cautions.append(without_evals(everything.untested))
         template = _comment_template(settings)
         notes += others.notes("Evals were also read")
         notes += withheld_notes(_withheld_nearby(head_tree, impact))
@@ -107,7 +108,7 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
         ),
         config,
         tuple(notes),
-        cautions=models.notes,
+        cautions=tuple(cautions),
         new_engines=models.moves,
         base_chose_engines=settings.source is not head_tree and not request.names_an_engine,
         cache_is_committed=cache_is_committed,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from caliper_ci.report.escape import one_line
+from caliper_ci.report.numbers import plural
 from caliper_ci.report.rows import TaskRow
 from caliper_ci.results.result import CheckTally, Share, Tally
 from caliper_ci.text.shorten import listed
@@ -69,8 +70,12 @@ def _successes(tally: Tally) -> Share:
 
 def _how_often(opening: str, base: Share | None, head: Share, row: TaskRow) -> str:
     if base is None or not base.total:
-        return f"{opening} in {_fraction(head)} attempts."
-    return f"{opening} in {_fraction(base)} attempts {row.on_the_base}, and in {_fraction(head)} now."
+        return f"{opening} in {_attempts(head)}."
+    return f"{opening} in {_attempts(base)} {row.on_the_base}, and in {_fraction(head)} now."
+
+
+def _attempts(share: Share) -> str:
+    return f"{share.passed} of {plural(share.total, 'attempt')}"
 
 
 def _fraction(share: Share) -> str:

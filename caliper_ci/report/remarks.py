@@ -87,7 +87,8 @@ def _names(names: Sequence[str]) -> str:
 
 
 def _name_of(task: TaskResult) -> str:
-    return shown_name(task.name, task.prompt)
+    """For the middle of a sentence."""
+    return shown_name(task.name, task.prompt).rstrip(".?!")
 
 
 def _untested(result: Result | Forecast) -> Iterator[str]:
@@ -173,7 +174,7 @@ def _fail_on_both_arms(suite: SuiteResult) -> Iterator[str]:
             yield _name_of(task)
         for check in task.checks:
             if check.base and check.base.passed == check.head.passed == 0:
-                yield f"{quoted(check)} in task {_name_of(task).removesuffix('.')}"
+                yield f"{quoted(check)} in task {_name_of(task)}"
 
 
 def price_of(forecast: Forecast) -> str:

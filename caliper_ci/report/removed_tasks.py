@@ -32,7 +32,8 @@ def not_run(problem: Problem) -> str:
 
 def removals(result: Result) -> Iterator[str]:
     for suite in result.suites:
-        if names := [shown_name(name, suite.removed_prompts.get(name, "")) for name in suite.removed_tasks]:
+        prompts = suite.removed_prompts
+        if names := [shown_name(name, prompts.get(name, "")).rstrip(".?!") for name in suite.removed_tasks]:
             count = plural(len(names), "task")
             yield f"{label(result, suite)}: this change removes {count}: {listed(names, MAX_NAMES)}."
     if result.removed_suites:

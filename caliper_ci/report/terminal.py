@@ -87,15 +87,16 @@ def _failures(result: Result) -> Iterator[str]:
 def _failure(row: TaskRow) -> Iterator[str]:
     diagnosis = row.task.diagnosis
     assert diagnosis
-    yield f"* {log(row.name)}: likely {log(row.cause)}" if row.needs_explaining else f"* {log(row.name)}"
+    yield f"* {log(row.name)}"
     checks = list(failing_checks(row))
     if diagnosis.check is None:
-        yield f"  {log(diagnosis.reason)}"
+        yield f"  reason: {log(diagnosis.reason)}"
     for what, reason in checks:
         yield f"  fails {log(what)}"
         if reason:
             yield f"    {log(reason)}"
     if row.needs_explaining:
+        yield f"  likely cause: {log(row.cause)}"
         yield f"  reproduce: {log(diagnosis.reproduce)}"
 
 
