@@ -11,7 +11,6 @@ import json
 import os
 import stat
 import sys
-import tarfile
 from collections import deque
 
 ROOTS = {"~/": os.environ.get("HOME", ""), "$TMPDIR/": os.environ.get("TMPDIR", "")}
@@ -50,6 +49,8 @@ def list_paths(most: int) -> None:
 
 def pack(wanted: list[tuple[str, int]]) -> None:
     """Prints a tar archive with each file under its number. A file over its limit loses its middle."""
+    import tarfile  # it takes as long as a whole listing
+
     with tarfile.open(fileobj=sys.stdout.buffer, mode="w|") as archive:
         for number, (path, limit) in enumerate(wanted):
             label = next((label for label in ROOTS if path.startswith(label)), None)

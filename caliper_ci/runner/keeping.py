@@ -8,7 +8,7 @@ from caliper_ci.runner.redacted_copies import redacted_files, redacted_transcrip
 from caliper_ci.runner.session import Session
 from caliper_ci.runner.work import Work
 from caliper_ci.sandbox.base import Box
-from caliper_ci.sandbox.snapshot import NotCopied, state_beyond_files, take_snapshot
+from caliper_ci.sandbox.snapshot import NotCopied, take_snapshot
 from caliper_ci.text.redact import Redactor
 
 
@@ -35,24 +35,18 @@ class Kept:
 def keep(session: Session, assignment: Assignment, box: Box, work: Work) -> Kept:
     """Call it before any check runs, since a script may change the files."""
     redacted = _redacted(work, session.redact)
-    transcript_gap = files_gap = ""
+    gaps = Gaps()
     if _as_checks_see_it(redacted) != _as_checks_see_it(work):
-        transcript_gap = "its transcript holds a secret, which is never saved"
-    snapshot = None
+        gaps = Gaps(transcript="its transcript holds a secret, which is never saved")
     try:
-        is_fixed = session.sandbox.isolation.private_tmp
-        snapshot = take_snapshot(box, assignment.starting_files(), session.redact, root_is_fixed=is_fixed)
+        archive, lacks = take_snapshot(
+            box, session.sandbox.isolation, assignment.starting_files(), session.redact
+        )
     except NotCopied as error:
-        files_gap = str(error)
-    return Kept(redacted, snapshot, Gaps(transcript_gap, files_gap, _surroundings(session, assignment, box)))
-
-
-def _surroundings(session: Session, assignment: Assignment, box: Box) -> str:
-    if not session.sandbox.isolation.private_tmp:
-        return "it ran without bubblewrap or Docker, and so could write anywhere"
+        return Kept(redacted, None, replace(gaps, files=str(error)))
     if assignment.task.cleanup and (session.passed or session.reaches_own_hosts):
-        return "`cleanup` may have undone what it did outside the sandbox"
-    return session.redact(state_beyond_files(box))
+        lacks = lacks or "`cleanup` may have undone what it did outside the sandbox"
+    return Kept(redacted, archive, replace(gaps, surroundings=lacks))
 
 
 def _redacted(work: Work, redact: Redactor) -> Work:

@@ -8,9 +8,10 @@ import io
 import tarfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from caliper_ci.model import File
-from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command
+from caliper_ci.sandbox.base import PYTHON, TRANSFER_SECONDS, Box, BoxBroken, Command, Isolation
 from caliper_ci.sandbox.snapshot_inside import TOO_LARGE
 from caliper_ci.text.redact import Redactor
 
@@ -28,10 +29,19 @@ class NotCopied(Exception):
     """The box's files cannot be kept as they are. Its message is a clause that says why."""
 
 
-def take_snapshot(box: Box, given: Sequence[File], redact: Redactor, *, root_is_fixed: bool) -> bytes:
-    """Raises NotCopied. `root_is_fixed` says whether every box has the same path."""
+class Snapshot(NamedTuple):
+    archive: bytes
+    lacks: str
+    """A clause that names something of the box beyond those files, or else nothing."""
+
+
+def take_snapshot(box: Box, isolation: Isolation, given: Sequence[File], redact: Redactor) -> Snapshot:
+    """Raises NotCopied."""
+    is_private = (
+        isolation.private_tmp
+    )  # it then has its own processes and files, at the same path in every box
     room = MAX_SNAPSHOT_BYTES + sum(len(file.content) + tarfile.BLOCKSIZE for file in given)
-    argv = [*_script(box, "pack"), str(room)]
+    argv = [*_script(box, "pack"), str(room), "private" if is_private else "shared"]
     finished = box.run(Command(argv, TRANSFER_SECONDS, output_limit=HEADER_FACTOR * room))
     if finished.exit_code == TOO_LARGE:
         raise NotCopied(f"its files take over {MAX_SNAPSHOT_MIB} MiB")
@@ -48,36 +58,30 @@ def take_snapshot(box: Box, given: Sequence[File], redact: Redactor, *, root_is_
         names = f"{member.name}\n{member.linkname}"
         if redact.in_bytes(content) != content or redact(names) != names:
             raise NotCopied(f"{redact(_as_shown(member.name))} holds a secret, which is never saved")
-        if not root_is_fixed and member.issym() and member.linkname.startswith(box.root):
+        if not is_private and member.issym() and member.linkname.startswith(box.root):
             raise NotCopied(f"{_as_shown(member.name)} links to a path that only its own box had")
         return content
 
     try:
-        return _rewritten(finished.stdout, without_given)
+        archive = _rewritten(finished.stdout, without_given)
     except tarfile.TarError:
         raise NotCopied("the copy of its files was garbled") from None
+    if not is_private:
+        return Snapshot(archive, "it ran without bubblewrap or Docker, and so could write anywhere")
+    return Snapshot(archive, redact(finished.stderr.decode(errors="replace").strip()))
 
 
-def restore_snapshot(box: Box, snapshot: bytes, given: Sequence[File]) -> None:
+def restore_snapshot(box: Box, archive: bytes, given: Sequence[File]) -> None:
     """`box` has to be empty, and `given` the files that the first box was given. Raises BoxBroken."""
     contents = _by_name(given)
 
     def with_given(member: tarfile.TarInfo, content: bytes) -> bytes:
         return contents[member.name] if IS_GIVEN in member.pax_headers else content
 
-    archive = _rewritten(snapshot, with_given)
-    finished = box.run(Command(_script(box, "unpack"), TRANSFER_SECONDS, stdin=archive))
+    whole = _rewritten(archive, with_given)
+    finished = box.run(Command(_script(box, "unpack"), TRANSFER_SECONDS, stdin=whole))
     if finished.exit_code != 0:
         raise BoxBroken(f"The kept files could not be put back: {finished.message[-300:]}")
-
-
-def state_beyond_files(box: Box) -> str:
-    """A clause that names something of the box that a snapshot lacks, or else nothing.
-
-    Only a box with processes and a file system of its own can tell.
-    """
-    finished = box.run(Command(_script(box, "beyond"), TRANSFER_SECONDS))
-    return finished.message if finished.exit_code == 0 else "its box could not be examined"
 
 
 def _script(box: Box, action: str) -> list[str]:

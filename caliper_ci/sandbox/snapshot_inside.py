@@ -1,4 +1,4 @@
-"""Runs inside a box, on Python 3.9 or later: archives its files, puts them back, or names what they omit.
+"""Runs inside a box, on Python 3.9 or later: archives its files and names what else it has, or unpacks them.
 
 An archive's names start with `box/` for the box's own folder, or with `tmp/` for its $TMPDIR.
 """
@@ -102,16 +102,22 @@ def _own_files(path: str, device: int) -> Iterator[str]:
             yield path
 
 
-def main(action: str, root: str, room: str = "0") -> None:
+def beyond_the_archive(folders: dict[str, str]) -> str:
+    if program := next(running_programs(), None):
+        return f"`{program}`, which `setup` started, was still running"
+    if path := next(files_elsewhere(folders), None):
+        return f"{path!a} was written outside the folders that are kept"
+    return ""
+
+
+def main(action: str, root: str, room: str = "0", privacy: str = "shared") -> None:
     folders = {"box": root, "tmp": os.environ["TMPDIR"]}
-    if action == "pack":
-        pack(folders, int(room))
-    elif action == "unpack":
+    if action == "unpack":
         unpack(folders)
-    elif program := next(running_programs(), None):
-        print(f"`{program}`, which `setup` started, was still running")
-    elif path := next(files_elsewhere(folders), None):
-        print(f"{path!a} was written outside the folders that are kept")
+        return
+    pack(folders, int(room))
+    if privacy == "private":
+        print(beyond_the_archive(folders), file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -339,6 +339,15 @@ def test_an_ordinary_users_box_shows_what_was_written_at_its_root(project):
     assert "'/f' was written outside" in run.stderr
 
 
+def test_a_script_is_not_run_once_cleanup_may_have_changed_the_users_service(project):
+    project.env["DATABASE"] = "the-users-own"
+    Repo(project.path).write({CONFIG: "pass_env: [DATABASE]"})
+    project.write({SPEC: spec(task(prompt=":", cleanup="true", script=FAILS))})
+    project.run("--k", 1)
+    project.write({SPEC: spec(task(prompt=":", cleanup="true", script="pass"))})
+    assert "`cleanup` may have undone" in project("run", SPEC, "--regrade").stderr
+
+
 def test_a_damaged_attempt_is_bad_input(project):
     project.write({SPEC: spec(task(prompt=":", script="pass"))})
     project.run("--k", 1)

@@ -14,7 +14,6 @@ from caliper_ci.sandbox.snapshot import (
     MAX_SNAPSHOT_MIB,
     NotCopied,
     restore_snapshot,
-    state_beyond_files,
     take_snapshot,
 )
 from caliper_ci.text.redact import Redactor
@@ -42,12 +41,12 @@ class TestSnapshot:
             yield sandbox
 
     def snapshot(self, sandbox, box):
-        return take_snapshot(box, GIVEN, Redactor(), root_is_fixed=sandbox.isolation.private_tmp)
+        return take_snapshot(box, sandbox.isolation, GIVEN, Redactor())
 
     def test_another_box_gets_the_same_files_and_the_given_ones_are_not_stored(self, sandbox):
         with sandbox.open(GIVEN) as box:
             assert sh(box, WORKS).exit_code == 0
-            before, snapshot = sh(box, LOOKS).message, self.snapshot(sandbox, box)
+            before, snapshot = sh(box, LOOKS).message, self.snapshot(sandbox, box).archive
         with sandbox.open([]) as box:
             restore_snapshot(box, snapshot, GIVEN)
             assert sh(box, LOOKS).message == before
@@ -57,7 +56,7 @@ class TestSnapshot:
     def test_the_size_limit_leaves_out_what_an_agents_cli_unpacks(self, sandbox):
         with sandbox.open(GIVEN) as box:
             sh(box, f"mkdir -p ~/.cache/copilot; truncate -s {MAX_SNAPSHOT_MIB + 1}M ~/.cache/copilot/cli")
-            assert len(self.snapshot(sandbox, box)) < 100_000
+            assert len(self.snapshot(sandbox, box).archive) < 100_000
             sh(box, "mv ~/.cache/copilot/cli .")
             with pytest.raises(NotCopied, match="over"):
                 self.snapshot(sandbox, box)
@@ -66,18 +65,19 @@ class TestSnapshot:
         with sandbox.open(GIVEN) as box:
             sh(box, 'ln -s "$PWD/same" link')
             if sandbox.isolation.private_tmp:
-                assert b"home/work/link" in self.snapshot(sandbox, box)
+                assert b"home/work/link" in self.snapshot(sandbox, box).archive
             else:
                 with pytest.raises(NotCopied, match="only its own box"):
                     self.snapshot(sandbox, box)
 
     def test_what_a_snapshot_lacks_is_named(self, sandbox):
-        if not sandbox.isolation.private_tmp:
-            pytest.skip("its boxes share the machine's processes and files")
         with sandbox.open(GIVEN) as box:
+            if not sandbox.isolation.private_tmp:
+                assert "could write anywhere" in self.snapshot(sandbox, box).lacks
+                return
             sh(box, WORKS)
-            assert state_beyond_files(box) == ""
+            assert self.snapshot(sandbox, box).lacks == ""
             sh(box, "echo > /dev/shm/file")
-            assert "/dev/shm/file" in state_beyond_files(box)
+            assert "/dev/shm/file" in self.snapshot(sandbox, box).lacks
             sh(box, "sleep 600 &", keep_children=True)
-            assert "still running" in state_beyond_files(box)
+            assert "still running" in self.snapshot(sandbox, box).lacks
