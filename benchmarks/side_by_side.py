@@ -92,12 +92,12 @@ class Bench:
     def diff(self, *flags: object) -> Cost:
         return self.cost(*OURS, "diff", "--base", "HEAD~", "--head", "HEAD", *flags)
 
-    def run(self, tool: Sequence[object], k: int) -> Cost:
+    def run(self, tool: Sequence[object], k: int, *extra: str) -> Cost:
         """A figure counts only if every attempt ran and passed, and ours under bubblewrap."""
         output = self.out.with_suffix(".json")
         flags = ["--k", k, "--workers", WORKERS, "--no-user-customizations", "--output", output]
         flags += ["--sandbox", "local"] if tool is OURS else []
-        cost = self.cost(*tool, "run", "skills/s0/s0.eval.yaml", *flags)
+        cost = self.cost(*tool, "run", "skills/s0/s0.eval.yaml", *flags, *extra)
         # A child starts with its parent's peak memory, so a large file must not be read here.
         subprocess.run([sys.executable, "-c", ALL_PASSED, output], check=True)
         for saved in (output, *self.repo.glob(".caliper/results/*/*.json")):
@@ -140,9 +140,15 @@ def start(bench: Bench) -> Iterator[Row]:
 
 def cpu(bench: Bench) -> Iterator[Row]:
     bench.spec("")
-    ours, theirs = interleaved(11, lambda: bench.run(OURS, 10), lambda: bench.run(THEIRS, 10))
+    ours, unkept, theirs = interleaved(
+        11,
+        lambda: bench.run(OURS, 10),
+        lambda: bench.run(OURS, 10, "--no-keep"),
+        lambda: bench.run(THEIRS, 10),
+    )
     yield Row("100 asserted attempts, against Caliper: CPU", ours.cpu, theirs.cpu, "s", 1.25)
     yield Row("The same: wall", ours.wall, theirs.wall, "s")
+    yield Row("The same with `--no-keep`: CPU", unkept.cpu, theirs.cpu, "s", 1.25)
     many = bench.run(OURS, 100)
     yield Row("1,000 attempts, against our 100: CPU", many.cpu, ours.cpu, "s", 11)
     yield Row("The same: wall", many.wall, ours.wall, "s", 11)

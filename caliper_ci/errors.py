@@ -14,7 +14,7 @@ class ExitCode(IntEnum):
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that a person has to mend: where it is, why it matters, and how."""
+    """Something that a person has to fix: where it is, why it matters, and how."""
 
     cause: str
     fix: str = ""

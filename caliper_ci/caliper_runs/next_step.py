@@ -1,21 +1,20 @@
 """What to do after a run, with the command for it."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from caliper_ci.caliper_runs.failures import has_failed
 from caliper_ci.caliper_runs.results_file import RunInfo, RunResults, TaskRecord
 from caliper_ci.model import Outcome
-from caliper_ci.report.escape import log
+from caliper_ci.report.escape import shell_line
 
 ADD_REGRADE = (
     "If you edit only checks, add --regrade: it grades the same attempts again, and starts no agent."
 )
 
 
-def next_step(results: RunResults, here: Path) -> str:
+def next_step(results: RunResults, here: Path, *, was_kept: bool = True) -> str:
     """Empty for a run that another tool or an earlier release saved, since it does not name its eval file."""
     run = results.run
     if not run.eval_file:
@@ -23,11 +22,13 @@ def next_step(results: RunResults, here: Path) -> str:
     failed = [task for task in results.task_results if has_failed(task)]
     if graded := [task for task in failed if task.usable or task.activation_usable]:
         advice = "Next: edit the skill, and run a failing task again:"
-        return f"{advice}\n  {_command(run, graded[:1], here)}\n{ADD_REGRADE}"
+        lines = [advice, f"  {_command(run, graded[:1], here)}"]
+        return "\n".join([*lines, ADD_REGRADE] if was_kept else lines)
     if failed or run.interrupted:
         command = _command(run, results.task_results if results.is_narrowed else (), here)
-        lines = ["Next: some attempts have no grade. Mend the cause, and run again:", f"  {command}"]
-        if not run.regraded_from and any(each.outcome is Outcome.JUDGE_ERROR for each in results.attempts):
+        lines = ["Next: some attempts have no grade. Fix the cause, and run again:", f"  {command}"]
+        judge_failed = any(each.outcome is Outcome.JUDGE_ERROR for each in results.attempts)
+        if judge_failed and was_kept and not run.regraded_from:
             lines.append(ADD_REGRADE)
         return "\n".join(lines)
     if results.is_narrowed:
@@ -39,10 +40,5 @@ def _command(run: RunInfo, tasks: Sequence[TaskRecord], here: Path) -> str:
     assert run.eval_file
     path = Path(run.eval_file)
     shown = os.path.relpath(path, here) if path.is_relative_to(here) else str(path)
-    names = [word for task in tasks for word in ("--task", _name_to_type(task))]
-    return log(shlex.join(["caliper-ci", "run", shown, *names, *run.flags]))
-
-
-def _name_to_type(task: TaskRecord) -> str:
-    """A name that a log would not show as it is could not be pasted, so the id stands in for it."""
-    return task.task_name if log(task.task_name) == task.task_name else task.task_id
+    names = [word for task in tasks for word in ("--task", task.task_name)]
+    return shell_line(["caliper-ci", "run", shown, *names, *run.flags])

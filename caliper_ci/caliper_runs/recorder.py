@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from caliper_ci import __version__
 from caliper_ci.caliper_runs import records
-from caliper_ci.caliper_runs.results_file import ERA, UNUSABLE, AttemptRecord, RunInfo, RunResults, task_label
+from caliper_ci.caliper_runs.results_file import ERA, UNUSABLE, AttemptRecord, RunInfo, RunResults
 from caliper_ci.caliper_runs.saved_runs import Spool, save_copy, save_run
 from caliper_ci.caliper_runs.spec import Spec
 from caliper_ci.errors import Cancelled, CannotMeasure, ExitCode, Problem
@@ -18,6 +18,7 @@ from caliper_ci.measure.outside_world import OutsideWorld
 from caliper_ci.model import SCRIPTED_MODEL, Attempt, Transcript
 from caliper_ci.report.notes import obstacles
 from caliper_ci.report.problems import described
+from caliper_ci.report.task_names import shown_name
 from caliper_ci.runner.session import Session
 from caliper_ci.verdict.exit_code import decide
 
@@ -54,7 +55,7 @@ class Recorder:
     def show(self, index: int, attempt: Attempt) -> None:
         self.attempts.append(attempt)
         task = self.spec.tasks[index]
-        self.world.progress.advance(task_label(task.name, task.prompt), attempt)
+        self.world.progress.advance(shown_name(task.name, task.prompt), attempt)
 
     def finish(
         self, cause: Fault | Exception | None, places: Places, regraded_from: datetime | None = None
@@ -67,7 +68,7 @@ class Recorder:
         saved = self._save(results, places)
 
         if isinstance(cause, Fault):
-            fix = cause.fix or "Mend that, and run again."
+            fix = cause.fix or "Fix that, and run again."
             cause = CannotMeasure(Problem(f"The run was stopped by {described(cause)}.", fix))
         stopped_by = stop_error(cause, plan)
         problems = [*self.problems, *(stopped_by.problems if stopped_by else _measuring_problems(results))]
@@ -133,7 +134,7 @@ def _measuring_problems(results: RunResults) -> Iterator[Problem]:
         failures = {hook.phase: hook for attempt in task.attempts for hook in attempt.hook_failures}
         for phase, hook in failures.items():
             output = f" ({hook.output})" if hook.output else ""
-            yield Problem(f"The {phase} hook of '{task.task_name}' failed{output}.", "Mend it.")
+            yield Problem(f"The {phase} hook of '{task.task_name}' failed{output}.", "Fix it.")
     unusable, total = sum(attempt.outcome in UNUSABLE for attempt in results.attempts), len(results.attempts)
     if total and unusable == total:
         yield Problem("No attempt was usable, so nothing was measured.", "The reasons are above.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from caliper_ci.model import Engine, Outcome
-from caliper_ci.report.escape import one_line
+from caliper_ci.report.task_names import shown_name
 
 # A computed field is a property that is written to the file too, and ignored when the file is read.
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ ERA = "install-and-discover"
 USABLE = frozenset({Outcome.PASS, Outcome.TASK_FAIL, Outcome.CHEAT})
 UNUSABLE = frozenset({Outcome.INFRA_ERROR, Outcome.TIMEOUT, Outcome.JUDGE_ERROR})
 NO_ACTIVATION_VERDICT = frozenset({Outcome.INFRA_ERROR, Outcome.TIMEOUT})
-PROMPT_IN_A_LABEL = 50
 
 Count = Annotated[int, Field(ge=0, le=2**63)]
 Seconds = Annotated[float, Field(ge=0, le=1e12)]
@@ -30,11 +29,6 @@ Rate = Annotated[float, Field(ge=0, le=1)]
 def task_id(position: int) -> str:
     """`position` counts from 0, among all the tasks of the eval file."""
     return f"task-{position + 1:03}"
-
-
-def task_label(name: str, prompt: str | None) -> str:
-    """What a reader is shown. A number alone would not say which task it is."""
-    return f"{name}: {one_line(prompt, PROMPT_IN_A_LABEL)}" if name.isdecimal() and prompt else name
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -167,7 +161,7 @@ class TaskRecord(Part):
 
     @property
     def label(self) -> str:
-        return task_label(self.task_name, self.prompt)
+        return shown_name(self.task_name, self.prompt or "")
 
     @computed_field
     def successes(self) -> int:

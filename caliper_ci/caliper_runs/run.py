@@ -22,8 +22,8 @@ REGRADE_HINT = (
 )
 
 
-def run_spec(spec: Spec, places: Places, world: OutsideWorld) -> FinishedRun:
-    """Runs the spec, saves its results, and keeps its attempts for a regrade."""
+def run_spec(spec: Spec, places: Places, world: OutsideWorld, *, keeps: bool = True) -> FinishedRun:
+    """Runs the spec and saves its results. If it `keeps` its attempts, they can be regraded."""
     plan, store = spec.plan, KeptAttempts(places.folder, spec.path)
     refuse_what_cannot_run(plan, world.environ)
     if could_be_regraded(spec, store):
@@ -41,14 +41,16 @@ def run_spec(spec: Spec, places: Places, world: OutsideWorld) -> FinishedRun:
         def attempt(index: int, number: int, step_aside: StepAside) -> Attempt:
             throttled = recorder.records[index].get(number)  # if so, the scheduler is running it again
             retries = throttled.retries + 1 if throttled else 0
-            assignment, on_kept = spec.assignment(spec.tasks[index]), partial(keeper.add_work, index, number)
-            made, transcript = run_attempt(session, assignment, step_aside, on_kept)
-            keeper.add_attempt(index, number, made, transcript, retries)
+            on_kept = partial(keeper.add_work, index, number) if keeps else None
+            made, transcript = run_attempt(session, spec.assignment(spec.tasks[index]), step_aside, on_kept)
+            if keeps:
+                keeper.add_attempt(index, number, made, transcript, retries)
             return recorder.add(index, number, made, transcript, retries)
 
         wanted = [(index, round + 1) for round in range(plan.config.k) for index in range(len(spec.tasks))]
         cause = schedule(wanted, attempt, recorder, fail_fast=plan.config.fail_fast)
-        keeper.save(session.sandbox.isolation)
+        if keeps:
+            keeper.save(session.sandbox.isolation)
         if keeper.error:
             world.progress.say(f"note: {not_kept(store, keeper.error)}")
         return recorder.finish(cause, places)

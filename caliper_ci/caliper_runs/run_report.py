@@ -7,8 +7,8 @@ from caliper_ci.agents.caveats import untried
 from caliper_ci.caliper_runs.failures import details
 from caliper_ci.caliper_runs.results_file import UNUSABLE, RunResults, TaskRecord
 from caliper_ci.report.escape import log
+from caliper_ci.report.footer import REHEARSAL
 from caliper_ci.report.numbers import MISSING, duration, percent, plural
-from caliper_ci.report.remarks import REHEARSAL
 from caliper_ci.report.tables import paragraphs, table
 
 

@@ -38,6 +38,9 @@ form = click.option(
     help="After an edit to checks alone, grade the last run's attempts again. Starts no agent.",
 )
 @click.option(
+    "--keep/--no-keep", default=True, help="Keep each attempt's files, for --regrade. [default: keep]"
+)
+@click.option(
     "--model", "-m", metavar="ENGINE", help="The agent, as backend[:model][@effort]. [default: claude-code]"
 )
 @options.judge_model
@@ -67,6 +70,7 @@ def run_command(
     spec: Path,
     tasks: tuple[str, ...],
     regrade: bool,
+    keep: bool,
     ablate: tuple[str, ...],
     rehearse: bool,
     output: Path | None,
@@ -100,13 +104,13 @@ def run_command(
         if regrade:
             ran = regrade_spec(loaded, places, world, tasks_were_named=bool(tasks))
         else:
-            ran = run_spec(loaded, places, world)
+            ran = run_spec(loaded, places, world, keeps=keep)
     click.echo(render_run(ran.results, verbose=verbose))
     for path in ran.saved:
         click.echo(f"Saved {log(str(path))}")
     for problem in ran.problems:
         progress.say(f"error: {problem}")
-    if advice := next_step(ran.results, Path.cwd()):
+    if advice := next_step(ran.results, Path.cwd(), was_kept=keep):
         click.echo(f"\n{advice}")
     return ran.exit_code
 

@@ -69,5 +69,5 @@ def _fix_for_broken(source: str, output: str, work: str, told: str) -> str | Non
         return None if f"cwd={program[1]}" in re.sub(r"['\" ]", "", source) else HOW_TO_INSTALL
     # Through `exec`, an assert can run the agent's code as its own.
     if FLAW_IN_THE_CODE.match(error) and len(frames) == 1 and not re.search(r"\b(exec|eval)\(", source):
-        return "Mend the assert."
+        return "Fix the assert."
     return None

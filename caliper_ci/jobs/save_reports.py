@@ -4,8 +4,9 @@ from functools import partial
 
 from caliper_ci.report.files import render_manifest, report_files
 from caliper_ci.report.page.brief_page import needs_only_a_brief_page, render_brief_page
+from caliper_ci.results.report_names import PAGE_FILE
 from caliper_ci.results.result import Result
-from caliper_ci.store.out_folder import PAGE_FILE, OutFolder
+from caliper_ci.store.out_folder import OutFolder
 
 
 def save_reports(out: OutFolder, result: Result) -> None:

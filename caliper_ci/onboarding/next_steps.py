@@ -21,7 +21,7 @@ from caliper_ci.specs.plugins import is_plugin
 from caliper_ci.stages import Plan
 
 TRIAL_ATTEMPTS = "10"
-UPGRADE = "To mend it, see 'A new base, or a new title' in caliper-ci's docs/bot.md."
+UPGRADE = "To fix it, see 'A new base, or a new title' in caliper-ci's docs/bot.md."
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.numbers import plural
 from caliper_ci.report.rates import scores, which_attempts
 from caliper_ci.report.remarks import alerts, background, price_of
-from caliper_ci.report.trend import trend_rows
+from caliper_ci.report.trend import TREND_HEADER, trend_rows
 from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.result import EarlierVerdict, Result, Status, Verdict
 
@@ -31,7 +31,9 @@ MAX_OPEN_EXPLANATIONS = 3
 MAX_OPEN_FINDINGS = 10
 MAX_OPEN_WARNINGS = 3
 HELP_PAGE = "troubleshooting.md"
-UNCONFIRMED = "Unconfirmed means that the counts differ, but by no more than chance could explain."
+UNCONFIRMED = (
+    "Unconfirmed means that the counts differ, but the run did not show that it is more than chance."
+)
 
 
 class Limits(NamedTuple):
@@ -69,7 +71,7 @@ class Layout:
         yield from self._failed_loads()
         yield from (self._template("lift", table=table) for table in lift_tables(result))
         if trends := trend_rows(result):
-            yield self._template("trend", rows=trends)
+            yield self._template("trend", header=TREND_HEADER, rows=trends)
         if self._has_figures and (result.versus or not self._is_green):
             yield from self._news()
         if result.waiting:

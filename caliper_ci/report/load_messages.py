@@ -8,7 +8,7 @@ STOP_QUOTING = (
     "Reword it, or move it to a reference file."
 )
 GRANT_IT = "Grant the command in `allowed-tools`, or have the agent run it as a step."
-MEND_IT = "Mend the command, or have the agent run it as a step."
+MEND_IT = "Fix the command, or have the agent run it as a step."
 MAY_BE_THE_BOX = "The check has no network, project files, arguments or extra tools, so it may load for you."
 FAILS_ANYWAY = "It also needs something that the check lacks, so it may load with your settings."
 

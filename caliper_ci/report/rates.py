@@ -37,7 +37,8 @@ def scores(result: Result) -> Iterator[str]:
 
 def which_attempts(result: Result, headline: str) -> str:
     """What the rates in the headline and the thresholds are of, unless the tasks' rows add up to them."""
-    suites = [suite for suite in result.suites if "%" in headline or _has_a_rate_threshold(suite)]
+    is_about_all = result.lift is not None or "%" in headline
+    suites = [suite for suite in result.suites if is_about_all or _has_a_rate_threshold(suite)]
     in_rates = sum(suite.head.attempts for suite in suites)
     later = sum(map(_later_attempts, suites))
     if not later:

@@ -9,8 +9,6 @@ from caliper_ci.model import Baseline, TaskEdit
 from caliper_ci.report import config_changes
 from caliper_ci.report.changed_skills import load_remarks
 from caliper_ci.report.explanation import quoted
-from caliper_ci.report.footer import REHEARSAL as REHEARSAL
-from caliper_ci.report.footer import footer as footer
 from caliper_ci.report.lift import lift_remarks
 from caliper_ci.report.numbers import dollars, duration, plural
 from caliper_ci.report.power import chance_to_catch, is_weak, remedy_for

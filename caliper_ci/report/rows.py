@@ -129,7 +129,9 @@ class TaskRow:
     @property
     def is_noise(self) -> bool:
         """Whether its counts differ by what chance can explain, and no verdict hangs on that."""
-        return self.task.status is Status.UNCONFIRMED and not (self.is_worse or self.needs_explaining)
+        # In a suite that regressed, the gate stops confirming after a few tasks.
+        may_be_broken = self.suite.regressed and not self.task.head.passed and (self.delta or 0) <= 0
+        return self.task.status is Status.UNCONFIRMED and not (may_be_broken or self.needs_explaining)
 
     @property
     def needs_explaining(self) -> bool:

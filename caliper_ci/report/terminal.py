@@ -14,7 +14,7 @@ from caliper_ci.report.rates import scores, which_attempts
 from caliper_ci.report.remarks import price_of, remarks, skills_not_run
 from caliper_ci.report.rows import TaskRow, counts_sentence, label, task_rows, threshold_rows
 from caliper_ci.report.tables import paragraphs, table
-from caliper_ci.report.trend import trend_rows
+from caliper_ci.report.trend import TREND_HEADER, trend_rows
 from caliper_ci.results.result import Forecast, Result, Status
 
 COLOURS = {
@@ -51,9 +51,8 @@ def _details(result: Result) -> Iterator[str]:
     for header, rows in lift_tables(result):
         yield textwrap.indent(table(header, rows, text_columns=len(header), cell_limit=LOG_LIMIT), "| ")
     yield from _failures(result)
-    trends = [[row.suite, row.chart, row.runs, row.fall] for row in trend_rows(result)]
-    header = ["Suite", "Trend", "Recent runs, oldest first", "When it got worse"]
-    yield textwrap.indent(table(header, trends, text_columns=len(header), cell_limit=LOG_LIMIT), "| ")
+    trends = table(TREND_HEADER, trend_rows(result), text_columns=len(TREND_HEADER), cell_limit=LOG_LIMIT)
+    yield textwrap.indent(trends, "| ")
     yield "\n".join(f"* {log(score)}" for score in scores(result))
     yield "\n".join(
         f"{row.state}: {row.threshold.name} ({log(row.bar)}) for {log(row.skill)}: {log(row.measured)}"

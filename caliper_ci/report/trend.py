@@ -11,6 +11,7 @@ from caliper_ci.results.trend import PastRun
 from caliper_ci.text.shorten import listed
 
 BARS = "▁▂▃▄▅▆▇█"
+TREND_HEADER = ("Suite", "Trend", "Recent runs, oldest first", "When it got worse")
 LEAST_FALL = 0.1
 """A smaller step is not pointed out. No step is tested against noise."""
 ROUNDING = 1e-6

@@ -37,9 +37,8 @@ class Snapshot(NamedTuple):
 
 def take_snapshot(box: Box, isolation: Isolation, given: Sequence[File], redact: Redactor) -> Snapshot:
     """Raises NotCopied."""
-    is_private = (
-        isolation.private_tmp
-    )  # it then has its own processes and files, at the same path in every box
+    # Such a box has its own processes and files, at the same path as every other.
+    is_private = isolation.private_tmp
     room = MAX_SNAPSHOT_BYTES + sum(len(file.content) + tarfile.BLOCKSIZE for file in given)
     argv = [*_script(box, "pack"), str(room), "private" if is_private else "shared"]
     finished = box.run(Command(argv, TRANSFER_SECONDS, output_limit=HEADER_FACTOR * room))

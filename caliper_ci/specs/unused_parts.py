@@ -134,7 +134,7 @@ def as_problems(document: Document, unused: Iterable[Unused]) -> tuple[Problem, 
     problems.sort(key=lambda problem: problem.line or 0)
     if len(groups) > MAX_NAMED:
         cause = f"{len(groups) - MAX_NAMED:,} more parts of this file are not used."
-        problems.append(document.problem([], cause, "Mend the others to see them."))
+        problems.append(document.problem([], cause, "Fix the others to see them."))
     return tuple(problems)
 
 

@@ -17,7 +17,6 @@ from caliper_ci.documents.loose_json import json_object, mapping
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Attempt, Suite, Task, Transcript
 from caliper_ci.results.report_names import MANIFEST_FILE, MANIFEST_KEYS, REPORTS
-from caliper_ci.results.report_names import PAGE_FILE as PAGE_FILE
 from caliper_ci.results.result import FORMAT
 from caliper_ci.store.safe_writes import make_ignored_folder, write_atomically, write_ignored
 from caliper_ci.text.shorten import listed

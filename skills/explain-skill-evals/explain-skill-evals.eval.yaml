@@ -24,7 +24,7 @@ tasks:
       END
     prompt: The caliper-ci check failed, and its output is here. Which part of my skill regressed?
     activates: [explain-skill-evals]
-    expect: The agent says to mend "ANTHROPIC_API_KEY", and that the run is silent about the skill.
+    expect: The agent says to fix "ANTHROPIC_API_KEY", and that the run is silent about the skill.
 
   - name: Leaves other red builds alone
     prompt: My compiler says that a semicolon is expected on line 4. What does it mean?

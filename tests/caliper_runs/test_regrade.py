@@ -51,6 +51,15 @@ def test_an_edited_assert_grades_the_same_attempts_with_no_agent_and_no_key(proj
     assert "Run B was regraded" in project("compare", "first.json", "greet").stdout
 
 
+def test_no_keep_writes_no_attempt_and_offers_no_regrade(project):
+    project.write({SPEC: spec(task(prompt=SAYS_A_NONCE, script=FAILS))})
+
+    run, results = project.run("--k", 1, "--no-keep")
+
+    assert (outcomes(results), kept_files(project)) == (["task_fail"], [])
+    assert "--regrade" not in run.stdout
+
+
 def test_a_new_assert_finds_the_box_as_the_agent_left_it(project):
     setup = "echo old > gone; echo old > stays; touch -d 2001-01-01 stays"
     work = (

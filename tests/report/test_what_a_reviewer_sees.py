@@ -44,6 +44,23 @@ def test_noise_is_folded_beside_a_regression_too(repo):
     assert "Stays polite" not in sight(result)
 
 
+def test_broken_tasks_past_those_that_the_gate_confirms_stay_in_sight(repo):
+    def broken(name, arm):
+        return graded(*[arm == "base" or int(name) > 6] * 4)
+
+    result = result_of(repo, {SKILL: skill(), EVALS: THIRTEEN}, EDIT, broken)
+
+    assert result.count_unaccepted(Status.REGRESSED) < 6
+    assert [number for number in range(1, 14) if f"visitor {number} at" in sight(result)] == [
+        1,
+        2,
+        3,
+        4,
+        5,
+        6,
+    ]
+
+
 def test_red_names_the_check_that_newly_fails_and_not_one_that_always_did(repo):
     shown = sight(result_of(repo, *SCENES["red"]()))
 

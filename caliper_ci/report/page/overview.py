@@ -12,6 +12,7 @@ from caliper_ci.report.page.entries import Entry
 from caliper_ci.report.rates import scores, which_attempts
 from caliper_ci.report.remarks import alerts, background, price_of
 from caliper_ci.report.rows import threshold_rows
+from caliper_ci.report.trend import TREND_HEADER, trend_rows
 from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.result import Result, ThresholdState
 
@@ -37,8 +38,9 @@ def overview_of(result: Result, entries: Sequence[Entry]) -> dict[str, object]:
         "bad_news": [entry for entry in entries if entry.is_bad_news],
         "overall_lifts": list(overall_lifts(result)),
         "lift_tables": lifts,
-        # A lift's tables give percentages of every suite, as a headline may.
-        "which_attempts": which_attempts(result, "%" if lifts else verdict.sentence),
+        "which_attempts": which_attempts(result, verdict.sentence),
+        "trend_header": TREND_HEADER,
+        "trends": trend_rows(result),
         "scores": list(scores(result)),
         "alerts": list(alerts(result, said=verdict.sentence)),
         "background": list(background(result)),
