@@ -1,6 +1,6 @@
 """The attempts of each task's last run, in `.caliper/attempts/FILE/TASK/`, from which a regrade works.
 
-A task's `index.json` names its other files. Only the release that wrote them reads them.
+A task's `index.json` names its other files. Later releases read them, so a new field needs a default.
 """
 
 import contextlib
@@ -18,7 +18,6 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from caliper_ci import __version__
 from caliper_ci.caliper_runs.conditions import Conditions
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Attempt, CheckResult
@@ -29,6 +28,7 @@ from caliper_ci.store.safe_writes import make_own_folder, write_atomically
 from caliper_ci.system.ownership import create_file
 from caliper_ci.text.decoding import to_text
 
+FORMAT = 1
 FOLDER = "attempts"
 INDEX = "index.json"
 OUR_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8}\.(json|tar))?")
@@ -65,7 +65,7 @@ class KeptTask:
     checks_key: str
     """Of the checks that last graded it."""
     attempts: tuple[KeptAttempt, ...]
-    release: str = __version__
+    format: int = FORMAT
 
 
 class KeptAttempts:
@@ -101,7 +101,7 @@ class KeptAttempts:
         """None if the task has none that this release can read."""
         with contextlib.suppress(OSError, ValueError):
             task = _from_json(KeptTask, (self._folder(task_name) / INDEX).read_bytes())
-            if task.release == __version__:
+            if task.format == FORMAT:
                 return task
         return None
 
