@@ -329,11 +329,13 @@ def config_of(tree: Tree, check_engine: Callable[[str], object]) -> Config:
     return read_config(tree, path, check_engine) if path else Config()
 
 
-def read_config(tree: Tree, path: str, check_engine: Callable[[str], object]) -> Config:
+def read_config(
+    tree: Tree, path: str, check_engine: Callable[[str], object], *, despite_slips: bool = False
+) -> Config:
     """`check_engine` raises BadInput for a model that cannot be run."""
     document = load_yaml(path, tree.peek(path))
     config = Config() if document.data is None else validated(Config, document)
-    if slips := list(_slips_in_thresholds(document)):
+    if not despite_slips and (slips := list(_slips_in_thresholds(document))):
         raise BadInput(*slips)
     engines = [("model", model) for model in config.model]
     if config.judge_model is not None:

@@ -15,7 +15,7 @@ from caliper_ci.model import BASE, HEAD, NO_ANSWER, NO_SKILL, Attempt, Baseline,
 from caliper_ci.results.changed_skills import ChangedSkill
 from caliper_ci.results.config_change import ConfigChange
 from caliper_ci.results.lift import Subject
-from caliper_ci.results.result import Setup, Shard, SuiteResult, Versus
+from caliper_ci.results.result import Result, Setup, Shard, SuiteResult, Versus
 from caliper_ci.runner.access import key_variable_of
 
 
@@ -118,6 +118,8 @@ class Settled:
     results: tuple[SuiteResult, ...] = ()
     setup: Setup | None = None
     """How they were measured, if they were."""
+    standing: Result | None = None
+    """The earlier result, if a verdict of its stands. What it did not test is still not tested."""
 
 
 class ShardPlan(NamedTuple):

@@ -24,16 +24,25 @@ FetchEvals = Callable[[], GitTree] | None
 
 
 def find_impact(
-    base: GitTree, head: GitTree, config: Config, fetch_evals: FetchEvals = None, *, reviews: bool = False
+    base: GitTree,
+    head: GitTree,
+    config: Config,
+    fetch_evals: FetchEvals = None,
+    *,
+    reviews: bool = False,
+    new_model: bool = False,
 ) -> Impact:
     """The suites that a change calls for. If a skill changed, `fetch_evals` gets the evals' repository.
 
-    With `reviews`, the files of each changed skill are checked too.
+    With `reviews`, the files of each changed skill are checked too. With a `new_model`, every removed
+    task runs.
     """
     changed = head.changed_since(base)
     if not changed and base.submodules == head.submodules:
         return Impact()
-    return _ImpactFinder(ChangeSet(base, head, config, changed)).find(fetch_evals, reviews=reviews)
+    finder = _ImpactFinder(ChangeSet(base, head, config, changed))
+    impact = finder.find(fetch_evals, reviews=reviews)
+    return with_protection(impact, finder.history, finder.planner.loader, new_model=new_model)
 
 
 class _ImpactFinder:
@@ -64,7 +73,7 @@ class _ImpactFinder:
             known_skills = self.base.skill_folders | self.head.skill_folders | self.head.plugins_with_cases
             self.warnings += unmatched_settings(self.head.config, known_skills)
         untested = self.untested()
-        impact = Impact(
+        return Impact(
             suites=tuple(self.suites),
             reviewed=review_skills(change, self.planner.loader) if reviews else (),
             untested=tuple(map(_name_of, untested)),
@@ -79,7 +88,6 @@ class _ImpactFinder:
             errors=tuple(dict.fromkeys(self.errors)),
             warnings=tuple(dict.fromkeys(self.warnings)),
         )
-        return with_protection(impact, self.history, self.planner.loader)
 
     def note_flaws_of_skills(self) -> None:
         change = self.change

@@ -15,9 +15,9 @@ from caliper_ci.model import Baseline, Suite, Task, TaskEdit
 from caliper_ci.specs.plugin_references import loading
 
 
-def with_protection(impact: Impact, history: History, loader: ArmLoader) -> Impact:
+def with_protection(impact: Impact, history: History, loader: ArmLoader, *, new_model: bool) -> Impact:
     """Adds the suites of removed and protected tasks, and finds the names in `must_pass` that no task has."""
-    removed = tuple(_removed(impact, history, loader))
+    removed = tuple(_removed(impact, history, loader, new_model=new_model))
     config = history.base.config
     bars = [scope.thresholds for scope in (config, *config.skills.values())]
     is_asked_for = any(bar.protect_tasks or bar.must_pass for bar in bars)
@@ -70,13 +70,11 @@ def _protected(impact: Impact, history: History, loader: ArmLoader) -> Iterator[
         yield _as_the_base_has_them(tasks, old, TaskEdit.PROTECTED, history, loader)
 
 
-def _removed(impact: Impact, history: History, loader: ArmLoader) -> Iterator[AffectedSuite]:
-    """The removed tasks that a change to their skill can move, as a suite for each eval file."""
-    gone = {history.base_path(each.suite.path): each.removed_tasks for each in impact.suites}
-    for path in impact.removed_suites:
-        if old := history.base.suite(path):
-            gone[path] = tuple(map(history.as_on_head, old.tasks))
-    for path, tasks in sorted(gone.items()):
+def _removed(
+    impact: Impact, history: History, loader: ArmLoader, *, new_model: bool
+) -> Iterator[AffectedSuite]:
+    """The removed tasks that a change to their skill or model can move, as a suite for each eval file."""
+    for path, tasks in sorted(_tasks_gone(impact, history).items()):
         old = history.base.suite(path) if tasks else None
         if not (old and old.skills) or history.base.config.for_skill(old.skills[0]).thresholds.protect_tasks:
             continue
@@ -86,9 +84,22 @@ def _removed(impact: Impact, history: History, loader: ArmLoader) -> Iterator[Af
         if not history.head_has(folder) or not (unique := not_among(tasks, tasks_left)):
             continue
         whole = _as_the_base_has_them(unique, old, TaskEdit.REMOVED, history, loader)
-        movable = tuple(task for task in unique if _can_move(whole, task))
+        movable = tuple(task for task in unique if new_model or _can_move(whole, task))
         if movable:
             yield replace(whole, suite=replace(whole.suite, tasks=movable))
+
+
+def _tasks_gone(impact: Impact, history: History) -> dict[str, tuple[Task, ...]]:
+    """By the base's eval file. One that is now about another skill has lost them all."""
+    gone = {history.base_path(each.suite.path): each.removed_tasks for each in impact.suites}
+    skills_now = {history.base_path(each.suite.path): each.suite.installed for each in impact.suites}
+    for path in (*skills_now, *impact.removed_suites):
+        old = history.base.suite(path)
+        if old and old.skills:
+            own = history.moved.get(old.skills[0], old.skills[0])
+            if path in impact.removed_suites or own not in skills_now[path]:
+                gone[path] = tuple(map(history.as_on_head, old.tasks))
+    return gone
 
 
 def _can_move(affected: AffectedSuite, task: Task) -> bool:

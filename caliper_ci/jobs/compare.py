@@ -54,6 +54,8 @@ def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> tup
     elif plan.impact.unknown_tasks:
         raise CannotMeasure(*map(unknown_must_pass, plan.impact.unknown_tasks))
 
+    if job.hold and _has_only_removed_tasks(plan):
+        return _without_removed_tasks(plan, [Problem(job.hold.why)], Spent())
     if plan.suites and (job.hold or job.sharding.split_into):
         return _held(plan, job), Spent()
     if plan.suites and job.sharding.merge:
@@ -66,7 +68,7 @@ def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> tup
     if job.rerun and not plan.shard:
         plan = with_fingerprints(plan, world.environ)
     plan = with_git_skills(plan, job.request.remote, plan.origin.root)
-    if plan.shard or not all(planned.has_removed_tasks for planned in plan.suites):
+    if not _has_only_removed_tasks(plan):
         return _measured(plan, job, out, world)
     try:
         result, spent = _measured(plan, job, out, world)
@@ -75,6 +77,10 @@ def _carry_out(plan: Plan, job: Job, out: OutFolder, world: OutsideWorld) -> tup
     if result.verdict is Verdict.NOT_MEASURED:
         return _without_removed_tasks(plan, result.problems, spent)
     return result, spent
+
+
+def _has_only_removed_tasks(plan: Plan) -> bool:
+    return bool(plan.suites) and all(planned.has_removed_tasks for planned in plan.suites)
 
 
 def _without_removed_tasks(plan: Plan, problems: Sequence[Problem], spent: Spent) -> tuple[Result, Spent]:

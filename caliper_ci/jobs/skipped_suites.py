@@ -48,7 +48,8 @@ def without_settled_suites(plan: Plan, job: Job, environ: Mapping[str, str]) -> 
     if not job.fresh and any(_id_of(planned) in rerun_stands for planned in settled):
         notes += (RERUN_STANDS,)
     setup = previous.setup if previous and any(suite.tasks for suite in results) else None
-    not_to_run = Settled(tuple(settled), tuple(results), setup)
+    standing = previous if any(not suite.accepted for suite in results) else None
+    not_to_run = Settled(tuple(settled), tuple(results), setup, standing)
     return replace(plan, suites=tuple(to_run), settled=not_to_run, notes=notes)
 
 

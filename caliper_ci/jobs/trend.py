@@ -15,7 +15,7 @@ HASH_CHARACTERS = 12
 
 
 def with_trends(result: Result, plan: Plan, cache: Cache) -> Result:
-    """Adds this run to each suite's recent ones. A run that an outage spoiled is no point of a trend."""
+    """Adds this run to each suite's recent ones. One that met an outage, or was only replayed, adds none."""
     suites = []
     for planned, suite in zip(plan.suites, result.suites, strict=True):
         # The model is not in the key, so that a trend goes on across a move to another.
@@ -33,7 +33,7 @@ def with_trends(result: Result, plan: Plan, cache: Cache) -> Result:
 def _as_a_past_run(planned: PlannedSuite, suite: SuiteResult, result: Result) -> PastRun | None:
     score = suite.head.checks if suite.checks_first and suite.head.checks is not None else suite.head.success
     had_an_outage = any(task.status is Status.UNMEASURED and task.head.usable == 0 for task in suite.tasks)
-    if score is None or had_an_outage:
+    if score is None or had_an_outage or not result.attempts:
         return None
     return PastRun(
         date=time.strftime("%Y-%m-%d", time.gmtime()),

@@ -26,11 +26,13 @@ def read_settings(base_tip: GitTree, base: GitTree, head: GitTree, *, trusted: b
     """The base's config, or else the head's. A `trusted` head is the user's own working tree."""
     changed = base.entry(config_path(base) or "") != head.entry(config_path(head) or "")
     on_base, base_errors = _try_config(base_tip)
+    if on_base is None and changed:  # one slip must not hand all the rest of the config to the change
+        on_base, _ = _try_config(base_tip, despite_slips=True)
     on_head, head_errors = _try_config(head)
     if on_base and changed:
         note = "This change edits the config. The base's version applies until it is merged."
         # Against the tip, a branch would seem to undo other people's edits.
-        before = on_base if base is base_tip else _try_config(base)[0]
+        before = on_base if base is base_tip else _try_config(base, despite_slips=True)[0]
         edit = (before, on_head or Config()) if before and not head_errors else None
         return Settings(on_base, base_tip, changed, (note,), head_errors, edit)
     if on_base:
@@ -57,11 +59,11 @@ def under_request(config: Config, request: Request) -> Config:
     return config
 
 
-def _try_config(tree: GitTree) -> tuple[Config | None, tuple[Problem, ...]]:
+def _try_config(tree: GitTree, *, despite_slips: bool = False) -> tuple[Config | None, tuple[Problem, ...]]:
     path = config_path(tree)
     if path is None:
         return None, ()
     try:
-        return read_config(tree, path, parse_engine), ()
+        return read_config(tree, path, parse_engine, despite_slips=despite_slips), ()
     except BadInput as error:
         return None, error.problems

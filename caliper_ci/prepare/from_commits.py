@@ -51,12 +51,19 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
         config = under_request(settings.config, request)
         fetch_evals = partial(others.fetch_evals, config.evals_repo) if config.evals_repo else None
         is_a_whole_change = base is not None and not (source.head_only or source.specs or request.tasks)
+        edits, models = _edits_to_the_config(settings, source, request, head_tree)
         if source.drafts:
             config = config.with_thresholds(Thresholds())
             impact = impact_on_drafts(base_tree, head_tree, config, MemoryTree(source.drafts))
         else:
-            impact = find_impact(base_tree, head_tree, config, fetch_evals, reviews=is_a_whole_change)
-        edits, models = _edits_to_the_config(settings, source, request)
+            impact = find_impact(
+                base_tree,
+                head_tree,
+                config,
+                fetch_evals,
+                reviews=is_a_whole_change,
+                new_model=bool(models.moves),
+            )
         cautions = list(models.notes)
         if models.moves:
             everything = find_impact(GitTree(repo.objects, {}, {}), head_tree, config, fetch_evals)
@@ -117,7 +124,7 @@ def from_commits(source: TwoCommits, request: Request) -> Found:
 
 
 def _edits_to_the_config(
-    settings: Settings, source: TwoCommits, request: Request
+    settings: Settings, source: TwoCommits, request: Request, head: GitTree
 ) -> tuple[tuple[ConfigChange, ...], ModelChange]:
     """A key that a flag or an input overrides has no effect, before the merge or after it."""
     if settings.edit is None or source.head_only or source.drafts:
@@ -126,7 +133,7 @@ def _edits_to_the_config(
     models = ModelChange({})
     if before.model != after.model:
         models = model_change(settings.config, after, request.author_may_write)
-    return config_changes(before, after), models
+    return config_changes(before, after, Skills(head).folders), models
 
 
 def _without_a_base(impact: Impact) -> Impact:
@@ -145,7 +152,8 @@ def _refuse_unknown_specs(paths: tuple[str, ...], impact: Impact) -> None:
     unknown = set(paths) - {affected.suite.path for affected in impact.suites}
     if unknown and not impact.errors:
         cause = f"This change runs no spec called '{min(unknown)}'."
-        raise BadInput(Problem(cause, "`caliper-ci plan` lists the specs that it runs."))
+        fix = "If you have undone the change, there is nothing to test. `caliper-ci plan` lists what runs."
+        raise BadInput(Problem(cause, fix))
 
 
 def _withheld_nearby(head: GitTree, impact: Impact) -> Mapping[str, Withheld]:

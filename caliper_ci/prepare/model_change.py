@@ -50,14 +50,15 @@ def with_model_change(impact: Impact, everything: Impact, change: ModelChange, c
     for affected in impact.suites:
         whole = by_path.get(affected.suite.path)
         if affected.has_the_bases_tasks:
-            of_the_base.append(affected)
+            of_the_base.append(_with_both_changes(affected, affected))
         elif whole:
             by_path[affected.suite.path] = _with_both_changes(affected, whole)
     suites = [replace(each, new_models=new_models) for each in (*by_path.values(), *of_the_base)]
+    on_other_models = (each for each in impact.suites if each.changes or not each.has_removed_tasks)
     keeps_a_model = len(set(map(parse_engine, config.model))) > len(change.moves)
     return replace(
         impact,
-        suites=(*impact.suites, *suites) if keeps_a_model else tuple(suites),
+        suites=(*on_other_models, *suites) if keeps_a_model else tuple(suites),
         skipped=tuple(dict.fromkeys((*impact.skipped, *everything.skipped))),
         # An eval file that was broken already is not this change's fault, and does not run.
         warnings=tuple(dict.fromkeys((*impact.warnings, *everything.errors))),

@@ -12,6 +12,7 @@ from caliper_ci.text.shorten import listed
 MAX_NAMES = 3
 PASSED = "✅"
 NOTHING_TO_FIX = "There is nothing to fix."
+NEED_THE_FILES = "Add a task that needs them, or review this change by eye."
 FIT_THE_PROMPTS = "Add a task whose prompt should load the skill, or make its description fit the prompts."
 
 
@@ -32,8 +33,7 @@ def all_clear(result: Result) -> Headline:
     if len(compared) == 1 and compared[0].baseline is Baseline.WITHOUT_SKILL and compared[0].base:
         return _new_skill(compared[0])
     if result.unread_files and not result.read_files and not any(suite.base_model for suite in compared):
-        next_step = "Add a task that needs them, or review this change by eye."
-        return Headline("⚪", "Not tested: no attempt read the changed files", next_step)
+        return Headline("⚪", "Not tested: no attempt read the changed files", NEED_THE_FILES)
     tasks = [task for suite in compared for task in suite.tasks]
     tallies = [arm for task in tasks for arm in (task.base, task.head) if arm]
     if not any(arm.passed or arm.incomplete or (arm.checks and arm.checks.passed) for arm in tallies):

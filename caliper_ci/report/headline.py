@@ -6,6 +6,7 @@ from caliper_ci.report import removed_tasks
 from caliper_ci.report.all_clear import (
     FIT_THE_PROMPTS,
     MAX_NAMES,
+    NEED_THE_FILES,
     NOTHING_TO_FIX,
     PASSED,
     Headline,
@@ -19,7 +20,7 @@ from caliper_ci.report.lift import lift_headline
 from caliper_ci.report.numbers import plural
 from caliper_ci.report.remarks import NO_EVALS, alerts, how_to_start
 from caliper_ci.report.rows import figure, task_rows
-from caliper_ci.results.result import Forecast, Result, Status, ThresholdState, Verdict, Waiting
+from caliper_ci.results.result import Cause, Forecast, Result, Status, ThresholdState, Verdict, Waiting
 from caliper_ci.text.shorten import listed
 
 FIX = "Fix the skill, or edit the task if the new behaviour is intended."
@@ -72,8 +73,10 @@ def _caveat(result: Result) -> Headline | None:
     if partly_graded := sum(bool(task.lost_checks) for suite in suites for task in suite.tasks):
         sentence = f"{plural(partly_graded, 'task')} could be graded only in part"
         return Headline("⚪", sentence, "Rewrite the checks that are named below, or check them by eye.")
-    if result.never_loaded:
-        return Headline("⚪", f"no attempt loaded {listed(result.never_loaded, MAX_NAMES)}", FIT_THE_PROMPTS)
+    if unloaded := _gating_part(result).never_loaded:
+        return Headline("⚪", f"no attempt loaded {listed(unloaded, MAX_NAMES)}", FIT_THE_PROMPTS)
+    if new_models(result) and result.unread_files and not result.read_files:
+        return Headline("⚪", "no attempt read the changed files", NEED_THE_FILES)
     if not_run := removed_tasks.count_not_run(result):
         sentence = f"{plural(not_run, 'removed task')} could not be run"
         return Headline("⚪", sentence, "Make sure that the skill may lose what was tested there.")
@@ -217,8 +220,8 @@ def _regression(result: Result) -> str:
 
 def _is_the_models_doing(result: Result) -> bool:
     worse = [suite for suite in result.suites if suite.regressed and not suite.accepted]
-    changed = {skill.name for skill in result.changed_skills}
-    return bool(worse) and all(suite.base_model and suite.skill not in changed for suite in worse)
+    causes = {row.task.diagnosis.cause for row in task_rows(result) if row.task.diagnosis and row.is_worse}
+    return bool(worse) and all(suite.base_model for suite in worse) and causes <= {Cause.MODEL}
 
 
 def _missed_bar(result: Result) -> str:

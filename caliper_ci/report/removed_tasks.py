@@ -27,7 +27,7 @@ def count_not_run(result: Result) -> int:
 
 
 def not_run(problem: Problem) -> str:
-    return f"The removed tasks could not be run, which fails nothing. {problem}"
+    return f"The removed tasks were not run, which fails nothing. {problem}"
 
 
 def removals(result: Result) -> Iterator[str]:

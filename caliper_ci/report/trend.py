@@ -52,8 +52,8 @@ def _fall(runs: Sequence[PastRun]) -> str:
     """The largest step down that the suite has not recovered from."""
     steps = [
         (before, after)
-        for before, after in pairwise(runs)
-        if before.score - max(after.score, runs[-1].score) >= LEAST_FALL - ROUNDING
+        for place, (before, after) in enumerate(pairwise(runs), 1)
+        if before.score - max(later.score for later in runs[place:]) >= LEAST_FALL - ROUNDING
     ]
     if not steps:
         return ""

@@ -9,7 +9,7 @@ class ConfigChange:
 
     key: str
     skills: str = ""
-    """The entry of `skills` that it is in, if any."""
+    """The folders of the skills that it applies to, unless that is all of them."""
     how: str
     """In words, as in "fail → not set"."""
     loosens: bool = False

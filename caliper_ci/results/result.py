@@ -235,6 +235,8 @@ class SuiteResult:
     removed_prompts: dict[str, str] = field(default_factory=dict)
     """The start of the prompt of each of those whose name is only an id."""
     checks_first: bool = False
+    skill_loaded: bool | None = None
+    """Whether an attempt on the head loaded the suite's own skill. Null if none did, and none had to."""
     judge_unproven: bool = False
     """Whether it was graded by a judge that did not decide its trial."""
     key: str = ""
@@ -403,8 +405,6 @@ class Result:
     inert: tuple[str, ...] = ()
     removed_suites: tuple[str, ...] = ()
     config_changes: tuple[ConfigChange, ...] = ()
-    never_loaded: tuple[str, ...] = ()
-    """Skills whose evals ran, and that no attempt on the head loaded."""
     skipped: tuple[Problem, ...] = ()
     unused: tuple[Problem, ...] = ()
     """The parts of eval files that may hold a case, a check, a fixture or a turn, and were not used."""
@@ -443,6 +443,15 @@ class Result:
             if acceptance:
                 found.setdefault(acceptance, []).append(name)
         return found
+
+    @property
+    def never_loaded(self) -> list[str]:
+        """The skills that had to load, and did not in any of their suites."""
+        loaded = {suite.skill for suite in self.suites if suite.skill_loaded}
+        unloaded = (
+            suite.skill for suite in self.suites if suite.skill_loaded is False and not suite.accepted
+        )
+        return [skill for skill in dict.fromkeys(unloaded) if skill not in loaded]
 
     def count_unaccepted(self, status: Status) -> int:
         """Tasks of that status, outside the suites that a maintainer accepted."""

@@ -28,7 +28,6 @@ class Findings:
     isolation: str = ""
     read_files: tuple[str, ...] = ()
     unread_files: tuple[str, ...] = ()
-    never_loaded: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     first_notes: tuple[str, ...] = ()
     """These go before the plan's notes."""
@@ -40,11 +39,16 @@ def build_result(plan: Plan, found: Findings) -> Result:
     suites = found.suites
     if plan.settled.results and not plan.shard:  # the merge adds them to its shards' suites
         suites = tuple(sorted((*suites, *plan.settled.results), key=lambda suite: suite.spec))
+    if plan.settled.standing and not plan.suites:
+        earlier = plan.settled.standing
+        found = replace(
+            found, read_files=earlier.read_files, unread_files=earlier.unread_files, cautions=earlier.cautions
+        )
     lift = found.lift
     if origin.lift and lift is None:
         lift = Lift(verdict=LiftVerdict.INCONCLUSIVE, subject=origin.lift.subject)
     skills = plan.changed_skills
-    cautions = (*plan.cautions, *found.cautions)
+    cautions = tuple(dict.fromkeys((*plan.cautions, *found.cautions)))
     hold, waiting = None, None
     warnings = (*(warning for skill in skills for warning in skill.warnings), *impact.warnings)
     if found.held:
@@ -73,7 +77,6 @@ def build_result(plan: Plan, found: Findings) -> Result:
         inert=impact.inert,
         removed_suites=impact.removed_suites,
         config_changes=origin.config_changes,
-        never_loaded=found.never_loaded,
         skipped=impact.skipped,
         unused=unused_parts(plan),
         other_tools=dict(impact.other_tools),

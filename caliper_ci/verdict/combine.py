@@ -45,7 +45,6 @@ def combine(parts: Sequence[Result]) -> Result:
         inert=_joined(part.inert for part in parts),
         removed_suites=_joined(part.removed_suites for part in parts),
         config_changes=_joined(part.config_changes for part in parts),
-        never_loaded=_joined(part.never_loaded for part in parts),
         skipped=_joined(part.skipped for part in parts),
         unused=_joined(part.unused for part in parts),
         other_tools={path: tool for part in parts for path, tool in part.other_tools.items()},

@@ -10,7 +10,7 @@ from caliper_ci.report import notes, plugin_notes, problems
 from caliper_ci.results.result import Cause, Result, SuiteResult
 from caliper_ci.stages import Measurement, Plan
 from caliper_ci.verdict.build_result import Findings, build_result
-from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read, skills_never_loaded
+from caliper_ci.verdict.coverage import bodies_not_tested, changed_files_read
 from caliper_ci.verdict.exit_code import still_matter
 from caliper_ci.verdict.lift import calibration_of, judge_lift
 from caliper_ci.verdict.plugin_coverage import plugin_errors
@@ -59,7 +59,6 @@ def conclude(measurement: Measurement) -> Result:
         isolation=measurement.isolation,
         read_files=tuple(path for path in was_read if was_read[path]),
         unread_files=tuple(path for path in was_read if not was_read[path]),
-        never_loaded=skills_never_loaded(measurement.suites),
         cautions=tuple(_cautions(measurement)),
         first_notes=tuple(notes.obstacles(attempts, plan.config, from_a_stranger=plan.from_a_stranger)),
         notes=tuple(_notes(measurement, suites)),

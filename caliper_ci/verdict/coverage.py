@@ -47,19 +47,18 @@ def bodies_not_tested(suites: Sequence[MeasuredSuite]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def skills_never_loaded(suites: Sequence[MeasuredSuite]) -> tuple[str, ...]:
-    """Tasks that ask for silence pass without the skill, and those that fail on both arms show no change."""
-    loaded: set[str] = set()
-    tried = []
-    for planned, gate in suites:
-        attempts = [attempt for log in gate.logs for attempt in log.attempts(HEAD)]
-        loaded.update(folder for attempt in attempts for folder in attempt.loaded)
-        # A plugin can act through its hooks alone, and a conversation can start with a skill loaded.
-        needs_no_load = planned.is_for_a_plugin or any(log.task.starts_with_a_skill for log in gate.logs)
-        if attempts and planned.head and planned.baseline.is_run and not needs_no_load:
-            tried.append(planned)
-    unloaded = (each for each in tried if each.folder not in loaded and (each.has_to_run or not loaded))
-    return tuple(dict.fromkeys(planned.skill for planned in unloaded))
+def own_skill_loaded(measured: MeasuredSuite) -> bool | None:
+    """Without it, tasks that ask for silence still pass, and the others may fail on both arms alike."""
+    planned, gate = measured
+    tried = [log for log in gate.logs if log.attempts(HEAD)]
+    if any(planned.folder in attempt.loaded for log in tried for attempt in log.attempts(HEAD)):
+        return True
+    # A plugin can act through its hooks alone, and a conversation can start with a skill loaded.
+    needs_no_load = planned.is_for_a_plugin or any(log.task.starts_with_a_skill for log in tried)
+    if needs_no_load or not (tried and planned.head and planned.baseline.is_run) or planned.has_removed_tasks:
+        return None
+    is_wanted = any(log.task.trigger and planned.folder in log.task.trigger.required for log in tried)
+    return False if planned.has_to_run or is_wanted else None
 
 
 def _front_matter_tested(change: SkillChange, measured: MeasuredSuite) -> bool:

@@ -1,6 +1,7 @@
 """Why a task got worse, as far as its attempts show, and the command that shows it again."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from caliper_ci.changes.related_change import related_change
@@ -52,7 +53,7 @@ def diagnose(
     else:
         clue = "description"
     is_compared = planned.baseline is Baseline.BASE and bool(bases)
-    fails_alike = is_compared and not is_worse and any(_fails_alike(base, attempt, worst) for base in bases)
+    fails_alike = is_compared and not is_worse and _base_fails_alike(log, attempt, worst)
     is_the_change = is_compared and not fails_alike
     only_the_model_differs = is_the_change and planned.old_engine is not None and not planned.changes
     return Diagnosis(
@@ -82,10 +83,16 @@ def _fails(attempt: Attempt, check: int) -> bool:
     return check < len(attempt.checks) and not attempt.checks[check].passed
 
 
-def _fails_alike(base: Attempt, head: Attempt, check: int | None) -> bool:
-    if check is not None:
-        return _fails(base, check)
-    return (base.outcome, base.activation_passed) == (head.outcome, head.activation_passed)
+def _base_fails_alike(log: TaskLog, failure: Attempt, check: int | None) -> bool:
+    """Whether the base fails in the same way, and at least half as often as the head."""
+
+    def is_alike(attempt: Attempt) -> bool:
+        if check is not None:
+            return _fails(attempt, check)
+        return (attempt.outcome, attempt.activation_passed) == (failure.outcome, failure.activation_passed)
+
+    on_the_base, on_the_head = (fmean(map(is_alike, log.attempts(arm))) for arm in (BASE, HEAD))
+    return 2 * on_the_base >= on_the_head
 
 
 def _grades(attempt: Attempt) -> tuple[bool, int, bool | None]:

@@ -19,6 +19,7 @@ from caliper_ci.report import notes, problems
 from caliper_ci.results.result import BlindComparison, SuiteResult, ThresholdResult, ThresholdState
 from caliper_ci.stages import MeasuredSuite, Measurement
 from caliper_ci.verdict.counts import suite_figures
+from caliper_ci.verdict.coverage import own_skill_loaded
 from caliper_ci.verdict.exit_code import missed_thresholds
 from caliper_ci.verdict.held_out import (
     hide_in_tasks,
@@ -75,6 +76,7 @@ def conclude_suite(measured: MeasuredSuite, measurement: Measurement, sight: Sig
         removed_prompts=removed_prompts(planned),
         removed=planned.has_removed_tasks,
         checks_first=planned.suite.checks_first,
+        skill_loaded=own_skill_loaded(measured),
         judge_unproven=measurement.judge_trial is Trial.UNDECIDED and bool(judges_verdicts(gate)),
         key=suite_key(planned),
         fingerprint=planned.fingerprint,

@@ -83,3 +83,13 @@ def test_a_scheduled_runs_summary_shows_when_a_suite_got_worse(repo, jobs, model
     assert "| Trend |" not in summaries[0]
     assert f"| greet | █▁▁ | 100% ({first}) → 0% ({second}) → 0% ({third}) |" in summaries[2]
     assert f"between {first} and {second}. Changed then: the skill." in summaries[2]
+
+
+def test_removed_tasks_alone_keep_no_fork_waiting(repo, jobs):
+    repo.change(GREET | {CONFIG: GATED}, {SKILL: skill(shell="true"), SPEC: None})
+    jobs.pull = {"head_repository": "contributor/fork"}
+
+    run = jobs.pull_request()
+
+    assert (run.code, run.outputs["verdict"]) == (0, "nothing_to_run")
+    assert "The removed tasks were not run" in run.summary

@@ -33,6 +33,11 @@ def result_of(prepared, before, after, **flags):
         ("thresholds: {must_pass: [a, b]}", "thresholds: {must_pass: [a]}", "must_pass", "edited"),
         ("thresholds: {protect_tasks: true}", "k: 3", "protect_tasks", "true → false"),
         ("untested: fail", "untested: list", "untested", "fail → list"),
+        (GATED, f"{GATED}skills: {{'./[w]ave': {{untested: list, skip: '*'}}}}", "skip", "adds *"),
+        ("skills: {./wave: {thresholds: {regressions: fail}}}", None, "regressions", "fail → not set"),
+        (f"{GATED}k: 5", f"{GATED}k: 1", "k", "5 → 1"),
+        ("sandbox: docker", "sandbox: local", "sandbox", "docker → local"),
+        ("model: [claude, codex]", "model: claude", "model", "claude, codex → claude"),
         (GATED, f"{GATED}ignore: wave", "ignore", "adds wave"),
         (GATED, f"{GATED}skip: '*'", "skip", "adds *"),
         (GATED, f"{GATED}max_attempts: 1", "max_attempts", "200 → 1"),
@@ -58,6 +63,20 @@ def test_a_change_that_only_loosens_the_config_gets_a_comment(prepared, before, 
 )
 def test_other_edits_to_the_config_bother_nobody(prepared, before, after):
     assert not has_news(result_of(prepared, before, after))
+
+
+def test_a_slip_in_the_bases_config_does_not_hand_the_rest_of_it_to_a_change(prepared):
+    base = FILES | {CONFIG: "thresholds: {regressions: fail, max_token_increase: 25}"}
+
+    plan = prepared(base, {CONFIG: "ignore: skills", SKILL: skill(shell="true")})
+
+    assert ([each.thresholds.regressions for each in plan.suites], plan.impact.errors) == (["fail"], ())
+
+
+def test_a_slip_that_a_change_leaves_in_place_stops_its_run(prepared):
+    plan = prepared(FILES | {CONFIG: "thresholds:\n  regressions:\n"}, {SKILL: skill(shell="true")})
+
+    assert "'regressions' is empty" in plan.impact.errors[0].cause
 
 
 def test_a_key_that_the_workflow_overrides_is_no_change(prepared):

@@ -33,6 +33,12 @@ def test_a_fall_that_the_suite_recovered_from_is_not_pointed_out(run_all):
     assert (row.chart, row.fall) == ("█▃█", "")
 
 
+def test_an_old_dip_does_not_stand_in_for_the_latest_fall(run_all):
+    (row,) = trend_rows([run_all(passes) for passes in (4, 1, 4, 4, 2)][-1])
+
+    assert row.fall.startswith("Fell from 100% to 50%")
+
+
 def test_a_fall_with_nothing_changed_is_said_to_be_perhaps_noise(run_all):
     (row,) = trend_rows([run_all(passes) for passes in (4, 3, 1, 1)][-1])
 

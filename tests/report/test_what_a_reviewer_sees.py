@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from caliper_ci.report.comment import render_comment
 from caliper_ci.report.terminal import render_terminal
 from caliper_ci.results.json_form import from_json, to_json_data
 from caliper_ci.results.result import Result, Status
+from caliper_ci.verdict.combine import combine
 from tests.report.scenes import BASE, EDIT, SCENES, THIRTEEN, forgets_the_name, graded, in_sight, result_of
 from tests.support.repos import CONFIG, EVALS, GATED, SKILL, SPEC, evals, skill, spec, task
 from tests.support.results import failing, passing, scripted_result
@@ -91,6 +93,15 @@ def test_a_base_that_fails_the_check_now_and_then_is_no_reason_to_blame_a_line(r
     assert "echo hi" not in render_comment(result)
 
 
+def test_a_base_that_seldom_fails_does_not_clear_the_change(repo):
+    outcomes = {("Greets", "head"): [failing()], ("Greets", "base"): [failing(), passing(), passing()]}
+
+    result = result_of(repo, BASE | {CONFIG: f"k: 3\nmax_attempts: 18\n{FLOOR}"}, EDIT, outcomes)
+
+    assert (result.exit_code, result.count_unaccepted(Status.REGRESSED)) == (3, 0)
+    assert "fails alike" not in sight(result)
+
+
 def test_a_base_that_fails_another_check_is_no_excuse(repo):
     files = {SKILL: skill(), EVALS: ONE_CASE, CONFIG: f"max_attempts: 4\nk: 2\n{FLOOR}"}
 
@@ -121,6 +132,18 @@ def test_one_skill_that_never_loaded_takes_the_tick_from_a_run_of_several(repo):
     shown = sight(result_of(repo, BASE | wave, edits, {("Quiet", "base"): silent, ("Quiet", "head"): silent}))
 
     assert shown.startswith("### ⚪ No regression in 4 tasks, but no attempt loaded wave")
+
+
+def test_shards_that_each_see_one_suite_of_a_skill_agree_that_it_loaded(repo):
+    quiet = {"skills/greet/quiet.eval.yaml": spec(task("Quiet", activates=[]))}
+    silent = [Attempt(Outcome.NOT_CHECKED, activation_passed=True)]
+    outcomes = {("Quiet", "base"): silent, ("Quiet", "head"): silent}
+    whole = result_of(repo, BASE | quiet, {SKILL: skill(description="Says hello.")}, outcomes)
+
+    parts = [replace(whole, suites=(suite,)) for suite in whole.suites]
+
+    assert [part.never_loaded for part in parts] == [[], ["greet"]]
+    assert sight(combine(parts)).startswith("### ✅")
 
 
 def test_a_numeric_id_is_shown_with_its_prompt_wherever_it_is_named_and_stored_bare(repo):

@@ -34,6 +34,23 @@ def test_protect_tasks_gates_on_it_and_runs_it_once(repo):
     assert (result.exit_code, [len(suite.tasks) for suite in result.suites]) == (3, [1, 1])
 
 
+@pytest.mark.parametrize(("protects", "code", "symbol"), [("false", 0, "⚠️"), ("true", 3, "❌")])
+def test_a_new_model_cannot_hide_behind_a_removed_task_either(repo, protects, code, symbol):
+    bars = f"thresholds: {{regressions: fail, protect_tasks: {protects}}}\n"
+    repo.change(BASE | {CONFIG: f"{bars}model: old-1"}, {CONFIG: f"{bars}model: new-2", SPEC: spec(GREETS)})
+
+    result = scripted_result(repo, BREAKS_BOWS)
+
+    assert (result.exit_code, headline(result).symbol) == (code, symbol)
+
+
+def test_an_eval_file_that_is_pointed_at_another_skill_has_lost_its_tasks(repo):
+    moved_away = {SPEC: spec(GREETS, BOWS, skills=["../wave/SKILL.md"])}
+    repo.change(BASE | {"skills/wave/SKILL.md": skill("wave")}, EDIT | moved_away)
+
+    assert headline(scripted_result(repo, BREAKS_BOWS)).sentence.endswith("that it would fail: Bows")
+
+
 def test_one_that_still_passes_leaves_the_tick_and_is_not_counted_as_tested(repo):
     result = scripted_result(repo.change(BASE, EDIT | {SPEC: spec(GREETS)}), {})
 
