@@ -19,6 +19,10 @@ class Explanation(NamedTuple):
     how_often: str
     other_checks: str
 
+    @property
+    def sentence(self) -> str:
+        return self.what if self.what.endswith(".”") else f"{self.what}."
+
 
 def explanation(row: TaskRow) -> Explanation:
     task, diagnosis = row.task, row.task.diagnosis
@@ -50,7 +54,7 @@ def failing_checks(row: TaskRow) -> Iterator[tuple[str, str]]:
 def check_name(check: CheckTally) -> str:
     """Caliper calls every judged check `expect`, so it is known by what it asks."""
     parts = [check.asks] if check.name == "expect" and check.asks else [check.name, check.asks]
-    return ": ".join(filter(None, parts)).removesuffix(".")
+    return ": ".join(filter(None, parts))
 
 
 def quoted(check: CheckTally) -> str:

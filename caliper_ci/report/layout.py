@@ -74,6 +74,8 @@ class Layout:
             yield self._template("trend", header=TREND_HEADER, rows=trends)
         if self._has_figures and (result.versus or not self._is_green):
             yield from self._news()
+        elif accepted := [row for row in self._tasks if row.suite.accepted and row.is_worse]:
+            yield self._template("news", news=accepted)
         if result.waiting:
             yield self._template("waiting", waiting=result.waiting, price=price_of(result.waiting.plan))
         if self._bars_need_attention:

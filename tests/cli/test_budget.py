@@ -50,4 +50,4 @@ def test_a_model_with_no_price_has_tokens_and_the_comment_names_the_limits_that_
 
     assert (run.result["attempts"], run.result["cost"], run.result["tokens"] >= 400_000) == (2, None, True)
     assert run.result["notes"][0].endswith("The limits that hold are max_attempts (2) and max_minutes (60).")
-    assert " tokens · " in run.comment
+    assert " tokens, " in run.comment

@@ -66,7 +66,7 @@ def test_the_base_writes_the_test_and_a_regression_on_it_fails_nothing(repo, dif
     assert (run.code, suite["drafted"], suite["regressed"], suite["thresholds"]) == (0, True, True, [])
     assert ("echo hello" in questions[0], "echo bye" in questions[0], len(questions)) == (True, False, 1)
     assert "### ⚠️ On drafted evals, this change makes 1 task worse" in run.comment
-    assert "greet (drafted): **1" in run.comment
+    assert "#### greet (drafted): 1" in run.comment
     assert "<failure" not in (run.out / "junit.xml").read_text()
     assert repo.git("status", "--short") == ""
 

@@ -128,7 +128,7 @@ class TestNetwork:
 
         assert run.answers == expected
         assert set(world.requests()) == {f"GET {PUBLIC}:80 /hello"}
-        assert "network_allow" not in run.comment  # its attempts passed
+        assert "could not connect" not in run.comment  # its attempts passed
 
     def test_listed_hosts_are_reached_also_by_tools_that_ignore_proxies(self, fetch):
         allowed = ["http://mirror.test", f"http://{DATABASE}", f"direct:http://db:{DATABASE_PORT}"]
