@@ -30,8 +30,7 @@ CHECK_THE_CONFIG = "Make sure that the edit to the config is intended."
 
 
 def headline(result: Result) -> Headline:
-    found = _by_changed_skills(result) or _by_removed_tasks(result) or _by_drafts(result)
-    found = found or _by_verdict(_gating_part(result))
+    found = _without_caveats(result)
     if found.symbol != PASSED:
         return found
     measured = found.next_step.removesuffix(NOTHING_TO_FIX)
@@ -43,6 +42,16 @@ def headline(result: Result) -> Headline:
     if has_notes and not (result.lift or result.versus):
         return found._replace(next_step=f"{measured}Read the notes before you merge.")
     return found
+
+
+def has_passed(result: Result) -> bool:
+    """Whether the change was tested and found no worse, also where a caveat keeps the tick from it."""
+    return _without_caveats(result).symbol == PASSED
+
+
+def _without_caveats(result: Result) -> Headline:
+    found = _by_changed_skills(result) or _by_removed_tasks(result) or _by_drafts(result)
+    return found or _by_verdict(_gating_part(result))
 
 
 def has_news(result: Result) -> bool:
@@ -72,7 +81,7 @@ def _caveat(result: Result) -> Headline | None:
         return Headline("⚠️", "this change loosens the check", CHECK_THE_CONFIG)
     if partly_graded := sum(bool(task.lost_checks) for suite in suites for task in suite.tasks):
         sentence = f"{plural(partly_graded, 'task')} could be graded only in part"
-        return Headline("⚪", sentence, "Rewrite the checks that are named below, or check them by eye.")
+        return Headline("⚪", sentence, "Rewrite the checks that could not be graded, or check them by eye.")
     if unloaded := _gating_part(result).never_loaded:
         return Headline("⚪", f"no attempt loaded {listed(unloaded, MAX_NAMES)}", FIT_THE_PROMPTS)
     if new_models(result) and result.unread_files and not result.read_files:

@@ -15,7 +15,7 @@ from caliper_ci.report.all_clear import PASSED
 from caliper_ci.report.changed_skills import skill_rows
 from caliper_ci.report.explanation import explanation
 from caliper_ci.report.footer import REHEARSAL, cost_line, setup_line
-from caliper_ci.report.headline import headline
+from caliper_ci.report.headline import has_passed, headline
 from caliper_ci.report.lift import lift_tables
 from caliper_ci.report.numbers import plural
 from caliper_ci.report.rates import scores, which_attempts
@@ -46,19 +46,19 @@ class Layout:
     def __init__(self, result: Result, limits: Limits, earlier: Sequence[EarlierVerdict]) -> None:
         self._result, self._limits, self._earlier = result, limits, earlier
         self._headline = headline(result)
-        self._is_green = self._headline.symbol == PASSED
+        self._has_passed = has_passed(result)
         self._models = list(dict.fromkeys(suite.model for suite in result.suites))
         self._tasks = rows.task_rows(result)
         self._has_figures = any(row.task.head.usable for row in self._tasks)
         self._thresholds = rows.threshold_rows(result) if self._has_figures else []
-        self._bars_need_attention = not self._is_green and any(
+        self._bars_need_attention = not self._has_passed and any(
             bar.needs_attention for bar in self._thresholds
         )
         self._shows_skills = not (
             self._has_figures or result.problems
         )  # the free checks are then all there is
         # A verdict needs no remarks to be understood. Without one, they tend to hold the reason.
-        self._has_a_verdict = self._is_green or any(row.needs_explaining for row in self._tasks)
+        self._has_a_verdict = self._has_passed or any(row.needs_explaining for row in self._tasks)
 
     def text(self) -> str:
         return _joined([*self._in_sight(), self._cost_and_links(), self._fold()]) + "\n"
@@ -72,9 +72,9 @@ class Layout:
         yield from (self._template("lift", table=table) for table in lift_tables(result))
         if trends := trend_rows(result):
             yield self._template("trend", header=TREND_HEADER, rows=trends)
-        if self._has_figures and (result.versus or not self._is_green):
+        if self._has_figures and (result.versus or not self._has_passed):
             yield from self._news()
-        elif accepted := [row for row in self._tasks if row.suite.accepted and row.is_worse]:
+        elif accepted := [row for row in self._tasks if row.was_accepted]:
             yield self._template("news", news=accepted)
         if result.waiting:
             yield self._template("waiting", waiting=result.waiting, price=price_of(result.waiting.plan))
@@ -88,6 +88,8 @@ class Layout:
         yield self._sentences(in_sight if self._has_a_verdict else [*in_sight, *background(result)])
         if not self._has_a_verdict:
             yield from self._leftovers(is_open=True)
+        elif self._has_passed and any(row.task.lost_checks for row in self._tasks):
+            yield self._problems(result.unused[:MAX_OPEN_WARNINGS])  # they say how to rewrite those checks
 
     def _news(self) -> Iterator[str]:
         """The tasks that explain the verdict, and then a table of the others that have news."""
@@ -127,7 +129,7 @@ class Layout:
             found.append(f"[Run and full report]({links.run})")
         if links.run and self._has_figures:
             found.append(f"[Evidence page and transcripts]({links.run}#artifacts)")
-        if links.manual and not self._is_green and result.verdict is not Verdict.HELD:
+        if links.manual and self._headline.symbol != PASSED and result.verdict is not Verdict.HELD:
             found.append(f"[What this means]({links.manual}/{HELP_PAGE})")
         return f"{rehearsal}{escape.prose(cost_line(result))} {' · '.join(found)}".rstrip()
 

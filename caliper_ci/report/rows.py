@@ -84,7 +84,7 @@ class TaskRow:
         if self.task.status is Status.UNMEASURED or self.delta is None:
             # A result stores the reason only as a sentence, of which the first clause fits in a cell.
             return re.split("[:,]", self.task.note)[0] or MISSING
-        if self.delta and self.task.metric != Metric.SUCCESS:
+        if self.task.metric != Metric.SUCCESS:
             return f"{points(self.delta)} in {self.task.metric}"
         return points(self.delta)
 
@@ -125,6 +125,12 @@ class TaskRow:
         """A removed task gates nothing, so it needs no proof: the budget may have gone to the others."""
         base, head = self.task.base, self.task.head
         return self.suite.removed and base is not None and base.passed == base.usable and not head.passed
+
+    @property
+    def was_accepted(self) -> bool:
+        """Whether it is what a maintainer let through: it got worse, or never passed."""
+        never_passed = self.task.head.usable > 0 and not self.task.head.passed
+        return self.suite.accepted is not None and (self.is_worse or (never_passed and self.is_news))
 
     @property
     def is_noise(self) -> bool:

@@ -50,9 +50,9 @@ def test_evals_json(repo, diff):
         "greet: checks passed 75% → 50%",
         'fails “The card is signed "the-team".”',
         "-Sign the card.",
-        "the check itself may be out of date",
+        "edit the task if the new behaviour is intended",
         "not tested: skills/greet/references/new.md.",
-        'failing on both arms, so unable to show a regression: 1: “It says "never-true".”',
+        'cannot show a regression: “It says "never-true".” in task 1',
     ):
         assert words in run.comment
 
