@@ -136,7 +136,7 @@ class TaskEdit(StrEnum):
     PROTECTED = "protected"
     """The change edited or removed it, and it also runs as the base has it."""
     REMOVED = "removed"
-    """The change removed it and edits its skill too, so it runs once more. It cannot fail the check."""
+    """The change removed it, and its skill or model changed too. It runs once more, and gates nothing."""
 
 
 class CheckKind(StrEnum):

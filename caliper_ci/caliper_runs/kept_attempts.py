@@ -107,12 +107,14 @@ class KeptAttempts:
 
     def tidy(self, ran: Collection[str], existing: Collection[str]) -> None:
         """Deletes what the tasks that `ran` no longer use, and all of each task that no longer exists."""
-        for name in filter(lambda name: self._folder(name).exists(), ran):
+        with_a_folder = [name for name in ran if self._folder(name).exists()]
+        for name in with_a_folder:
             folder, task = self._open_folder(name), self.find(name)
             used = [attempt.files for attempt in task.attempts] if task else []
             for path in _ours_in(folder, but=[file for each in used for file in (each.work, each.snapshot)]):
                 path.unlink()
-            for path in _ours_in(folder.parent, but=list(map(_short_hash, existing))):
+        if with_a_folder:  # opening one has made sure that no link leads here
+            for path in _ours_in(self._top / self._relative, but=set(map(_short_hash, existing))):
                 shutil.rmtree(path)
 
     def _folder(self, task_name: str) -> Path:

@@ -53,9 +53,8 @@ def files_key(tree: Tree, paths: Sequence[str]) -> str:
 def suite_key(affected: AffectedSuite) -> str:
     """A key that stays the same until one of the suite's skills changes, or the model that it moves to."""
     own = [skill for skill in affected.head if not skill.folder.startswith(FETCHED)]
-    return digest(affected.suite.path, affected.has_the_bases_tasks, skills_key(own), *affected.new_models)[
-        :24
-    ]
+    key = digest(affected.suite.path, affected.has_the_bases_tasks, skills_key(own), *affected.new_models)
+    return key[:24]
 
 
 def task_key(affected: AffectedSuite, task: Task) -> str:

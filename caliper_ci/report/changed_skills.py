@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from caliper_ci.errors import Problem
 from caliper_ci.report.numbers import plural
-from caliper_ci.results.changed_skills import ChangedSkill, LoadState, Tokens
+from caliper_ci.results.changed_skills import ChangedSkill, Load, LoadState, Tokens
+from caliper_ci.results.result import Result
 from caliper_ci.text.shorten import listed
 
 MAX_NAMES = 3
@@ -52,6 +54,18 @@ def _change_in(tokens: Tokens) -> str:
     if tokens.base == tokens.head:
         return f"{tokens.head:,}"
     return f"{tokens.base:,} → {tokens.head:,} ({tokens.head - tokens.base:+,})".replace("-", "−")
+
+
+def failed_loads(skills: Sequence[ChangedSkill]) -> list[Load]:
+    """Those that the change broke come first."""
+    loads = [load for skill in skills for load in skill.loads if load.problem]
+    return sorted(loads, key=lambda load: load.state is not LoadState.BROKEN)
+
+
+def other_warnings(result: Result) -> list[Problem]:
+    """Without the changed skills' own, which a report shows with their loads and findings."""
+    shown = {warning for skill in result.changed_skills for warning in skill.warnings}
+    return [warning for warning in result.warnings if warning not in shown]
 
 
 def agents_of(skills: Sequence[ChangedSkill]) -> str:

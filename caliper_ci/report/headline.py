@@ -229,8 +229,10 @@ def _regression(result: Result) -> str:
 
 def _is_the_models_doing(result: Result) -> bool:
     worse = [suite for suite in result.suites if suite.regressed and not suite.accepted]
-    causes = {row.task.diagnosis.cause for row in task_rows(result) if row.task.diagnosis and row.is_worse}
-    return bool(worse) and all(suite.base_model for suite in worse) and causes <= {Cause.MODEL}
+    if not (worse and all(suite.base_model for suite in worse)):
+        return False
+    diagnoses = (row.task.diagnosis for row in task_rows(result) if row.is_worse)
+    return all(diagnosis.cause is Cause.MODEL for diagnosis in diagnoses if diagnosis)
 
 
 def _missed_bar(result: Result) -> str:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from caliper_ci.errors import Problem
 from caliper_ci.report import escape, rows
 from caliper_ci.report.all_clear import PASSED
-from caliper_ci.report.changed_skills import skill_rows
+from caliper_ci.report.changed_skills import failed_loads, other_warnings, skill_rows
 from caliper_ci.report.explanation import explanation
 from caliper_ci.report.footer import REHEARSAL, cost_line, setup_line
 from caliper_ci.report.headline import has_passed, headline
@@ -21,7 +21,6 @@ from caliper_ci.report.numbers import plural
 from caliper_ci.report.rates import scores, which_attempts
 from caliper_ci.report.remarks import alerts, background, price_of
 from caliper_ci.report.trend import TREND_HEADER, trend_rows
-from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.result import EarlierVerdict, Result, Status, Verdict
 
 if TYPE_CHECKING:
@@ -54,9 +53,8 @@ class Layout:
         self._bars_need_attention = not self._has_passed and any(
             bar.needs_attention for bar in self._thresholds
         )
-        self._shows_skills = not (
-            self._has_figures or result.problems
-        )  # the free checks are then all there is
+        # With no figures and no problem, the free checks are all that there is to show.
+        self._shows_skills = not (self._has_figures or result.problems)
         # A verdict needs no remarks to be understood. Without one, they tend to hold the reason.
         self._has_a_verdict = self._has_passed or any(row.needs_explaining for row in self._tasks)
 
@@ -107,8 +105,7 @@ class Layout:
             yield self._template("explanation", row=row, words=explanation(row), is_open=False)
 
     def _failed_loads(self) -> Iterator[str]:
-        loads = [load for skill in self._result.changed_skills for load in skill.loads if load.problem]
-        loads.sort(key=lambda load: load.state is not LoadState.BROKEN)
+        loads = failed_loads(self._result.changed_skills)
         for load in loads[: self._limits.explanations]:
             assert load.problem
             yield _problem(load.problem)
@@ -165,9 +162,11 @@ class Layout:
 
     def _leftover_lists(self) -> dict[str, Sequence[Problem]]:
         result = self._result
-        shown = {warning for skill in result.changed_skills for warning in skill.warnings}
-        warnings = [warning for warning in result.warnings if warning not in shown]
-        return {"skipped case": result.skipped, "unused eval part": result.unused, "warning": warnings}
+        return {
+            "skipped case": result.skipped,
+            "unused eval part": result.unused,
+            "warning": other_warnings(result),
+        }
 
     def _leftovers(self, *, is_open: bool) -> Iterator[str]:
         """Above the fold, a long list gets a fold of its own."""

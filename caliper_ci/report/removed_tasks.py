@@ -1,4 +1,4 @@
-"""The words for the tasks that a change removes. They run once more if it edits their skill too."""
+"""The words for the tasks that a change removes. They run once more if their skill or model changed."""
 
 from collections.abc import Iterator
 

@@ -58,7 +58,6 @@ class TaskRow:
         self.head = _counts(task.head, task.metric)
         self.tokens = _with_increase(tokens(task.head.tokens), task.token_increase)
         self.activation = self._base_to_head(Metric.ACTIVATION) if task.head.activation else MISSING
-        self.check = task.diagnosis.check if task.diagnosis else None
         deltas = {Metric.ACTIVATION.value: task.activation_delta, Metric.CHECKS.value: task.checks_delta}
         self.delta = deltas.get(task.metric, task.delta)
         fails_alone = task.base is None and task.head.passed < task.head.usable
@@ -117,9 +116,11 @@ class TaskRow:
             return True
         if task.status is not Status.UNCONFIRMED or (self.delta or 0) >= 0:
             return False
-        if self.suite.regressed:
-            return all(other.status is not Status.REGRESSED for other in self.suite.tasks) or self._is_lost()
-        return self._is_lost()
+        if self._is_lost():
+            return True
+        return self.suite.regressed and all(
+            other.status is not Status.REGRESSED for other in self.suite.tasks
+        )
 
     def _is_lost(self) -> bool:
         """A removed task gates nothing, so it needs no proof: the budget may have gone to the others."""

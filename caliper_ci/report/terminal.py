@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
+from caliper_ci.report.all_clear import Headline
 from caliper_ci.report.changed_skills import skill_rows
 from caliper_ci.report.escape import LOG_LIMIT, log
 from caliper_ci.report.explanation import failing_checks
@@ -28,7 +29,9 @@ MAX_OTHER_FAILURES = 10
 
 
 def render_terminal(result: Result, width: int, *, colour: bool) -> str:
-    return paragraphs(_task_table(result, width, colour=colour), *_details(result), _verdict(result))
+    verdict = headline(result)
+    details = _details(result, said=verdict.sentence)
+    return paragraphs(_task_table(result, width, colour=colour), *details, _verdict(result, verdict))
 
 
 def _task_table(result: Result, width: int, *, colour: bool) -> str:
@@ -47,7 +50,7 @@ def _task_table(result: Result, width: int, *, colour: bool) -> str:
     return table(header, cells, text_columns=2, cell_limit=LOG_LIMIT, width=width, colours=colours)
 
 
-def _details(result: Result) -> Iterator[str]:
+def _details(result: Result, said: str) -> Iterator[str]:
     for header, rows in lift_tables(result):
         yield textwrap.indent(table(header, rows, text_columns=len(header), cell_limit=LOG_LIMIT), "| ")
     yield from _failures(result)
@@ -58,7 +61,7 @@ def _details(result: Result) -> Iterator[str]:
         f"{row.state}: {row.threshold.name} ({log(row.bar)}) for {log(row.skill)}: {log(row.measured)}"
         for row in threshold_rows(result)
     )
-    yield which_attempts(result, headline(result).sentence)
+    yield which_attempts(result, said)
     if result.waiting:
         yield f"{log(price_of(result.waiting.plan))} {result.waiting.command}"
     yield "\n".join(
@@ -68,7 +71,7 @@ def _details(result: Result) -> Iterator[str]:
     )
     yield "\n".join(f"skipped: {log(str(problem))}" for problem in result.skipped)
     yield "\n".join(f"unused: {log(str(problem))}" for problem in result.unused)
-    yield "\n".join(f"- {log(remark)}" for remark in remarks(result, headline(result).sentence))
+    yield "\n".join(f"- {log(remark)}" for remark in remarks(result, said))
     yield "\n".join(f"warning: {log(str(problem))}" for problem in result.warnings)
     yield "\n".join(f"error: {log(str(problem))}" for problem in result.problems)
 
@@ -99,8 +102,8 @@ def _failure(row: TaskRow) -> Iterator[str]:
         yield f"  reproduce: {log(diagnosis.reproduce)}"
 
 
-def _verdict(result: Result) -> str:
-    symbol, sentence, next_step = headline(result)
+def _verdict(result: Result, verdict: Headline) -> str:
+    symbol, sentence, next_step = verdict
     sentences = [f"{symbol} {log(sentence)}.", counts_sentence(result), log(next_step)]
     lines = [" ".join(filter(None, sentences))]
     if result.setup.scripted:

@@ -107,6 +107,17 @@ class CheckTally:
     reason: str = ""
     """Why it failed in one of the head's attempts."""
 
+    @property
+    def pass_rates(self) -> tuple[float, float]:
+        """The base's and the head's. An arm that did not run failed nothing."""
+        base, head = (arm.passed / arm.total if arm and arm.total else 1 for arm in (self.base, self.head))
+        return base, head
+
+    @property
+    def fall(self) -> float:
+        before, after = self.pass_rates
+        return before - after
+
 
 @dataclass(frozen=True, kw_only=True)
 class TaskResult:

@@ -10,7 +10,7 @@ from caliper_ci.gate.task_log import TaskLog
 from caliper_ci.model import BASE, HEAD, Attempt, Baseline, Outcome, Task
 from caliper_ci.report.escape import shell_line
 from caliper_ci.report.notes import wrong_skills_loaded
-from caliper_ci.results.result import Cause, CheckTally, Diagnosis, Share
+from caliper_ci.results.result import Cause, CheckTally, Diagnosis
 from caliper_ci.stages import Plan, PlannedSuite
 
 
@@ -71,12 +71,7 @@ def diagnose(
 def _check_to_name(checks: Sequence[CheckTally], heads: Sequence[Attempt]) -> int | None:
     """Of the checks that these attempts fail, the one that fell most, and then the best on the base."""
     failing = [index for index in range(len(checks)) if any(_fails(head, index) for head in heads)]
-
-    def rank(index: int) -> tuple[float, float]:
-        before, after = _pass_rate(checks[index].base), _pass_rate(checks[index].head)
-        return before - after, before
-
-    return max(failing, key=rank, default=None)
+    return max(failing, key=lambda index: (checks[index].fall, checks[index].pass_rates[0]), default=None)
 
 
 def _fails(attempt: Attempt, check: int) -> bool:
@@ -97,10 +92,6 @@ def _base_fails_alike(log: TaskLog, failure: Attempt, check: int | None) -> bool
 
 def _grades(attempt: Attempt) -> tuple[bool, int, bool | None]:
     return attempt.passed, attempt.checks_passed, attempt.activation_passed
-
-
-def _pass_rate(share: Share | None) -> float:
-    return share.passed / share.total if share and share.total else 1
 
 
 def _blame(task: Task, planned: PlannedSuite, pair: Attempts) -> Blame:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from caliper_ci.model import BASE, HEAD
 from caliper_ci.report.page.transcript import Saved
 from caliper_ci.report.rows import TaskRow, label, task_rows
-from caliper_ci.results.result import CheckTally, Result, Share
+from caliper_ci.results.result import CheckTally, Result
 from caliper_ci.store.out_folder import SavedAttempt
 
 Read = Callable[[SavedAttempt], Saved]
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     @property
     def checks(self) -> list[CheckTally]:
         """Those that fell the most come first."""
-        return sorted(self.row.task.checks, key=lambda check: _rate(check.head) - _rate(check.base))
+        return sorted(self.row.task.checks, key=lambda check: -check.fall)
 
     def rounds(self) -> list[Round]:
         """In the order in which they ran. A base that ran alone is put beside a head that did."""
@@ -72,8 +72,3 @@ def entries_of(result: Result, attempts: Sequence[SavedAttempt]) -> list[Entry]:
         )
         for number, row in enumerate(rows, start=1)
     ]
-
-
-def _rate(share: Share | None) -> float:
-    """An arm that did not run failed nothing."""
-    return share.passed / share.total if share and share.total else 1

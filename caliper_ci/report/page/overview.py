@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from caliper_ci.report.changed_skills import skill_rows
+from caliper_ci.report.changed_skills import failed_loads, other_warnings, skill_rows
 from caliper_ci.report.footer import REHEARSAL, footer
 from caliper_ci.report.headline import headline
 from caliper_ci.report.lift import lift_tables
@@ -13,7 +13,6 @@ from caliper_ci.report.rates import scores, which_attempts
 from caliper_ci.report.remarks import alerts, background, price_of
 from caliper_ci.report.rows import threshold_rows
 from caliper_ci.report.trend import TREND_HEADER, trend_rows
-from caliper_ci.results.changed_skills import LoadState
 from caliper_ci.results.result import Result, ThresholdState
 
 
@@ -22,14 +21,12 @@ def overview_of(result: Result, entries: Sequence[Entry]) -> dict[str, object]:
     verdict, lifts = headline(result), lift_tables(result)
     thresholds = threshold_rows(result)
     unmet = [row for row in thresholds if row.needs_attention or row.threshold.state is ThresholdState.MISSED]
-    loads = [load for skill in result.changed_skills for load in skill.loads if load.problem]
-    said_elsewhere = {warning for skill in result.changed_skills for warning in skill.warnings}
     return {
         "headline": verdict,
         "rehearsal": REHEARSAL if result.setup.scripted else "",
         "footer": footer(result),
         "problems": result.problems,
-        "failed_loads": sorted(loads, key=lambda load: load.state is not LoadState.BROKEN),
+        "failed_loads": failed_loads(result.changed_skills),
         "waiting": result.waiting,
         "price": price_of(result.waiting.plan) if result.waiting else "",
         # A missed `regressions` goes last, since the headline says as much.
@@ -47,7 +44,7 @@ def overview_of(result: Result, entries: Sequence[Entry]) -> dict[str, object]:
         "skills": skill_rows(result.changed_skills),
         "findings": [finding for skill in result.changed_skills for finding in skill.findings],
         "other_problems": {
-            "warning": [warning for warning in result.warnings if warning not in said_elsewhere],
+            "warning": other_warnings(result),
             "skipped case": result.skipped,
             "unused eval part": result.unused,
         },
