@@ -1,19 +1,15 @@
 """Which of an eval file's tasks `--task` picks, and which notes on the file concern them."""
 
-import posixpath
-import re
 from collections.abc import Iterator, Sequence
 
 from caliper_ci.caliper_runs.results_file import task_id
 from caliper_ci.errors import BadInput, Problem
 from caliper_ci.model import Suite, Task
+from caliper_ci.prepare.only_what_is_asked import may_concern
 from caliper_ci.prepare.task_names import is_selected
-from caliper_ci.repo.tree import is_under
 from caliper_ci.text.shorten import listed
 
 EXAMPLE_NAMES = 10
-SEVERAL_PLACES = re.compile(r"here and in [\d,]+ more")
-"""Such a problem has the line of only the first task that has the part."""
 
 
 def tasks_called(names: Sequence[str], suite: Suite) -> tuple[Task, ...]:
@@ -40,31 +36,10 @@ def _no_such_task(name: str, suite: Suite) -> Problem:
 
 def notes_on(chosen: Sequence[Task], suite: Suite) -> Iterator[str]:
     """What the `chosen` tasks of the suite run without."""
-    names = {task.name for task in chosen}
-    for problem in suite.unused:
-        owners = _tasks_with(problem, suite)
-        if not owners or any(task.name in names for task in owners):
-            yield str(problem)
+    yield from (str(problem) for problem in suite.unused if may_concern(problem, chosen, suite))
     lost: dict[tuple[str, ...], list[str]] = {}
     for task in chosen:
         if task.lost_checks:
             lost.setdefault(task.lost_checks, []).append(f"'{task.name}'")
     for checks, losers in lost.items():
         yield f"Graded without {', '.join(checks)}, and so never counted as passed: {listed(losers)}."
-
-
-def _tasks_with(problem: Problem, suite: Suite) -> list[Task]:
-    """The tasks that have an unused part. None if that is not certain, as for a part of the whole file."""
-    cause = problem.cause.lower()
-    if losers := [t for t in suite.tasks if any(cause.startswith(what.lower()) for what in t.lost_checks)]:
-        return losers
-    if SEVERAL_PLACES.search(problem.cause):
-        return []
-    if in_the_file := [task for task in suite.tasks if (task.file or suite.path) == problem.path]:
-        if len(in_the_file) == 1 and in_the_file[0].file:
-            return in_the_file
-        above = [task for task in in_the_file if (task.line or 0) <= (problem.line or 0)]
-        # A line below the last task's first may be that task's, or the file's.
-        return above[-1:] if len(above) < len(in_the_file) else []
-    with_a_file = (task for task in suite.tasks if task.file)
-    return [task for task in with_a_file if is_under(problem.path or "", posixpath.dirname(task.file))]

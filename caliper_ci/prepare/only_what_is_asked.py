@@ -1,12 +1,17 @@
 """A run of chosen tasks or eval files reports on those alone, and not on the rest of the repository."""
 
+import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from caliper_ci.changes.impact import AffectedSuite, Impact
 from caliper_ci.errors import Problem
-from caliper_ci.model import Suite
+from caliper_ci.model import Suite, Task
 from caliper_ci.repo.tree import is_under
+
+SEVERAL_PLACES = re.compile(r"here and in [\d,]+ more")
+"""Such a problem has the line of only the first task that has the part."""
 
 
 def about_these_alone(impact: Impact, chosen: Sequence[AffectedSuite]) -> Impact:
@@ -39,13 +44,30 @@ def _concerns(problem: Problem, suite: Suite, whole: Suite) -> bool:
     """Whether it is about one of the suite's tasks, a file of theirs as a whole, or the suite's own skill."""
     if problem.path is None:
         return True
-    tasks = [task for task in whole.tasks if (task.file or whole.path) == problem.path]
-    if not tasks:
-        return problem.path in whole.answer_key or any(
-            is_under(problem.path, own) for own in suite.skills[:1]
-        )
-    # A task reaches from its first line to that of the next.
-    starts = [task.line for task in tasks if task.line and problem.line and task.line <= problem.line]
-    if nearest := max(starts, default=None):
-        tasks = [task for task in tasks if task.line == nearest]
-    return not {task.name for task in tasks}.isdisjoint(task.name for task in suite.tasks)
+    eval_files = {whole.path, *whole.answer_key, *(task.file for task in whole.tasks)}
+    if problem.path in eval_files:
+        return may_concern(problem, suite.tasks, whole)
+    return any(is_under(problem.path, own) for own in suite.skills[:1])
+
+
+def may_concern(problem: Problem, chosen: Sequence[Task], suite: Suite) -> bool:
+    """Whether a problem of the suite's files may be about one of the `chosen` tasks."""
+    owners = {task.name for task in _tasks_with(problem, suite)}
+    return not owners or any(task.name in owners for task in chosen)
+
+
+def _tasks_with(problem: Problem, suite: Suite) -> list[Task]:
+    """The tasks that have an unused part. None if that is not certain, as for a part of the whole file."""
+    cause = problem.cause.lower()
+    if losers := [t for t in suite.tasks if any(cause.startswith(what.lower()) for what in t.lost_checks)]:
+        return losers
+    if SEVERAL_PLACES.search(problem.cause):
+        return []
+    if in_the_file := [task for task in suite.tasks if (task.file or suite.path) == problem.path]:
+        if len(in_the_file) == 1 and in_the_file[0].file:
+            return in_the_file
+        above = [task for task in in_the_file if (task.line or 0) <= (problem.line or 0)]
+        # A line below the last task's first may be that task's, or the file's.
+        return above[-1:] if len(above) < len(in_the_file) else []
+    with_a_file = (task for task in suite.tasks if task.file)
+    return [task for task in with_a_file if is_under(problem.path or "", posixpath.dirname(task.file))]

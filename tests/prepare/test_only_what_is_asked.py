@@ -37,3 +37,12 @@ def test_only_what_concerns_the_run_is_reported(repo, asked, left_out):
     assert [word for word in left_out if word in everything and word not in narrowed] == left_out
     assert SKILL in narrowed
     assert "rubric_of_2" in narrowed
+
+
+def test_a_part_that_several_tasks_have_is_named_for_each_of_them(repo):
+    cases = [
+        {"id": n, "prompt": f"Greet {n}.", "expectations": ["Hi"], "marks": {"a": ["b"]}} for n in (1, 2)
+    ]
+    repo.commit({SKILL: skill(), EVALS: evals(*cases)})
+
+    assert "`marks` is not used" in reported(repo, tasks=("2",))
